@@ -1,0 +1,1 @@
+"""Each tuned stage, measured beside the usual way of doing it."""

@@ -1,0 +1,1 @@
+"""Typed settings, the registries, and the resolution of a config file. Never imports torch."""

@@ -1,0 +1,1 @@
+"""Annotation readers, all giving one Corpus, and the demo's generator."""

@@ -1,0 +1,49 @@
+"""The one form that all annotations take: clips, each with its split and captions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from vidcap.files.formats import Format
+
+Split = Literal["train", "val", "test", "unlabelled"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test", "unlabelled")
+_CLIPS = Format("clips", 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A video, or a segment of one."""
+
+    id: str
+    video: str  # The name by which its file is found.
+    split: Split
+    captions: tuple[str, ...]
+    group: str  # Clips of one recording share it, and are never parted by a split or a fold.
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    clips: tuple[Clip, ...]  # Sorted by id.
+    warnings: tuple[str, ...] = ()
+
+    def split(self, name: Split) -> list[Clip]:
+        return [clip for clip in self.clips if clip.split == name]
+
+
+def references(clips: Iterable[Clip]) -> dict[str, tuple[str, ...]]:
+    """The captions of each clip that has any."""
+    return {clip.id: clip.captions for clip in clips if clip.captions}
+
+
+def save_clips(path: Path, clips: Iterable[Clip]) -> None:
+    rows = [{name: getattr(clip, name) for name in Clip.__slots__} for clip in clips]
+    _CLIPS.write(path, {"clips": rows})
+
+
+def load_clips(path: Path) -> list[Clip]:
+    rows = _CLIPS.read(path)["clips"]
+    return [Clip(**{**row, "captions": tuple(row["captions"])}) for row in rows]

@@ -1,0 +1,1 @@
+"""Mining entities from captions, and the tagger that predicts them."""

@@ -1,0 +1,1 @@
+"""Backbones, the feature store and the files that training reads."""

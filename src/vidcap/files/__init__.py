@@ -1,0 +1,1 @@
+"""Atomic writes, versioned formats, fingerprints and downloads."""

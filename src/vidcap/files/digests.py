@@ -1,0 +1,54 @@
+"""Digests of settings and of files' content."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from vidcap.errors import VidcapError
+from vidcap.files.formats import Format
+
+DIGEST_LENGTH = 20
+_MEMO = Format("digests", 1)
+
+
+def digest(value: object) -> str:
+    """Digest anything that JSON can hold. The order of a mapping's keys does not matter."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
+
+
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()[:DIGEST_LENGTH]
+
+
+class ContentDigests:
+    """Content digests, remembered in `memo` by size and time so that a file is read only once."""
+
+    def __init__(self, memo: Path | None = None) -> None:
+        self._memo = memo
+        self._known: dict[str, list[str]] = {}
+        self._changed = False
+        if memo is not None:
+            with suppress(VidcapError):  # A lost memo costs only time.
+                self._known = _MEMO.read(memo)["files"]
+
+    def of(self, path: Path) -> str:
+        """Digest a file, or a folder with the names and content of all that it holds."""
+        if path.is_dir():
+            files = [file for file in path.rglob("*") if file.is_file()]
+            return digest({file.relative_to(path).as_posix(): self.of(file) for file in files})
+        name, status = os.path.abspath(path), path.stat()
+        # ctime too, since tools such as `cp -p` can replace a file and keep its mtime.
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        if self._known.get(name, [None])[0] != stamp:
+            self._known[name] = [stamp, file_digest(name)]
+            self._changed = True
+        return self._known[name][1]
+
+    def save(self) -> None:
+        if self._memo is not None and self._changed:
+            _MEMO.write(self._memo, {"files": self._known})
+            self._changed = False

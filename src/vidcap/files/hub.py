@@ -1,0 +1,54 @@
+"""Pretrained models, from the Hugging Face hub or a folder. No other model ever stands in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidcap.errors import VidcapError
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+    revision: str | None  # The hub's commit; None for a user's folder.
+
+
+def is_local(model: str) -> bool:
+    return model.startswith(("/", ".", "~")) or Path(model).is_dir()
+
+
+def snapshot(model: str, revision: str | None = None) -> Snapshot:
+    """Find a model's files. The network is used only if they have not been downloaded yet."""
+    if is_local(model):
+        folder = Path(model).expanduser()
+        if not folder.is_dir():
+            raise VidcapError(f"{model} is not a folder. Give a model's folder or its hub name.")
+        return Snapshot(folder, None)
+
+    from huggingface_hub import snapshot_download
+
+    cause = "it has no safetensors or PyTorch weights"
+    for offline in (True, False):
+        for weights in _WEIGHTS:
+            try:
+                folder = Path(
+                    snapshot_download(
+                        model,
+                        revision=revision,
+                        allow_patterns=[*_SMALL_FILES, weights],
+                        ignore_patterns=["*/*"],
+                        local_files_only=offline,
+                    )
+                )
+            except Exception as error:  # The hub's client shares no base class with httpx.
+                cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+                continue
+            if any(folder.glob(weights)):
+                return Snapshot(folder, folder.name)
+    raise VidcapError(
+        f"The model {model} could not be downloaded: {cause}\n"
+        f"Check its name and the network. Or run `hf download {model} --local-dir FOLDER` on "
+        "another machine, and set `model` to a copy of that folder."
+    )

@@ -1,0 +1,1 @@
+"""CIDEr-D, entailment, the coco-caption bridge and significance."""

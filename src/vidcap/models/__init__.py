@@ -1,0 +1,1 @@
+"""The captioner interface, and one module for each architecture."""

@@ -1,0 +1,1 @@
+"""Metrics as rewards, and the entailment penalty."""

@@ -1,0 +1,1 @@
+"""From trained models to captions: sampling, beam search, ensembles and consensus."""

@@ -1,0 +1,1 @@
+"""The cross-entropy and policy-gradient objectives, and distillation."""
