@@ -1,8 +1,8 @@
 """Settings of a feature set, and the registry of backbones."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, SerializeAsAny
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from vidcap.config.base import Choice, Count, Positive, Settings
 from vidcap.config.registry import Registry
@@ -10,6 +10,7 @@ from vidcap.config.registry import Registry
 
 class BackboneSettings(Choice):
     streams: ClassVar[bool] = False  # True if it reads the video itself, not the stored frames.
+    native_fps: ClassVar[float | None] = None  # The rate it was trained at: the default `fps`.
 
 
 class PretrainedBackboneSettings(BackboneSettings):
@@ -18,11 +19,17 @@ class PretrainedBackboneSettings(BackboneSettings):
     weights: str | None = None  # A local file, in place of the hub's.
 
 
+class TransformersSettings(PretrainedBackboneSettings):
+    # The model's own summary vector, the mean of its patches, or the two side by side.
+    pooling: Literal["summary", "mean", "both"] = "summary"
+
+
 class I3dSettings(BackboneSettings):
     streams: ClassVar[bool] = True
+    native_fps: ClassVar[float | None] = 25.0
 
     weights: str  # A path or URL.
-    window: Count = 64
+    window: Annotated[Count, Field(ge=9)] = 64  # Fewer frames leave nothing to pool.
     stride: Count = 64
 
 
@@ -33,7 +40,7 @@ BACKBONES = Registry[BackboneSettings](
         "timm": ("vidcap.features.timm_backbone:TimmBackbone", PretrainedBackboneSettings),
         "transformers": (
             "vidcap.features.transformers_backbone:TransformersBackbone",
-            PretrainedBackboneSettings,
+            TransformersSettings,
         ),
         "i3d": ("vidcap.features.i3d_backbone:I3dBackbone", I3dSettings),
     },
@@ -47,6 +54,14 @@ class FeatureSettings(Settings):
     backbone: Backbone | None = None
     path: str | None = None
     width: Count | None = None  # If given, features of another width are refused.
-    fps: Positive = 3
+    fps: Positive = 3.0
     frames: Count | None = 50  # The most rows that a video gets.
     sampling: Literal["first", "even"] = "first"
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.backbone is None) == (self.path is None):
+            raise ValueError("needs exactly one of `backbone`, to extract, and `path`, to import")
+        if self.backbone and self.backbone.native_fps and "fps" not in self.model_fields_set:
+            object.__setattr__(self, "fps", self.backbone.native_fps)
+        return self
