@@ -1,6 +1,8 @@
 """Settings of the training loop, whatever it trains."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from vidcap.config.base import Count, Dropout, NonNegative, Positive, Settings, Whole
 
@@ -14,3 +16,10 @@ class LoopSettings(Settings):
     weight_averaging: Dropout = 0  # Decay of a moving average of the weights; 0 is off.
     epochs: Count = 50
     patience: Count = 5
+    min_steps: Whole = 0  # Epochs that end before this many steps use up no patience.
+
+    @model_validator(mode="after")
+    def _check_warmup(self) -> Self:
+        if self.schedule == "inverse_sqrt" and not self.warmup_steps:
+            raise ValueError("the inverse_sqrt schedule needs warmup_steps of 1 or more")
+        return self
