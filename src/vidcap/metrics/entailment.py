@@ -1,0 +1,122 @@
+"""Whether a caption follows from its references (Pasunuru and Bansal 2017).
+
+    Ent(w) = max over references r of P(entailment | premise r, hypothesis w)
+
+The penalty asks only whether Ent(w) >= beta, which the first such reference settles.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidcap.config.rewards import EntailmentSettings
+from vidcap.files.digests import ContentDigests
+from vidcap.files.hub import Snapshot, snapshot
+from vidcap.metrics.entailment_cache import PairCache
+from vidcap.metrics.entailment_text import Pair, likeliest_first, normalise
+
+if TYPE_CHECKING:
+    import torch
+
+    from vidcap.metrics.entailment_model import NliModel
+
+# Rounding makes a pair's log-odds depend on its batch, by about 1e-5. A pair that is this near to
+# a threshold is run again alone, so that no verdict depends on a batch or on what is cached.
+BORDERLINE = 5e-4
+
+
+def log_odds_of(probability: float) -> float:
+    with np.errstate(divide="ignore"):
+        return float(np.log(probability) - np.log1p(-probability))
+
+
+class Entailment:
+    """The exact verdicts. The NLI model is loaded when the cache first lacks an answer."""
+
+    def __init__(
+        self, settings: EntailmentSettings, device: "torch.device | str", cache: Path | None = None
+    ) -> None:
+        self.settings = settings
+        self.pairs_run = 0  # By the model, and so not found in the cache.
+        self._device = device
+        self._cache_folder = cache
+        self._alone = lru_cache(maxsize=2**14)(lambda pair: self._run([pair])[0])
+
+    def entailed(
+        self, captions: Sequence[str], references: Sequence[Sequence[str]], beta: float
+    ) -> NDArray[np.bool_]:
+        """For each caption, whether one of its references entails it. None entails an empty one."""
+        threshold = np.array([log_odds_of(beta)])
+        queues = [likeliest_first(*case) for case in zip(captions, references, strict=True)]
+        pairs = list(dict.fromkeys(chain.from_iterable(queues)))
+        asked = [pairs[row] for row in np.flatnonzero(~np.isnan(self._cache.get(pairs)))]
+        answers: dict[Pair, int] = {}
+        verdicts = np.zeros(len(queues), bool)
+        while True:
+            answers.update(zip(asked, self.levels(asked, threshold).tolist(), strict=True))
+            for row, queue in enumerate(queues):
+                verdicts[row] |= any(map(answers.get, queue))
+                queue[:] = [] if verdicts[row] else [pair for pair in queue if pair not in answers]
+            waiting = [queue for queue in queues if queue]
+            if not waiting:
+                return verdicts
+            # One more reference each, or several if so few captions would waste a batch.
+            depth = max(self.model.batch_pairs // (2 * len(waiting)), 1)
+            asked = list(dict.fromkeys(pair for queue in waiting for pair in queue[:depth]))
+
+    def probabilities(
+        self, premises: Sequence[str], hypotheses: Sequence[str]
+    ) -> NDArray[np.float32]:
+        """P(entailment) of each pair, to look at. The last digits depend on the batch."""
+        pairs = list(zip(map(normalise, premises), map(normalise, hypotheses), strict=True))
+        return np.exp(-np.logaddexp(0, -self._log_odds(pairs)), dtype=np.float32)
+
+    def levels(self, pairs: Sequence[Pair], thresholds: NDArray[np.float64]) -> NDArray[np.intp]:
+        """How many of the rising `thresholds` each pair's log-odds reach. This is repeatable."""
+        odds = self._log_odds(pairs)
+        for row in np.flatnonzero((abs(odds[:, None] - thresholds) < BORDERLINE).any(axis=1)):
+            odds[row] = self._alone(pairs[row])
+        return np.searchsorted(thresholds, odds, side="right")
+
+    def save(self) -> None:
+        """Add the new answers to the cache folder."""
+        if self.pairs_run:
+            self._cache.save()
+
+    @cached_property
+    def model(self) -> "NliModel":
+        from vidcap.files.devices import choose_device
+        from vidcap.metrics.entailment_model import NliModel
+
+        device = choose_device(self._device) if isinstance(self._device, str) else self._device
+        return NliModel(self._snapshot.folder, device)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return snapshot(self.settings.model, self.settings.revision)
+
+    @cached_property
+    def _cache(self) -> PairCache:
+        if self._cache_folder is None:
+            return PairCache(None)
+        model = self._snapshot.revision or ContentDigests().of(self._snapshot.folder)
+        return PairCache(self._cache_folder / model)
+
+    def _log_odds(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        odds = self._cache.get(pairs)
+        rows = np.flatnonzero(np.isnan(odds))
+        if new := list(dict.fromkeys(pairs[row] for row in rows)):
+            answers = self._run(new)
+            self._cache.put(new, answers)
+            found = dict(zip(new, answers, strict=True))
+            odds[rows] = [found[pairs[row]] for row in rows]
+        return odds
+
+    def _run(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        self.pairs_run += len(pairs)
+        return self.model.log_odds(pairs)
