@@ -1,0 +1,163 @@
+# vidcap's defaults. Put your own settings in vidcap.yaml, which is laid over this file.
+# config/README.md explains every key and gives its default.
+
+device: auto # auto takes a free GPU if there is one; or cpu, cuda, cuda:N
+cache: results/cache # frames, features and entailment verdicts; projects may share one folder
+keep_frames: true # false saves disk, but another backbone then decodes the videos again
+
+# Feature sets: how a video becomes rows of numbers.
+features:
+  inception_v4: # the entailment paper's
+    backbone: { name: timm, model: timm/inception_v4.tf_in1k }
+    fps: 3
+    frames: 50
+    sampling: first
+  dinov2: # strong, and small enough for a laptop
+    backbone: { name: transformers, model: facebook/dinov2-small }
+    frames: 4
+    sampling: even
+  clip:
+    backbone: { name: transformers, model: openai/clip-vit-base-patch32 }
+    frames: 12
+    sampling: even
+  siglip:
+    backbone: { name: transformers, model: google/siglip-base-patch16-224 }
+    frames: 12
+    sampling: even
+  resnet18: # the quickest
+    backbone: { name: timm, model: timm/resnet18.a1_in1k }
+    frames: 4
+    sampling: even
+  i3d: # from raw video; docs/features.md says which checkpoints fit
+    backbone: { name: i3d, weights: resources/i3d/rgb_imagenet.pt, window: 64, stride: 64 }
+  vatex_i3d: # the features that VATEX's authors released
+    path: resources/vatex/i3d
+    width: 1024
+
+# Systems: the rows of a table. What one leaves unsaid is its paper's value, or, for a dataset
+# with `size: auto`, a value that suits the amount of data.
+systems:
+  # Pasunuru and Bansal (2017)
+  xe:
+    captioner: lstm_attention
+  cider_rl:
+    extends: xe
+    rl: { reward: cider, gamma: 0.9995 }
+  cident_rl:
+    extends: xe
+    rl:
+      reward: cider
+      gamma: 0.9990
+      entailment: { penalty: 0.45, beta: 0.33 } # penalty is the paper's lambda
+  bleu_rl:
+    extends: xe
+    rl: { reward: bleu4, gamma: 0.9995 }
+  rouge_rl:
+    extends: xe
+    rl: { reward: rouge_l, gamma: 0.9995 }
+
+  # Caglayan et al. (2019)
+  gru_attention: { captioner: gru_attention }
+  transformer: { captioner: transformer }
+  pooled_gru: { captioner: pooled_gru }
+  entity_gru: { captioner: entity_gru }
+  top5: { captioner: { name: topk_attention, k: 5 } }
+  top10: { captioner: { name: topk_attention, k: 10 } }
+  top50: { captioner: { name: topk_attention, k: 50 } }
+  top100: { captioner: { name: topk_attention, k: 100 } }
+
+# Datasets. A new one needs only `annotations` and `videos`.
+# The addresses are as public projects give them, and have not been checked.
+datasets:
+  demo:
+    synthetic: 300
+    features: resnet18
+    systems: [xe, cider_rl, cident_rl, entity_gru]
+    seeds: [1, 2]
+    shards: 2
+
+  msrvtt:
+    annotations: resources/msrvtt/annotations
+    videos: resources/msrvtt/videos
+    download: false # true takes both from the addresses below
+    addresses:
+      annotations: &msrvtt
+        url: https://www.robots.ox.ac.uk/~maxbain/frozen-in-time/data/MSRVTT.zip
+      videos: *msrvtt
+    help: |
+      Get MSR-VTT (Xu et al. 2016), and put or link
+        its annotations (the two official JSON files or zips, or MSR_VTT.json) in resources/msrvtt/annotations/
+        its 10,000 clips (video0.mp4 ...) in resources/msrvtt/videos/
+      Or set `datasets.msrvtt.download: true` in vidcap.yaml. See docs/datasets.md.
+    features: inception_v4
+    systems: [xe, cider_rl, cident_rl, entity_gru, top50]
+    seeds: [1, 2, 3, 4, 5]
+    size: paper
+    shards: 32
+    caption_unlisted: false
+    entities: { miner: stanza }
+
+  msvd:
+    annotations: resources/msvd/annotations
+    videos: resources/msvd/videos
+    download: false # true takes the clips from the address below
+    addresses:
+      videos:
+        url: https://www.cs.utexas.edu/users/ml/clamp/videoDescription/YouTubeClips.tar
+        checksum: md5:9bdb20fcf14d59524a6febca9f6a8d89
+    help: |
+      Get MSVD (Chen and Dolan 2011), and put or link
+        its captions (the corpus CSV, AllVideoDescriptions.txt, or the sents_* files with youtube_mapping.txt) in resources/msvd/annotations/
+        its 1,970 clips in resources/msvd/videos/
+      For the clips, you can set `datasets.msvd.download: true` in vidcap.yaml. See docs/datasets.md.
+    features: inception_v4
+    systems: [xe, cider_rl, cident_rl, entity_gru, top50]
+    seeds: [1, 2, 3, 4, 5]
+    size: paper
+    shards: 8
+    caption_unlisted: false
+    entities: { miner: stanza }
+    entailment: { penalty: 0.75 }
+    overrides:
+      systems:
+        cider_rl:
+          rl: { gamma: 0.9985, learning_rate: 1e-6 }
+        cident_rl:
+          rl: { gamma: 0.9990, learning_rate: 1e-6, entailment: { penalty: 0.75 } }
+
+  vatex:
+    annotations: resources/vatex/annotations
+    videos: resources/vatex/videos # only for features other than vatex_i3d
+    download: false # true takes the captions from the addresses below
+    addresses:
+      annotations:
+        - url: https://eric-xw.github.io/vatex-website/data/vatex_training_v1.0.json
+        - url: https://eric-xw.github.io/vatex-website/data/vatex_validation_v1.0.json
+        - url: https://eric-xw.github.io/vatex-website/data/vatex_public_test_english_v1.1.json
+    help: |
+      Get VATEX (Wang et al. 2019), and put or link
+        its training, validation and test JSON files in resources/vatex/annotations/
+        its released I3D features (.npy files) in resources/vatex/i3d/
+      For the captions, you can set `datasets.vatex.download: true` in vidcap.yaml. See docs/datasets.md.
+    features: vatex_i3d
+    systems: [pooled_gru, entity_gru, top5, top10, top50, top100, gru_attention, transformer]
+    seeds: [1]
+    size: paper
+    shards: 64
+    caption_unlisted: false
+    entities: { miner: stanza }
+
+  msrvtt800:
+    annotations: resources/msrvtt800/videodatainfo.json
+    videos: resources/msrvtt800/videos
+    help: |
+      msrvtt800 is 800 clips of MSR-VTT. Put or link videodatainfo.json and videos/ in resources/msrvtt800/.
+      docs/datasets.md says how to make it from MSR-VTT.
+    systems:
+      [xe, cider_rl, cident_rl, gru_attention, transformer, pooled_gru, entity_gru, top5, top10, top50, top100]
+    seeds: [1, 2, 3, 4, 5]
+    caption_unlisted: false
+    overrides:
+      systems:
+        cident_rl:
+          rl: { entailment: { classifier: distilled } }

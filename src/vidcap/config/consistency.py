@@ -1,0 +1,76 @@
+"""Checks of the names by which one part of a config refers to another."""
+
+from collections.abc import Collection
+
+from vidcap.config.experiment import Experiment
+from vidcap.config.problems import Problems
+
+
+def other_system(reference: str, datasets: Collection[str]) -> tuple[str, str] | None:
+    """The dataset and system that a `from` or `init_from` names, or None if it is a path."""
+    dataset, _, system = reference.partition("/")
+    return (dataset, system) if dataset in datasets and system and "/" not in system else None
+
+
+def check_dataset(
+    experiment: Experiment,
+    key: str,
+    features: Collection[str],
+    systems: Collection[str],
+    problems: Problems,
+) -> None:
+    dataset = experiment.dataset
+    named = {
+        "features": ("feature set", dataset.features, features),
+        "systems": ("system", dataset.systems, [*systems, *experiment.systems]),
+        "overrides.features": ("feature set", dataset.overrides.features, features),
+        "overrides.systems": ("system", dataset.overrides.systems, systems),
+    }
+    for path, (kind, names, known) in named.items():
+        for name in names:
+            if name not in known:
+                problems.unknown(f"{key}.{path}", kind, name, set(known))
+
+
+def check_systems(
+    experiment: Experiment,
+    features: Collection[str],
+    systems: Collection[str],
+    datasets: Collection[str],
+    problems: Problems,
+) -> None:
+    for name, system in experiment.systems.items():
+        key = f"systems.{name}"
+        for feature in system.features:
+            if feature not in features and system.features != experiment.dataset.features:
+                problems.unknown(f"{key}.features", "feature set", feature, features)
+        for path, reference in (("from", system.source), ("init_from", system.init_from)):
+            other = other_system(reference or "", datasets)
+            if other and other[1].partition("+")[0] not in systems:
+                problems.unknown(f"{key}.{path}", "system", other[1], systems)
+        for member in system.members:
+            if member not in systems and member not in experiment.systems:
+                problems.unknown(f"{key}.members", "system", member, systems)
+        if system.members:
+            _check_members(experiment, name, problems)
+
+
+def _check_members(experiment: Experiment, name: str, problems: Problems) -> None:
+    key, texts = f"systems.{name}.members", {}
+    paths = [(name, member) for member in experiment.systems[name].members]
+    while paths:
+        *above, member = path = paths.pop()
+        if member in above:
+            problems.add(key, f"makes a cycle: {' -> '.join(path)}.")
+        elif system := experiment.systems.get(member):
+            paths += [(*path, inner) for inner in system.members]
+            if system.trains:
+                texts[member] = (system.text, system.init_from)
+            elif not system.members:
+                problems.add(key, f'"{member}" trains no captioner here, so it can\'t be a member.')
+    if experiment.systems[name].consensus is None and len(set(texts.values())) > 1:
+        problems.add(
+            key,
+            f"{' and '.join(sorted(texts))} have different vocabularies, so their steps can't be "
+            "averaged. Give them the same `text` and `init_from`, or add `consensus: {}`.",
+        )

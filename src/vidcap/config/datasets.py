@@ -1,0 +1,73 @@
+"""A dataset: where its data is, and what is run on it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from vidcap.config.annotations import AnnotationFormat
+from vidcap.config.base import Count, OneOrMore, Settings, Share, T, Whole
+from vidcap.config.entities import EntitySettings, TaggerSettings
+from vidcap.config.rewards import EntailmentSettings
+
+
+def _listed_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("is empty; give at least one")
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"lists {value} twice")
+    return values
+
+
+Distinct = Annotated[OneOrMore[T], AfterValidator(_listed_once)]
+
+
+class Download(Settings):
+    url: str
+    checksum: str | None = None
+
+
+class Overrides(Settings):
+    """Changes to feature sets and systems that hold for one dataset only."""
+
+    features: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    systems: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+class HumanEvaluationSettings(Settings):
+    videos: Count = 100
+    seed: Whole = 0
+
+
+class DatasetSettings(Settings):
+    annotations: OneOrMore[str | Download] = ()
+    videos: str | Download | None = None
+    format: AnnotationFormat | None = None
+    synthetic: Annotated[int, Field(ge=20)] | None = None  # Render this many clips instead.
+    download: bool = False  # Take the data from `addresses`.
+    addresses: dict[Literal["annotations", "videos"], OneOrMore[Download]] = Field(
+        default_factory=dict
+    )
+    help: str | None = None  # Shown when the data is missing.
+    max_bad_videos: Share = 0.1
+    caption_unlisted: bool = True
+
+    systems: Distinct[str] = ("xe",)
+    seeds: Distinct[Whole] = (1, 2, 3)
+    features: Distinct[str] = ("dinov2",)
+    size: Literal["auto", "paper"] = "auto"
+    shards: Count = 4
+    folds: Annotated[int, Field(ge=2)] = 5
+    entities: EntitySettings = EntitySettings()
+    tagger: TaggerSettings = TaggerSettings()
+    entailment: EntailmentSettings = EntailmentSettings()
+    human_evaluation: HumanEvaluationSettings = HumanEvaluationSettings()
+    overrides: Overrides = Overrides()
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        if not self.annotations and not self.synthetic:
+            raise ValueError("needs `annotations`: the file or files that hold its captions")
+        if self.download and not self.addresses:
+            raise ValueError("has no known `addresses`; give URLs as `annotations` and `videos`")
+        return self

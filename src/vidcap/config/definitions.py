@@ -1,0 +1,74 @@
+"""From systems as they are written, with `extends` and `sweep`, to their full settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from vidcap.config.merge import Raw, merge, nested
+from vidcap.config.problems import Problems
+from vidcap.config.recipes import Size, system_defaults
+from vidcap.config.sweeps import Point, grid, variant_name
+from vidcap.config.systems import TRAINING_KEYS, SystemSettings
+
+
+@dataclass
+class Definitions:
+    """Resolves one dataset's systems."""
+
+    written: Mapping[str, Raw]
+    features: tuple[str, ...]  # For a system that names none.
+    size: Size | None
+    problems: Problems
+    systems: dict[str, SystemSettings] = field(default_factory=dict)
+    lineage: dict[str, tuple[str, ...]] = field(default_factory=dict)  # The eldest comes first.
+    sweeps: dict[str, dict[str, Point]] = field(default_factory=dict)
+    _inherited: dict[str, Raw | None] = field(default_factory=dict)
+
+    def resolve(self, name: str, children: tuple[str, ...] = ()) -> None:
+        if name in self._inherited:
+            return
+        own = dict(self.written[name])
+        parent, sweep = own.pop("extends", None), own.pop("sweep", None)
+        if parent in (*children, name):
+            cycle = " -> ".join([*children, name, parent])
+            self.problems.add(f"systems.{name}.extends", f"makes a cycle: {cycle}.")
+        elif parent is not None and str(parent) not in self.written:
+            self.problems.unknown(f"systems.{name}.extends", "system", parent, self.written)
+        elif parent is not None:
+            self.resolve(parent, (*children, name))
+        # A system with a broken parent is skipped: it would only repeat the parent's problems.
+        if parent is None or self._inherited.get(str(parent)) is not None:
+            self._define(name, parent, own, f"systems.{name}")
+        self._inherited.setdefault(name, None)
+        if sweep is not None and name in self.systems:
+            self._expand(name, sweep)
+
+    def _define(self, name: str, parent: str | None, own: Raw, key: str) -> None:
+        raw = merge(self._inherited[parent] or {} if parent else {}, own)
+        captioner = raw.get("captioner")
+        architecture = str(captioner.get("name")) if isinstance(captioner, dict) else None
+        defaults = dict(system_defaults(architecture, self.size))
+        if not raw.get("rl") and raw.get("rl") != {}:
+            defaults.pop("rl", None)
+        full = merge({"features": self.features}, defaults, raw)
+        if settings := self.problems.validate(SystemSettings, full, key):
+            self.systems[name], self._inherited[name] = settings, raw
+            self.lineage[name] = (*self.lineage.get(parent or "", ()), name)
+
+    def _expand(self, name: str, sweep: object) -> None:
+        try:
+            points = grid(sweep)
+        except ValueError as error:
+            self.problems.add(f"systems.{name}.sweep", f"{error}.")
+            return
+        self.sweeps[name] = {variant_name(name, point): point for point in points}
+        for point in points:
+            # A variant descends from the variants of only its XE and its RL settings, so that
+            # all that agree on a stage find one owner of that stage's weights.
+            parent = name
+            for keys in (TRAINING_KEYS["xe"], TRAINING_KEYS["rl"], None):
+                part = {k: v for k, v in point.items() if not keys or k.partition(".")[0] in keys}
+                variant = variant_name(name, part)
+                if variant not in self.systems and parent in self.systems:
+                    own = merge(*(nested(key, value) for key, value in part.items()))
+                    self._define(variant, parent, own, f"systems.{name}.sweep")
+                parent = variant

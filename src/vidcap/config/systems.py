@@ -1,0 +1,56 @@
+"""A system: all that lies between features and one row of a table."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from vidcap.config.base import OneOrMore, Settings
+from vidcap.config.captioners import Captioner
+from vidcap.config.consensus import ConsensusSettings
+from vidcap.config.text import TextSettings
+from vidcap.config.training import DecodingSettings, RlSettings, XeSettings
+
+Objective = Literal["xe", "rl"]
+
+# The keys that each objective's weights depend on.
+_XE_KEYS = ("captioner", "features", "text", "init_from", "xe")
+TRAINING_KEYS: dict[Objective, tuple[str, ...]] = {"xe": _XE_KEYS, "rl": (*_XE_KEYS, "rl")}
+
+
+class SystemSettings(Settings):
+    """Trains a `captioner`, combines `members`, or is taken `from` elsewhere."""
+
+    captioner: Captioner | None = None
+    features: OneOrMore[str] = ()
+    text: TextSettings = TextSettings()
+    init_from: str | None = None
+    xe: XeSettings | None = XeSettings()
+    rl: RlSettings | None = None
+    members: OneOrMore[str] = ()
+    source: str | None = Field(None, alias="from")
+    decoding: DecodingSettings = DecodingSettings()
+    consensus: ConsensusSettings | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        origins = [self.trains, bool(self.members), self.source is not None]
+        if sum(origins) > 1:
+            raise ValueError(
+                "has more than one of `captioner` (or `init_from`), `members` and `from`. "
+                "Keep one, and set any that it inherits to null"
+            )
+        if not any(origins) and self.consensus is None:
+            raise ValueError("needs a `captioner`, `extends`, `members`, `from` or `consensus`")
+        if self.trains and self.xe is None and not (self.rl and self.init_from):
+            raise ValueError("can have `xe: null` only together with `init_from` and `rl`")
+        if self.rl and not self.trains:
+            raise ValueError("has `rl`, but no `captioner` or `init_from` to train")
+        return self
+
+    @property
+    def trains(self) -> bool:
+        return self.captioner is not None or self.init_from is not None
+
+    def training(self, objective: Objective) -> dict[str, Any]:
+        """What the weights depend on, so that systems which agree on it can share them."""
+        return self.model_dump(mode="json", include=set(TRAINING_KEYS[objective]))
