@@ -1,6 +1,8 @@
 """Settings of the two objectives, and of decoding."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from vidcap.config.base import Count, Dropout, NonNegative, OneOrMore, Positive, Settings, Share
 from vidcap.config.loop import LoopSettings
@@ -9,7 +11,7 @@ from vidcap.config.rewards import PenaltySettings, Reward, RewardSettings
 
 class BatchSettings(LoopSettings):
     batch_videos: Count = 16
-    captions_per_video: Count = 4  # In a batch, where they share one encoding.
+    captions_per_video: Count = 4  # In a batch, where they share an encoding; also RL's samples.
     epoch_captions: Count | None = None  # The most captions of one video in an epoch.
 
 
@@ -24,6 +26,14 @@ class RlSettings(BatchSettings):
     baseline: Literal["learned", "greedy", "leave_one_out"] = "learned"
     learning_rate: Positive = 1e-5
     baseline_learning_rate: Positive = 1e-3
+
+    @model_validator(mode="after")
+    def _can_be_trained(self) -> Self:
+        if not self.reward:
+            raise ValueError("reward should name at least one reward")
+        if self.baseline == "leave_one_out" and self.captions_per_video < 2:
+            raise ValueError("the leave_one_out baseline needs captions_per_video of 2 or more")
+        return self
 
 
 class DecodingSettings(Settings):
