@@ -1,8 +1,10 @@
 """Settings for mining entities and for the tagger that predicts them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from vidcap.config.base import Count, Dropout, Positive, Settings, Share
+from pydantic import Field
+
+from vidcap.config.base import Count, Dropout, Positive, Settings, Share, Whole
 from vidcap.config.loop import LoopSettings
 
 
@@ -20,3 +22,5 @@ class TaggerSettings(LoopSettings):
     batch_videos: Count = 32
     learning_rate: Positive = 4e-4
     clip_norm: Positive = 5
+    min_steps: Whole = 300  # Until about then, F1 at a fixed threshold says little.
+    folds: Annotated[Count, Field(ge=2)] | None = None  # For out-of-fold training scores.
