@@ -1,4 +1,4 @@
-"""The data report: what each split holds, which files are unusable, and what the captioners miss."""
+"""The data report: what each split holds, which files are bad, and what the captioners miss."""
 
 import csv
 import io
@@ -126,7 +126,7 @@ def _advice(each: VocabularyCoverage) -> Iterator[str]:
         yield (
             f"{each.label}: {shares.unknown_rate:.1%} of the training words are unknown, in "
             f"{shares.with_unknown:.0%} of the captions. Lower the system's "
-            "`captioner.text.min_count`, or set `captioner.text.bpe_merges`."
+            "`text.min_count`, or set `text.bpe_merges`."
         )
     if shares.cut > HIGH_CUT:
         yield (
