@@ -9,8 +9,20 @@ from vidcap.config.registry import Registry
 
 
 class FormatSettings(Choice):
-    pass
+    """Names a format. A user's format subclasses it to have keys of its own."""
 
 
-FORMATS = Registry[FormatSettings]("annotation format", FormatSettings, {})
+# Detection tries them in this order, so the general ones come last.
+FORMATS = Registry[FormatSettings](
+    "annotation format",
+    FormatSettings,
+    {
+        "msrvtt": ("vidcap.corpus.formats.msrvtt:MsrVtt", FormatSettings),
+        "coco": ("vidcap.corpus.formats.coco:Coco", FormatSettings),
+        "vatex": ("vidcap.corpus.formats.vatex:Vatex", FormatSettings),
+        "msvd": ("vidcap.corpus.formats.msvd:Msvd", FormatSettings),
+        "json": ("vidcap.corpus.formats.records:Records", FormatSettings),
+        "table": ("vidcap.corpus.formats.table:Table", FormatSettings),
+    },
+)
 AnnotationFormat = Annotated[SerializeAsAny[FormatSettings], BeforeValidator(FORMATS.validate)]

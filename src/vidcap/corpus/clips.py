@@ -1,7 +1,7 @@
 """The one form that all annotations take: clips, each with its split and captions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -28,7 +28,8 @@ class Clip:
 @dataclass(frozen=True)
 class Corpus:
     clips: tuple[Clip, ...]  # Sorted by id.
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # For the caller to show.
+    aliases: Mapping[str, str] = field(default_factory=dict)  # From a clip's other name to its id.
 
     def split(self, name: Split) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == name]

@@ -1,0 +1,140 @@
+"""What a format is given, a Document, and what it gives back, an Entry."""
+
+import codecs
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from vidcap.corpus.clips import Split
+from vidcap.corpus.splits import split_in_name
+from vidcap.errors import VidcapError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_JSON_START = re.compile(r'\s*(\{\s*(["\'}/]|$)|\[\s*([\[{"\]/]|$))')
+_SPACE = re.compile(r"\s*")
+
+
+class Entry(NamedTuple):
+    """Captions of one video or segment. Entries for the same one are merged."""
+
+    video: str
+    captions: Sequence[str] = ()
+    split: str | None = None  # In any usual spelling.
+    group: str | None = None
+    start: float | None = None  # Seconds.
+    end: float | None = None
+    alias: str | None = None  # Another name that predictions may use.
+    file: str = "the annotations"
+    place: str = ""  # Such as "line 14".
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}, {self.place}" if self.place else self.file
+
+
+@dataclass(eq=False)
+class Document:
+    """An annotation file, on disk or in an archive."""
+
+    name: str
+    data: bytes = field(repr=False)
+    named: bool = True  # By the user; if not, it was found in a folder or an archive.
+    folder_split: Split | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def split(self) -> Split | None:
+        """The split that the file's name tells, or else its folder's."""
+        return split_in_name(self.name) or self.folder_split
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.data.startswith(b"PK\x03\x04")
+
+    @cached_property
+    def text(self) -> str:
+        """The content, whatever its encoding, with `\\n` ending each line."""
+        if self.is_workbook:
+            return ""
+        text = self._decode()
+        if "\0" in text:
+            raise self.error("this is not a text file. Save it as CSV, xlsx or JSON.")
+        # Files that were joined end to end have marks in the middle.
+        text = text.replace("\ufeff", "").removesuffix("\x1a")
+        return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+
+    @cached_property
+    def json(self) -> Any:
+        """The parsed content: a list for JSON Lines, and None if it is not JSON at all."""
+        if not _JSON_START.match(self.text):
+            return None
+        decoder = json.JSONDecoder(strict=False, object_pairs_hook=self._mapping)
+        values, end = [], 0
+        try:
+            while (start := _after_space(self.text, end)) < len(self.text):
+                value, end = decoder.raw_decode(self.text, start)
+                values.append(value)
+        except json.JSONDecodeError as error:
+            raise self.error(
+                f"this is not valid JSON ({error.msg.removesuffix(' at')}). Mend it there, or get "
+                "the file again if it was cut short.",
+                f"line {error.lineno}, column {error.colno}",
+            ) from error
+        except (RecursionError, ValueError) as error:
+            raise self.error(f"its JSON cannot be read ({error}). Check the file.") from error
+        return values[0] if len(values) == 1 else values
+
+    def error(self, problem: str, place: str = "") -> VidcapError:
+        return VidcapError(f"{self.name}{', ' if place else ''}{place}: {problem}")
+
+    def warn(self, problem: str) -> None:
+        self.warnings.append(f"{self.name}: {problem}")
+
+    def _mapping(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):  # JSON parsers keep the last, and captions would be lost.
+            keys = sorted(key for key, _ in pairs)
+            twice = next(key for key, after in zip(keys, keys[1:], strict=False) if key == after)
+            raise self.error(f'an object has the key "{twice}" twice. Give it once, with a list.')
+        return mapping
+
+    def _decode(self) -> str:
+        data = self.data
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            raise self.error("this is an old or locked Excel workbook. Save it as xlsx or CSV.")
+        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+        if encoding == "utf-8":  # UTF-16 without a mark shows by its zero bytes.
+            for zeros, name in ((data[1:200:2], "utf-16-le"), (data[:200:2], "utf-16-be")):
+                if zeros.count(0) > len(zeros) / 2:
+                    encoding = name
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError as error:
+            first = error.start
+        if encoding == "utf-8" and b"\0" in data:
+            return "\0"
+        # Western text has lone accents: not runs of them, nor some UTF-8 among them.
+        if encoding == "utf-8" and not re.search(
+            rb"[\xc0-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]|\xe2\x80|\xef\xbb", data
+        ):
+            sample = " ".join(data[max(0, first - 12) : first + 12].decode("cp1252").split())
+            self.warn(f'read as Windows-1252. If "{sample}" looks wrong, save it as UTF-8.')
+            return data.decode("cp1252")
+        line = data.count(b"\n", 0, first) + 1
+        raise self.error(
+            "the text is damaged, or in an unknown or mixed encoding. Save it as UTF-8.",
+            f"line {line}",
+        )
+
+
+def _after_space(text: str, start: int) -> int:
+    space = _SPACE.match(text, start)
+    return space.end() if space else start

@@ -1,0 +1,36 @@
+"""MSR-VTT's official JSON: `videos` with their splits, and `sentences`."""
+
+from collections.abc import Iterator
+
+from vidcap.corpus.document import Document, Entry
+from vidcap.corpus.formats.base import FileFormat
+from vidcap.corpus.values import captions_by, field, first_has, section, text
+
+
+class MsrVtt(FileFormat):
+    official_splits = True
+
+    def recognises(self, document: Document) -> bool:
+        content = document.json
+        return (
+            isinstance(content, dict)
+            and first_has(content.get("videos"), "video_id")
+            and ("sentences" in content or first_has(content["videos"], "url", "start time"))
+        )
+
+    def entries(self, document: Document) -> Iterator[Entry]:
+        videos = section(document, "videos")
+        # The challenge's test file came without sentences.
+        labelled = "sentences" in document.json
+        captions = captions_by("video_id", document, "sentences") if labelled else {}
+        for number, video in enumerate(videos, 1):
+            place = f'item {number} of "videos"'
+            id = field(video, "video_id", document, place)
+            # "start time" and "end time" say where the clip was cut from: they are no segment.
+            split, url = (text(video.get(key), document, place) for key in ("split", "url"))
+            yield Entry(id, captions.pop(id, []), split, url, file=document.name, place=place)
+        if captions:
+            raise document.error(
+                f'"{next(iter(captions))}" has sentences, but is not among "videos". '
+                "Add it there, or remove its sentences."
+            )

@@ -1,0 +1,167 @@
+"""MSVD in all its forms: the raw CSV, `sents_*`, AllVideoDescriptions, the mapping, the lists.
+
+vid1 to vid1970 are the names of the released clips in ASCII order, and the standard split cuts
+that order after 1200 and 1300. So a clip's number tells its split, and so does its name.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from vidcap.config.annotations import FormatSettings
+from vidcap.corpus.clips import Split
+from vidcap.corpus.columns import heading_key
+from vidcap.corpus.document import Document, Entry
+from vidcap.corpus.rows import DELIMITERS, first_rows, text_rows
+
+CLIPS, LAST_TRAIN, LAST_VAL = 1970, 1200, 1300
+FIRST_VAL_NAME, FIRST_TEST_NAME = "bQJQGoJF7_k_162_169", "eyhzdC936uk_15_27"
+
+_NAME = r"([\w-]{11}_(?:0|[1-9]\d*)_[1-9]\d*)(?:\.avi)?"  # YouTube id, start, end.
+_NUMBER = r"(vid[1-9]\d{0,3})"
+_LINES = {
+    "mapping": re.compile(rf"{_NAME}\s+{_NUMBER}"),
+    "list": re.compile(rf"{_NAME}()"),
+    "sents": re.compile(rf"{_NUMBER}(?:\s+(.*)|$)"),
+    "descriptions": re.compile(rf"{_NAME}(?:\s+(.*)|$)"),
+}
+_CSV_COLUMNS = ("videoid", "start", "end", "language", "description")
+_CAPTION_FORMS = ("sents", "descriptions", "csv")  # The first is what published scores use.
+
+
+class Msvd:
+    official_splits = True
+
+    def __init__(self, settings: FormatSettings) -> None:
+        self.settings = settings
+
+    def recognises(self, document: Document) -> bool:
+        return _form(document) is not None
+
+    def read(self, documents: Sequence[Document]) -> Iterator[Entry]:
+        forms: dict[str, list[Entry]] = {form: [] for form in (*_LINES, "csv")}
+        for document in documents:
+            form = _form(document)
+            if form is None:
+                raise document.error("this is none of MSVD's files. Check the `format` setting.")
+            forms[form] += _csv_entries(document) if form == "csv" else _entries(document, form)
+        first = next((each for each in documents if _form(each) in _CAPTION_FORMS), None)
+        if first is None:
+            raise documents[0].error("it names MSVD's clips. Add a file with their captions.")
+
+        numbers = _numbers(forms)
+        forms["sents"] = _named(forms, numbers, first)
+        listed = {entry.video: entry.split for entry in forms["list"]}
+        chosen: dict[str, str] = {}  # The forms hold the same captions, so a clip takes just one.
+        for form in _CAPTION_FORMS:
+            for entry in forms[form]:
+                name = entry.video
+                released = len(numbers) < CLIPS or name in numbers
+                if released and chosen.setdefault(name, form) == form:
+                    number = entry.alias or numbers.get(name)
+                    yield entry._replace(
+                        split=listed.get(name) or _standard_split(name, number),
+                        group=None if name == number else name[:11],
+                        alias=number,
+                    )
+        if len(chosen) > CLIPS:
+            first.warn(
+                f"it has {len(chosen)} clips, of which MSVD released {CLIPS}; it does not say "
+                "which. The others will count as missing videos. Add youtube_mapping.txt to leave "
+                "them out."
+            )
+        elif len(chosen) < CLIPS:
+            first.warn(
+                f"read as {len(chosen)} of MSVD's {CLIPS} clips, each in its standard split. "
+                "If this is other data, set `format: table`."
+            )
+
+
+def _standard_split(name: str, number: str | None) -> Split:
+    if number:
+        rank = int(number.removeprefix("vid"))
+        return "train" if rank <= LAST_TRAIN else "val" if rank <= LAST_VAL else "test"
+    return "train" if name < FIRST_VAL_NAME else "val" if name < FIRST_TEST_NAME else "test"
+
+
+def _numbers(forms: dict[str, list[Entry]]) -> dict[str, str]:
+    """From name to vidN: by the mapping, or by the order of the names if all of them are here."""
+    if forms["mapping"]:
+        return {entry.video: entry.captions[0] for entry in forms["mapping"]}
+    for form in ("list", "descriptions", "csv"):
+        names = sorted({entry.video for entry in forms[form]})
+        if len(names) == CLIPS:
+            return {name: f"vid{rank}" for rank, name in enumerate(names, 1)}
+    return {}
+
+
+def _named(forms: dict[str, list[Entry]], numbers: dict[str, str], first: Document) -> list[Entry]:
+    """The entries of `sents_*`, under their clips' names where those can be known."""
+    names = {number: name for name, number in numbers.items()}
+    if unknown := next((entry for entry in forms["sents"] if entry.video not in names), None):
+        problem = f"nothing tells which clip {unknown.video} is"
+        if names or forms["descriptions"] or forms["csv"]:
+            raise first.error(f"{problem} ({unknown.where}). Add the whole youtube_mapping.txt.")
+        first.warn(f"{problem}. Add youtube_mapping.txt, unless the videos are named so too.")
+    return [
+        entry._replace(video=names.get(entry.video, entry.video), alias=entry.video)
+        for entry in forms["sents"]
+    ]
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line and not line.startswith("#"):
+            yield number, line
+
+
+def _form(document: Document) -> str | None:
+    line = next(_lines(document.text[:100_000]), (0, ""))[1]
+    form = next((form for form, pattern in _LINES.items() if pattern.fullmatch(line)), None)
+    if form in ("sents", "descriptions") and line.count("\t") > 1:
+        return None  # A user's table, with further columns.
+    return form or ("csv" if _csv_header(document) else None)
+
+
+def _entries(document: Document, form: str) -> Iterator[Entry]:
+    split = document.split if form == "list" else None
+    for number, line in _lines(document.text):
+        match = _LINES[form].fullmatch(line)
+        if not match or (form == "sents" and int(match[1].removeprefix("vid")) > CLIPS):
+            raise document.error(
+                f'"{line[:60]}" does not fit the MSVD lines above it. Mend it, or set '
+                "`format: table` if this is other data.",
+                f"line {number}",
+            )
+        yield Entry(match[1], [match[2] or ""], split, file=document.name, place=f"line {number}")
+
+
+def _csv_header(document: Document) -> tuple[str, int, list[str]] | None:
+    if "workerid" not in heading_key(document.text[:5_000]):
+        return None
+    for delimiter in DELIMITERS:
+        for line, cells in first_rows(document, delimiter):
+            keys = [heading_key(cell) for cell in cells]
+            if set(_CSV_COLUMNS) <= set(keys):
+                return delimiter, line, keys
+    return None
+
+
+def _csv_entries(document: Document) -> Iterator[Entry]:
+    header = _csv_header(document)
+    assert header is not None
+    delimiter, header_line, keys = header
+    indices = [keys.index(column) for column in _CSV_COLUMNS]
+    for line, cells in text_rows(document, delimiter, header_line + 1):
+        cells += [""] * (len(keys) - len(cells))
+        video, start, end, language, caption = (cells[index].strip() for index in indices)
+        if language and language.lower() != "english":
+            continue
+        # Start and End are part of the clip's name: the released files are already cut.
+        name = "_".join([video, *(re.sub(r"[.,]0+$", "", time) for time in (start, end))])
+        if not re.fullmatch(_NAME, name) or any(map(str.strip, cells[len(keys) :])):
+            raise document.error(
+                f'the row of "{name}" does not fit MSVD\'s columns. A spreadsheet may have changed '
+                "it: use the file as it was downloaded.",
+                f"line {line}",
+            )
+        yield Entry(name, [caption], file=document.name, place=f"line {line}")

@@ -1,0 +1,105 @@
+"""A user's own table: CSV, TSV or xlsx."""
+
+from collections.abc import Iterator
+
+from vidcap.corpus.columns import Columns, columns, heading_key
+from vidcap.corpus.document import Document, Entry
+from vidcap.corpus.formats.base import FileFormat
+from vidcap.corpus.names import without_extension
+from vidcap.corpus.rows import DELIMITERS, HEADER_WITHIN, Row, first_rows, sheets, text_rows
+from vidcap.corpus.splits import SPLIT_NAMES, split_in_name
+
+_NO_HEADER = "no header row names a `video` and a `caption` column."
+
+
+class Table(FileFormat):
+    def recognises(self, document: Document) -> bool:
+        if document.is_workbook:
+            return any(_header(rows, True) or _header(rows) for rows in sheets(document).values())
+        return document.json is None and _layout(document) is not None
+
+    def entries(self, document: Document) -> Iterator[Entry]:
+        if not self.recognises(document):
+            raise document.error(f"{_NO_HEADER} Add one, or check the `format` setting.")
+        if layout := _layout(document):
+            delimiter, line, header = layout
+            if not line:
+                document.warn(f"it has no header, so it is read as: {', '.join(header.headings)}.")
+            yield from _entries(
+                document, "line", (line, header), text_rows(document, delimiter, line + 1)
+            )
+            return
+        book = sheets(document)
+        for title, rows in book.items():
+            found = _header(rows, True) or _header(rows)
+            if found:
+                split = split_in_name(title) if len(book) > 1 else None
+                body = [row for row in rows if row[0] > found[0]]
+                for entry in _entries(document, f'sheet "{title}", row', found, body):
+                    yield entry._replace(split=entry.split or split)
+            elif rows:
+                document.warn(f'the sheet "{title}" was skipped: {_NO_HEADER}')
+
+
+def _header(rows: list[Row], complete: bool = False) -> tuple[int, Columns] | None:
+    """The row that heads videos and captions; or, unless `complete`, a bare list of videos."""
+    for index, (line, cells) in enumerate(rows[:HEADER_WITHIN]):
+        width = max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=0)
+        header = columns(tuple(cell.strip() for cell in cells[:width]))
+        if header.complete or (not complete and index == 0 and header.lists_videos):
+            return line, header
+    return None
+
+
+def _layout(document: Document) -> tuple[str, int, Columns] | None:
+    """The delimiter, the header's line (0 if there is none), and the columns."""
+    starts = {delimiter: first_rows(document, delimiter) for delimiter in DELIMITERS}
+    widest = sorted(starts, key=lambda each: -len(starts[each][0][1]) if starts[each] else 0)
+    for delimiter in DELIMITERS:
+        if found := _header(starts[delimiter], complete=True):
+            return delimiter, *found
+    if found := _header(starts[widest[0]]):
+        return widest[0], *found
+    for delimiter, rows in starts.items():
+        if header := _implied_header(rows):
+            return delimiter, 0, header
+    return None
+
+
+def _implied_header(rows: list[Row]) -> Columns | None:
+    """Rows of an id and a sentence, and perhaps a split, need no header."""
+    if not rows or len(rows[0][1]) not in (2, 3) or columns(tuple(rows[0][1])).roles:
+        return None
+    _, caption, *split = first = rows[0][1]
+    alike = sum(len(cells) == len(first) for _, cells in rows) > 0.8 * len(rows)
+    if alike and len(caption.split()) > 1 and all(s.strip().lower() in SPLIT_NAMES for s in split):
+        return columns(("video", "caption", "split")[: len(first)])
+    return None
+
+
+def _entries(
+    document: Document, unit: str, found: tuple[int, Columns], rows: list[Row]
+) -> Iterator[Entry]:
+    header_line, header = found
+    header.check(document, f"{unit} {header_line}")
+    width, keys = len(header.headings), [heading_key(heading) for heading in header.headings]
+    for line, cells in rows:
+        place = f"{unit} {line}"
+        if any(map(str.strip, cells[width:])):
+            raise document.error(
+                f"the row has more cells than the {width} headings. Put quotes around a caption "
+                "that holds the delimiter, or give every column a heading.",
+                place,
+            )
+        lone = cells[0].strip() if width > 1 and not any(map(str.strip, cells[1:])) else ""
+        if lone.startswith("# ") or (
+            heading_key(cells[0]) == keys[0] and list(map(heading_key, cells[:width])) == keys
+        ):
+            continue  # A comment; or the header again, where two files were joined.
+        if len(cells) == 1 and unit == "line" and " " in lone == without_extension(lone):
+            raise document.error(
+                f'"{lone[:60]}" stands alone. Remove it if it is a note, or put quotes around a '
+                "caption that spans lines.",
+                place,
+            )
+        yield header.entry(cells + [""] * (width - len(cells)), document, place)

@@ -1,0 +1,126 @@
+"""Match clips to the files that hold their videos, or their features."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidcap.corpus.clips import Clip
+from vidcap.corpus.names import VIDEO_EXTENSIONS, base_name, normal_name, walk, without_extension
+from vidcap.errors import VidcapError
+
+__all__ = ["VIDEO_EXTENSIONS", "Located", "locate_videos", "video_files"]
+
+
+@dataclass(frozen=True)
+class Located:
+    paths: dict[str, Path]  # By clip id.
+    missing: list[str]  # The ids of clips without a file.
+    unlisted: dict[str, Path]  # Files that no clip names, under ids that no clip has.
+
+
+def video_files(folder: Path, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> list[Path]:
+    """The videos under a folder, at any depth, in order."""
+    return [folder / file for file in _listing(folder, suffixes)]
+
+
+def locate_videos(
+    clips: Iterable[Clip], folder: Path, suffixes: Collection[str] = VIDEO_EXTENSIONS
+) -> Located:
+    """Find each clip's file. Pass the clips of all splits, or the others' count as unlisted."""
+    clips = list(clips)
+    known = {*suffixes, *VIDEO_EXTENSIONS}
+
+    def stem(name: str) -> str:  # Twice, for "clip.mp4.npy".
+        return without_extension(without_extension(normal_name(name), suffixes), known)
+
+    stems = {file: stem(file) for file in _listing(folder, suffixes)}
+    wanted = {clip.video: stem(clip.video) for clip in clips}
+    found: dict[str, str] = {}
+    # Only files that no exact name claims can match loosely: "7" never takes the file of "007".
+    for spell in (str, _loosely):
+        found |= _match(folder, wanted, stems, spell)
+        taken = set(found.values())
+        wanted = {video: name for video, name in wanted.items() if video not in found}
+        stems = {file: name for file, name in stems.items() if file not in taken}
+        if not wanted:
+            break
+    return Located(
+        paths={clip.id: folder / found[clip.video] for clip in clips if clip.video in found},
+        missing=[clip.id for clip in clips if clip.video not in found],
+        unlisted={id: folder / file for id, file in _new_ids(stems, clips).items()},
+    )
+
+
+def _listing(folder: Path, suffixes: Collection[str]) -> list[str]:
+    if not folder.is_dir():
+        raise VidcapError(f"{folder} is not a folder. Check the path, or put the files there.")
+    endings = tuple(suffix.lower() for suffix in suffixes)
+    return sorted(file for file in walk(folder) if file.lower().endswith(endings))
+
+
+def _loosely(name: str) -> str:
+    """Spreadsheets drop a number's leading zeros, and Windows ignores case."""
+    return re.sub(r"(?<![^/])0+(?=\d+$)", "", name.casefold())
+
+
+def _match(
+    folder: Path, wanted: dict[str, str], stems: dict[str, str], spell: Callable[[str], str]
+) -> dict[str, str]:
+    """From each video to its file, where one's path ends as the other's does."""
+    whole, ending = defaultdict(list), defaultdict(list)
+    for file, stem in stems.items():
+        tails = _tails(spell(stem))
+        whole[tails[0]].append(file)
+        for tail in tails[1:]:
+            ending[tail].append(file)
+    shared = Counter(tail for name in set(wanted.values()) for tail in _tails(spell(name)))
+
+    owners: dict[str, str] = {}
+    for video, name in wanted.items():
+        name, *shorter = _tails(spell(name))
+        files = whole.get(name) or ending.get(name)
+        # The annotations may name folders that are not here; but dogs/1 is never cats/1.
+        files = files or next((whole[tail] for tail in shorter if tail in whole), None)
+        if not files and shorter and shared[shorter[-1]] == 1:
+            files = next((ending[tail] for tail in shorter if tail in ending), None)
+        if not files:
+            continue
+        file = _only(folder, video, files)
+        if owners.setdefault(file, video) != video:
+            raise VidcapError(
+                f'"{owners[file]}" and "{video}" both match {folder / file}. In the annotations, '
+                "give each video one name, with its folder as it is on disk."
+            )
+    return {video: file for file, video in owners.items()}
+
+
+def _tails(name: str) -> list[str]:
+    parts = name.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _only(folder: Path, video: str, files: list[str]) -> str:
+    if len(files) > 1:
+        name = base_name(normal_name(video)).lower()
+        files = [file for file in files if base_name(normal_name(file)).lower() == name] or files
+    others = [file for file in files[1:] if not os.path.samefile(folder / file, folder / files[0])]
+    if others:
+        raise VidcapError(
+            f'{folder}: "{video}" could be {files[0]} or {others[0]}. Remove one, or give the '
+            "folder and extension in the annotations."
+        )
+    return files[0]
+
+
+def _new_ids(stems: dict[str, str], clips: list[Clip]) -> dict[str, str]:
+    """Name each file as briefly as keeps it apart from the others, and from the clips."""
+    uses = Counter(name for stem in stems.values() for name in {stem, base_name(stem)})
+    uses.update({clip.id for clip in clips})
+    named = {}
+    for file, stem in stems.items():
+        free = (name for name in (base_name(stem), stem) if uses[name] == 1)
+        named[next(free, f"./{file}" if uses[file] else file)] = file
+    return named

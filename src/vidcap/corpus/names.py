@@ -1,0 +1,64 @@
+"""How videos are named, in annotations and on disk."""
+
+import os
+import unicodedata
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from vidcap.errors import VidcapError
+
+VIDEO_EXTENSIONS = frozenset(
+    ".mp4 .m4v .mov .avi .webm .mkv .ts .mts .m2ts .gif .h264 .264 .h265 .hevc "
+    ".mpg .mpeg .flv .wmv .ogv .3gp .mxf".split()
+)
+
+
+def normal_name(name: str) -> str:
+    """One spelling, whichever system wrote it: macOS decomposes accents, Windows uses `\\`."""
+    name = unicodedata.normalize("NFC", name).replace("\\", "/")
+    return "/".join(part for part in name.split("/") if part not in ("", "."))
+
+
+def without_extension(name: str, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> str:
+    """Only a known extension goes, since ids may hold dots."""
+    stem, dot, extension = name.rpartition(".")
+    return stem if stem and dot + extension.lower() in suffixes else name
+
+
+def base_name(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def is_hidden(name: str) -> bool:
+    """What systems and editors leave beside people's files."""
+    return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """The visible files under a folder, as relative paths. A linked folder is entered once."""
+    seen = set()
+    real, linked = [""], list[str]()
+    while real or linked:  # Real folders first, so that a file gets the name that has no link.
+        prefix = real.pop() if real else linked.pop(0)
+        here = folder / prefix
+        if (identity := here.resolve()) in seen:
+            continue
+        seen.add(identity)
+        try:
+            entries = sorted(os.scandir(here), key=lambda entry: entry.name)
+        except OSError as error:
+            raise VidcapError(
+                f"{here} cannot be listed ({error.strerror}). Check the path and its permissions."
+            ) from error
+        for entry in entries:
+            if is_hidden(entry.name) or entry.name == "lost+found":
+                continue
+            if not entry.is_symlink():
+                if entry.is_dir():
+                    real.append(f"{prefix}{entry.name}/")
+                else:
+                    yield prefix + entry.name
+            elif os.path.isfile(entry):  # False for a broken link.
+                yield prefix + entry.name
+            elif os.path.isdir(entry) and not identity.is_relative_to(Path(entry).resolve()):
+                linked.append(f"{prefix}{entry.name}/")
