@@ -37,8 +37,10 @@ class Scores:
 
     @property
     def cider(self) -> dict[str, float]:
-        """Each video's CIDEr-D, x100."""
-        values = (100 * self.statistics["CIDEr-D"][:, 0]).tolist() if self.ids else []
+        """Each video's CIDEr-D, x100. Empty where that was not computed."""
+        if "CIDEr-D" not in self.statistics:
+            return {}
+        values = (100 * self.statistics["CIDEr-D"][:, 0]).tolist()
         return dict(zip(self.ids, values, strict=True))
 
     def to_dict(self) -> dict[str, Any]:

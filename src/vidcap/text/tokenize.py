@@ -14,7 +14,8 @@ TWO_WORDS = {
 }
 
 _SYMBOLS = BRACKETS | {"£": "#", "€": "$", "¢": "cents", "¼": "1/4", "½": "1/2", "¾": "3/4"}
-_SYMBOLS |= dict.fromkeys('"“”«»‹›…–—―', "'")  # Punctuation is dropped, so any mark will do.
+# Quotes, dashes and the ellipsis. Punctuation is dropped, so any mark can stand for them.
+_SYMBOLS |= dict.fromkeys('"“”«»\u2039\u203a\u2013\u2014\u2015…', "'")
 _ENTITIES = {"amp": "&", "quot": '"', "apos": "'", "nbsp": " ", "lt": " < ", "gt": " > "}
 _ENTITY = re.compile(f"&({'|'.join(_ENTITIES)});", re.IGNORECASE)
 # Controls, invisible marks, lone surrogates, private use, and emoji and all else past 16 bits.
@@ -94,7 +95,7 @@ def printable(text: str) -> str:
 def ptb_tokens(text: str) -> list[str]:
     """The tokens of a caption, in lower case and without punctuation."""
     if not (text.isascii() and text.isprintable()):
-        text = printable(text).replace("’", "'").replace("‘", "`")
+        text = printable(text).replace("\u2019", "'").replace("\u2018", "`")
     if "&" in text:
         text = _ENTITY.sub(lambda match: _ENTITIES.get(match[1].casefold(), match[0]), text)
     runs = _RUN.findall(text)
