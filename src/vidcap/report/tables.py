@@ -65,6 +65,20 @@ def seed_spread(seeds: Sequence[Scores]) -> tuple[Totals, Totals]:
     return mean, deviation
 
 
+def best_systems(scored: SplitScores) -> dict[str, list[str]]:
+    """For each metric that was computed, the systems that share the top score as it is printed."""
+    best = {}
+    for metric in METRICS:
+        values = {
+            name: round(value, 2)
+            for name, system in scored.systems.items()
+            if (value := system.ensemble.totals[metric]) is not None
+        }
+        if values:
+            best[metric] = [name for name in values if values[name] == max(values.values())]
+    return best
+
+
 def incompleteness(split: str, scored: SplitScores) -> str | None:
     """A warning, if some system was scored on only a part of the split."""
     fewest = min(system.ensemble.videos for system in scored.systems.values())
