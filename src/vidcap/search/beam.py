@@ -1,0 +1,82 @@
+"""Beam search over a batch of videos at once, for one captioner or an ensemble."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vidcap.config.training import DecodingSettings
+from vidcap.models.base import Captioner
+from vidcap.models.memory import Memory
+from vidcap.search.decoder import Decoder, drops_finished
+from vidcap.text.vocabulary import END, PAD, START
+
+
+class Beams(NamedTuple):
+    tokens: Tensor  # (videos, beam, steps), padded; the best first.
+    scores: Tensor  # (videos, beam); minus infinity where fewer captions were found.
+
+
+@torch.no_grad()
+def beam_search(
+    captioners: Sequence[Captioner], memories: Sequence[Memory], settings: DecodingSettings
+) -> Beams:
+    """Keep the likeliest extensions at each step, and set aside those that end.
+
+    A caption's score is its log-probability / length ** length_penalty, the end token included.
+    A video is done once it has `beam` captions that score no less than any unfinished one does.
+    """
+    decoder = Decoder(captioners, memories)
+    device, steps = decoder.device, decoder.max_length
+    found = Beams(
+        torch.full((decoder.videos, settings.beam, steps), PAD, device=device),
+        torch.full((decoder.videos, settings.beam), -torch.inf, device=device),
+    )
+    videos = torch.arange(decoder.videos, device=device)  # Those still being searched.
+    tokens = torch.full((len(videos), 1, steps), PAD, device=device)  # (videos, width, steps)
+    totals = torch.zeros(len(videos), 1, device=device)  # (videos, width)
+    token = torch.full_like(videos, START)
+
+    for position in range(steps):
+        log_probs = decoder.advance(token.flatten()).log_softmax(dim=1)
+        totals, parents, token = _extend(totals, log_probs.add_(decoder.banned(position)), settings)
+        tokens = tokens.flatten(0, 1)[parents]
+        tokens[:, :, position] = token
+
+        scores = totals / (position + 1) ** settings.length_penalty
+        ends = (token == END) | (position + 1 == steps)
+        worst = _set_aside(found, videos, Beams(tokens, scores.masked_fill(~ends, -torch.inf)))
+        going = scores.masked_fill(ends, -torch.inf).amax(dim=1) > worst  # (videos,)
+        totals = totals.masked_fill(ends | ~going[:, None], -torch.inf)
+
+        if drops_finished(device) and not going.all():
+            if not going.any():
+                break
+            videos, tokens, totals = videos[going], tokens[going], totals[going]
+            parents, token = parents[going], token[going]
+        width = totals.shape[1]
+        cells = videos[:, None] * width + torch.arange(width, device=device)
+        decoder.keep(parents.flatten(), width, cells.flatten())
+    return found
+
+
+def _extend(
+    totals: Tensor, log_probs: Tensor, settings: DecodingSettings
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each video's best extensions: their log-probabilities, the rows they extend, their words."""
+    (videos, width), words = totals.shape, log_probs.shape[1]
+    candidates = log_probs.add_(totals.reshape(-1, 1)).view(videos, width * words)
+    totals, best = candidates.topk(min(settings.beam, width * words))
+    first_rows = width * torch.arange(videos, device=totals.device)[:, None]
+    return totals, first_rows + best // words, best % words
+
+
+def _set_aside(found: Beams, videos: Tensor, ended: Beams) -> Tensor:
+    """Merge newly ended captions into `found`, and return each video's lowest score there."""
+    scores = torch.cat([found.scores[videos], ended.scores], dim=1)
+    tokens = torch.cat([found.tokens[videos], ended.tokens], dim=1)
+    scores, best = scores.topk(found.scores.shape[1])
+    found.scores.index_copy_(0, videos, scores)
+    found.tokens.index_copy_(0, videos, tokens.take_along_dim(best[:, :, None], dim=1))
+    return scores[:, -1]
