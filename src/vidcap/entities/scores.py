@@ -19,7 +19,11 @@ def write_scores(
 ) -> None:
     """Write (video id, scores (C,)) pairs as they come."""
     width, ids = len(entities), []
-    with atomic_path(path) as scratch, h5py.File(scratch, "w", locking=False) as file:
+    with (
+        atomic_path(path) as scratch,
+        scratch.open("w+b") as stream,  # Python does the writing, so a full disk is an OSError.
+        h5py.File(stream, "w", rdcc_nbytes=0) as file,
+    ):
         file.attrs.update(_SCORES.header)
         scores = file.create_dataset(
             "scores", (0, width), "f4", maxshape=(None, width), chunks=(1, width), fletcher32=True
@@ -29,7 +33,7 @@ def write_scores(
             scores.resize(len(ids), axis=0)
             scores[-1] = row
         for name, strings in (("entities", entities), ("ids", ids)):
-            file.create_dataset(name, data=np.array(strings, object), dtype=h5py.string_dtype())
+            file.create_dataset(name, data=list(strings), dtype=h5py.string_dtype())
 
 
 class EntityScores:
