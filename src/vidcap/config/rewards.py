@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from vidcap.config.base import Choice, NonNegative, Settings, Share
+from vidcap.config.base import Choice, Count, NonNegative, Positive, Settings, Share
 from vidcap.config.loop import LoopSettings
 from vidcap.config.registry import Registry
 
@@ -35,6 +35,11 @@ class PenaltySettings(Settings):
 
 class DistillationSettings(LoopSettings):
     """The small classifier that learns the NLI model's verdicts."""
+
+    samples_per_video: Count = 32  # Drawn from the first seed's cross-entropy model.
+    pairs: Count = 21_000  # The most pairs that the NLI model labels for training.
+    held_out_captions: Count = 750  # Samples that get exact verdicts, at about 12 pairs each.
+    learning_rate: Positive = 2e-3
 
 
 class EntailmentSettings(Settings):

@@ -123,10 +123,11 @@ class CiderD:
 
     def _unit_idf(self, counts: Counts) -> Floats:
         """idf / |g| for each entry, where g is its sentence's vector of its order."""
-        idf = self._idf.take(counts.gram, mode="clip")
+        idf: Floats = self._idf.take(counts.gram, mode="clip")
         vector = counts.sentence * ORDERS + counts.gram % ORDERS
         norms = np.sqrt(np.bincount(vector, (counts.count * idf) ** 2))
-        return idf / np.where(norms > 0, norms, 1)[vector]
+        idf /= np.where(norms > 0, norms, 1)[vector]
+        return idf
 
 
 def _length_penalty(difference: Integers) -> Floats:

@@ -7,7 +7,7 @@ The penalty asks only whether Ent(w) >= beta, which the first such reference set
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,7 @@ class Entailment:
         threshold = np.array([log_odds_of(beta)])
         queues = [likeliest_first(*case) for case in zip(captions, references, strict=True)]
         pairs = list(dict.fromkeys(chain.from_iterable(queues)))
-        asked = [pairs[row] for row in np.flatnonzero(~np.isnan(self._cache.get(pairs)))]
+        asked = list(compress(pairs, ~np.isnan(self._cache.get(pairs))))
         answers: dict[Pair, int] = {}
         verdicts = np.zeros(len(queues), bool)
         while True:
@@ -79,8 +79,8 @@ class Entailment:
     def levels(self, pairs: Sequence[Pair], thresholds: NDArray[np.float64]) -> NDArray[np.intp]:
         """How many of the rising `thresholds` each pair's log-odds reach. This is repeatable."""
         odds = self._log_odds(pairs)
-        for row in np.flatnonzero((abs(odds[:, None] - thresholds) < BORDERLINE).any(axis=1)):
-            odds[row] = self._alone(pairs[row])
+        near = (abs(odds[:, None] - thresholds) < BORDERLINE).any(axis=1)
+        odds[near] = [self._alone(pair) for pair in compress(pairs, near)]
         return np.searchsorted(thresholds, odds, side="right")
 
     def save(self) -> None:
@@ -109,12 +109,12 @@ class Entailment:
 
     def _log_odds(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         odds = self._cache.get(pairs)
-        rows = np.flatnonzero(np.isnan(odds))
-        if new := list(dict.fromkeys(pairs[row] for row in rows)):
+        unknown = np.isnan(odds)
+        if new := list(dict.fromkeys(compress(pairs, unknown))):
             answers = self._run(new)
             self._cache.put(new, answers)
             found = dict(zip(new, answers, strict=True))
-            odds[rows] = [found[pairs[row]] for row in rows]
+            odds[unknown] = [found[pair] for pair in compress(pairs, unknown)]
         return odds
 
     def _run(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:

@@ -78,7 +78,8 @@ class NliModel:
             else:
                 logits = self.network(**inputs).logits  # (B, classes)
         others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
-        return logits[:, self.entailment] - others.logsumexp(dim=1)
+        odds: Tensor = logits[:, self.entailment] - others.logsumexp(dim=1)
+        return odds
 
 
 def _packed_logits(network: Any, inputs: Mapping[str, Tensor], real: Tensor) -> Tensor:
