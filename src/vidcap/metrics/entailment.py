@@ -5,6 +5,7 @@
 The penalty asks only whether Ent(w) >= beta, which the first such reference settles.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, compress
@@ -54,7 +55,8 @@ class Entailment:
         threshold = np.array([log_odds_of(beta)])
         queues = [likeliest_first(*case) for case in zip(captions, references, strict=True)]
         pairs = list(dict.fromkeys(chain.from_iterable(queues)))
-        asked = list(compress(pairs, ~np.isnan(self._cache.get(pairs))))
+        cached = zip(pairs, self._cache.get(pairs).tolist(), strict=True)
+        asked = [pair for pair, odds in cached if not math.isnan(odds)]
         answers: dict[Pair, int] = {}
         verdicts = np.zeros(len(queues), bool)
         while True:

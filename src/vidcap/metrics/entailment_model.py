@@ -78,8 +78,7 @@ class NliModel:
             else:
                 logits = self.network(**inputs).logits  # (B, classes)
         others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
-        odds: Tensor = logits[:, self.entailment] - others.logsumexp(dim=1)
-        return odds
+        return torch.sub(logits[:, self.entailment], others.logsumexp(dim=1))
 
 
 def _packed_logits(network: Any, inputs: Mapping[str, Tensor], real: Tensor) -> Tensor:
