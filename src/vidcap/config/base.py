@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,6 +25,15 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _listed_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("is empty; give at least one")
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"lists {value} twice")
+    return values
+
+
 Number = Annotated[T, BeforeValidator(_not_boolean)]
 Count = Annotated[Number[int], Field(ge=1)]
 Whole = Annotated[Number[int], Field(ge=0)]
@@ -35,6 +45,7 @@ OneOrMore = Annotated[
     tuple[T, ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
 ]
+Distinct = Annotated[OneOrMore[T], AfterValidator(_listed_once)]
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -2,24 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from vidcap.config.annotations import AnnotationFormat
-from vidcap.config.base import Count, OneOrMore, Settings, Share, T, Whole
+from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Share, Whole
 from vidcap.config.entities import EntitySettings, TaggerSettings
 from vidcap.config.rewards import EntailmentSettings
-
-
-def _listed_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if not values:
-        raise ValueError("is empty; give at least one")
-    for value in values:
-        if values.count(value) > 1:
-            raise ValueError(f"lists {value} twice")
-    return values
-
-
-Distinct = Annotated[OneOrMore[T], AfterValidator(_listed_once)]
 
 
 class Download(Settings):

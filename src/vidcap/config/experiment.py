@@ -31,6 +31,9 @@ class Experiment:
         """The systems that `names` stand for: a sweep stands for its variants."""
         return list(dict.fromkeys(row for name in names for row in self.sweeps.get(name, [name])))
 
+    def seeds(self, system: str) -> tuple[int, ...]:
+        return self.systems[system].seeds or self.dataset.seeds
+
     def model(self, system: str) -> Model:
         """The model that a system decodes with."""
         return self._model(system, "rl" if self.systems[system].rl else "xe")
@@ -48,12 +51,19 @@ class Experiment:
         found = [name for member in settings.members for name in self.trained_members(member)]
         return list(dict.fromkeys(found))
 
+    def feature_sets(self, systems: list[str]) -> list[str]:
+        """The feature sets that these systems or their members name."""
+        names = [name for system in systems for name in (system, *self.trained_members(system))]
+        return list(dict.fromkeys(each for name in names for each in self.systems[name].features))
+
     def _model(self, system: str, objective: Objective) -> Model:
         # The weights belong to the eldest ancestor that trains in just the same way.
         settings = self.systems[system]
         wanted = settings.training(objective)
         owner = next(
-            name for name in self.lineage[system] if self.systems[name].training(objective) == wanted
+            name
+            for name in self.lineage[system]
+            if self.systems[name].training(objective) == wanted
         )
         if objective == "rl":
             return Model(owner, "rl", settings, self._model(system, "xe") if settings.xe else None)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from vidcap.config.base import Settings
+from vidcap.config.base import Positive, Settings
 from vidcap.config.consistency import check_dataset, check_systems
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
@@ -24,6 +24,7 @@ class Config(Settings):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     cache: str = "results/cache"
     keep_frames: bool = True
+    checkpoint_seconds: Positive = 180
     features: dict[str, Raw] = Field(default_factory=dict)
     systems: dict[str, Raw] = Field(default_factory=dict)
     datasets: dict[str, Raw] = Field(default_factory=dict)

@@ -31,7 +31,9 @@ def choose_device(name: str = "auto") -> "torch.device":
         return device
     count = torch.cuda.device_count()
     if (device.index or 0) >= count:
-        raise VidcapError(f'The device is "{name}", but PyTorch sees {count} GPUs. Use auto or cpu.')
+        raise VidcapError(
+            f'The device is "{name}", but PyTorch sees {count} GPUs. Use auto or cpu.'
+        )
     if device.index is None:
         gpus = [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
         locks = Path(tempfile.gettempdir()) / f"vidcap-gpus-{os.getuid()}"

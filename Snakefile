@@ -1,0 +1,30 @@
+"""vidcap: from raw videos and captions to trained captioners and a results table.
+
+    snakemake --cores 8 results/tables/msrvtt.tsv
+
+The config is config/config.yaml, with vidcap.yaml and then --configfile laid over it.
+"""
+
+import sys
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+sys.path.insert(0, str(workflow.current_basedir.join("workflow")))
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/downloads.smk"
+include: "workflow/rules/corpus.smk"
+include: "workflow/rules/features.smk"
+include: "workflow/rules/entities.smk"
+include: "workflow/rules/training.smk"
+include: "workflow/rules/captions.smk"
+include: "workflow/rules/tables.smk"
+
+
+rule all:
+    """The tables of the datasets that you have added, or else the demo's."""
+    input:
+        expand("results/tables/{dataset}.tsv", dataset=project.own_datasets or ["demo"]),
+    default_target: True

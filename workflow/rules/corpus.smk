@@ -1,0 +1,53 @@
+# Annotations and videos are no inputs of these rules. Their content is in the jobs' stamps, a split
+# at a time, so a changed test caption reruns no training, and copied data reruns nothing.
+
+
+rule render_videos:
+    output:
+        captions="resources/{dataset}/synthetic/captions.csv",
+        videos=directory("resources/{dataset}/synthetic/videos"),
+    log:
+        "results/logs/{dataset}/render_videos.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job("render_videos", lambda plan, w: {"clips": plan.dataset.synthetic}),
+    script:
+        "../scripts/render_videos.py"
+
+
+rule write_corpus:
+    output:
+        clips="results/{dataset}/corpus/{split}.json",
+    log:
+        "results/logs/{dataset}/write_corpus/{split}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job(
+            "write_corpus",
+            lambda plan, w: {
+                "clips": digested(plan.catalog.corpus.split(w.split)),
+                "warnings": untracked(plan.catalog.corpus.warnings),
+            },
+        ),
+    script:
+        "../scripts/write_corpus.py"
+
+
+rule build_vocabulary:
+    input:
+        clips="results/{dataset}/corpus/train.json",
+    output:
+        vocabulary="results/{dataset}/vocabularies/{text}.json",
+    log:
+        "results/logs/{dataset}/build_vocabulary/{text}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job("build_vocabulary", lambda plan, w: {"text": plan.text(w.text)}),
+    script:
+        "../scripts/build_vocabulary.py"

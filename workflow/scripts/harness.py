@@ -1,0 +1,196 @@
+"""What every script does around its one call: log, show mistakes plainly, and leave a record."""
+
+import errno
+import io
+import json
+import logging
+import os
+import platform
+import sys
+import traceback
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
+
+# A conda environment holds the libraries, but not this project. Users' own code may lie in ".".
+sys.path += [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "src"), "."]
+
+import vidcap
+from vidcap.config.base import Settings
+from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests, digest
+from vidcap.files.formats import read_json
+from wiring.records import RECORD, Record, ancestors, read_record, record_path
+
+if TYPE_CHECKING:
+    import torch
+
+    from vidcap.loop.run import Run
+    from vidcap.search.split import Member
+    from vidcap.training.data import SplitFiles
+
+S = TypeVar("S", bound=Settings)
+_LIBRARIES = (
+    "av", "h5py", "HanTa", "numpy", "pillow", "pycocoevalcap", "sacremoses", "safetensors",
+    "scipy", "stanza", "timm", "tokenizers", "torch", "transformers",
+)  # fmt: skip
+
+
+class Job:
+    """Snakemake's job, with paths and typed settings."""
+
+    def __init__(self, snakemake: Any) -> None:
+        self._snakemake = snakemake
+        self.wildcards: dict[str, str] = dict(snakemake.wildcards.items())
+        self.arguments: dict[str, Any] = snakemake.params.arguments
+        self.stamp: dict[str, Any] = json.loads(snakemake.params.stamp)
+        self.cache = Path(self.arguments["cache"])
+        self.device_name: str = self.arguments["device"]
+
+    def input(self, name: str) -> Path:
+        return self.inputs(name)[0]
+
+    def optional_input(self, name: str) -> Path | None:
+        return next(iter(self.inputs(name)), None)
+
+    def inputs(self, name: str) -> list[Path]:
+        files = self._snakemake.input.get(name) or []
+        return [Path(file) for file in ([files] if isinstance(files, str) else files)]
+
+    def output(self, name: str) -> Path:
+        return Path(self._snakemake.output[name])
+
+    def paths(self, argument: str) -> dict[str, Path]:
+        return {name: Path(path) for name, path in self.arguments[argument].items()}
+
+    def settings(self, argument: str, kind: type[S]) -> S:
+        return self.pinned(self.arguments[argument], kind)
+
+    def pinned(self, raw: Mapping[str, Any], kind: type[S]) -> S:
+        """Settings in which each hub model has the revision that was downloaded."""
+        return kind.model_validate(_pin(raw, self._revisions))
+
+    @property
+    def device(self) -> "torch.device":
+        from vidcap.files.devices import choose_device
+
+        return choose_device(self.device_name)
+
+    def split_files(self, split: str) -> "SplitFiles":
+        from vidcap.training.data import SplitFiles
+
+        clips, entities = self.input(f"{split}_clips"), self.optional_input(f"{split}_entities")
+        return SplitFiles(clips, self.inputs(f"{split}_features"), entities)
+
+    def members(self) -> list["Member"]:
+        from vidcap.search.split import Member
+
+        return [
+            Member(
+                each["label"],
+                Path(each["model"]),
+                [Path(file) for file in each["features"]],
+                Path(each["entities"]) if each["entities"] else None,
+            )
+            for each in self.arguments["members"]
+        ]
+
+    def run(self) -> "Run":
+        """Where a training job works, and the key under which it may resume."""
+        from vidcap.loop.run import Run
+
+        key = digest([self.stamp, self._input_digests])
+        folder, seed = self._snakemake.output[0], int(self.wildcards.get("seed", 0))
+        return Run(
+            Path(folder).parent, key, seed, self.device, self.arguments["checkpoint_seconds"]
+        )
+
+    def __enter__(self) -> Self:
+        os.environ.setdefault("TQDM_MININTERVAL", "30")
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        self._log = Path(self._snakemake.log[0])
+        label = " ".join([self.stamp["script"], *self.wildcards.values()])
+        sys.stderr = _Tee(sys.stderr, self._log.open("a", encoding="utf-8", buffering=1), label)
+        logging.basicConfig(format="%(message)s", stream=sys.stderr, force=True)
+        logging.getLogger("vidcap").setLevel(logging.INFO)
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if error is None:
+            self._write_record()
+        elif isinstance(error, VidcapError):
+            raise SystemExit(f"Error: {error}")
+        elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise SystemExit(f"Error: the disk is full ({error}). Free some space and rerun.")
+        elif isinstance(error, Exception):
+            traceback.print_exception(error)
+            raise SystemExit(f"This was not expected. The traceback is also in {self._log}.")
+
+    @cached_property
+    def _revisions(self) -> dict[str, str]:
+        pins = [read_json(path) for path in self.inputs("pretrained")]
+        return {pin["repository"]: pin["revision"] for pin in pins}
+
+    @cached_property
+    def _input_digests(self) -> dict[str, str]:
+        return {str(path): ContentDigests().of(Path(path)) for path in self._snakemake.input}
+
+    def _write_record(self) -> None:
+        path = record_path(self.stamp["script"], self.wildcards)
+        last = read_record(path)
+        record: Record = {
+            "made": datetime.now(UTC).isoformat(timespec="seconds"),
+            "wildcards": self.wildcards,
+            "stamp": self.stamp,
+            "kept": last["kept"] if last and last["stamp"]["code"] == self.stamp["code"] else [],
+            "inputs": self._input_digests,
+            "outputs": [str(output) for output in self._snakemake.output],
+            "pretrained": self._revisions,
+            "threads": self._snakemake.threads,
+            "versions": _versions(),
+        }
+        RECORD.write(path, record, indent=1)
+        if self._snakemake.output.get("provenance"):
+            before = ancestors(record)
+            pretrained = {k: v for each in [*before, record] for k, v in each["pretrained"].items()}
+            whole = record | {"pretrained": pretrained, "ancestors": before}
+            RECORD.write(self.output("provenance"), whole, indent=1)
+
+
+def _pin(raw: Any, revisions: Mapping[str, str]) -> Any:
+    if not isinstance(raw, Mapping):
+        return raw
+    if "revision" in raw and "model" in raw:
+        pinned = revisions.get(raw["model"]) or revisions.get(f"timm/{raw['model']}")
+        return {**raw, "revision": pinned or raw["revision"]}
+    return {key: _pin(value, revisions) for key, value in raw.items()}
+
+
+def _versions() -> dict[str, str]:
+    versions = {"vidcap": vidcap.__version__, "python": platform.python_version()}
+    for library in _LIBRARIES:
+        for installed in metadata.distributions(name=library):
+            versions.setdefault(library, installed.version)
+    return versions
+
+
+class _Tee(io.TextIOBase):
+    """Writes whole lines to the log, and to the terminal under the job's label."""
+
+    def __init__(self, terminal: TextIO, log: TextIO, label: str) -> None:
+        self._terminal, self._log, self._label, self._rest = terminal, log, label, ""
+
+    def write(self, text: str) -> int:
+        # A progress bar starts each drawing with a carriage return, and never ends it.
+        whole = self._rest + (f"{text}\n" if text.startswith("\r") else text)
+        *lines, self._rest = whole.replace("\r", "\n").split("\n")
+        for line in filter(str.strip, lines):
+            print(f"[{self._label}] {line}", file=self._terminal, flush=True)
+            print(line, file=self._log)
+        return len(text)

@@ -1,0 +1,18 @@
+"""Train one seed's captioner with cross-entropy."""
+
+from harness import Job
+from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.training import XeSettings
+from vidcap.training.xe import train_xe
+
+with Job(globals()["snakemake"]) as job:
+    start = job.optional_input("start")
+    train_xe(
+        job.split_files("train"),
+        job.split_files("val"),
+        job.input("vocabulary"),
+        CAPTIONERS.validate(job.arguments["captioner"]),
+        job.settings("xe", XeSettings),
+        job.run(),
+        start.parent if start else None,
+    )

@@ -1,0 +1,148 @@
+"""What a dataset's data holds: its clips, and the file and digest of each."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from vidcap.config.datasets import DatasetSettings, Download
+from vidcap.config.recipes import Size
+from vidcap.config.schema import Config
+from vidcap.corpus.clips import Clip, Corpus, Split
+from vidcap.corpus.folds import fold
+from vidcap.corpus.locate import locate_videos
+from vidcap.corpus.read import read_corpus
+from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests, digest
+from vidcap.files.source import code_digest
+from vidcap.video.source import Source
+from wiring.fetch import local_path, unpacked
+
+SYNTHETIC = "resources/{dataset}/synthetic"
+
+
+@dataclass(frozen=True)
+class Catalog:
+    name: str
+    settings: DatasetSettings
+    corpus: Corpus
+    files: dict[str, Path] | None  # By clip; None if no system reads videos.
+    missing: tuple[Clip, ...]
+    digests: ContentDigests
+
+    @classmethod
+    def read(cls, name: str, config: Config, digests: ContentDigests, may_download: bool) -> Self:
+        experiment = config.experiment(name)
+        settings = experiment.dataset
+        if settings.synthetic:
+            from vidcap.corpus.demo import demo_clips
+
+            corpus = Corpus(tuple(demo_clips(settings.synthetic)))
+            videos = Path(SYNTHETIC.format(dataset=name), "videos")
+            files = {clip.id: videos / f"{clip.id}.mp4" for clip in corpus.clips}
+            return cls(name, settings, corpus, files, (), digests)
+
+        def find(key: str, sources: Sequence[str | Download]) -> list[Path]:
+            if settings.download:
+                sources = settings.addresses.get(key, sources)  # type: ignore[call-overload]
+            paths = [local_path(source, name, may_download) for source in sources]
+            for path in paths:
+                if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+                    problem = f"{path} {'is empty' if path.exists() else 'does not exist'}."
+                    remedy = (
+                        settings.help or f"Put the data there, or change datasets.{name}.{key}."
+                    )
+                    raise VidcapError(
+                        f"The dataset {name} has no {key}: {problem}\n{remedy.strip()}"
+                    )
+            return paths
+
+        corpus = read_corpus(find("annotations", settings.annotations), settings.format)
+        used = {*settings.features, *experiment.feature_sets(experiment.rows(settings.systems))}
+        if not any(experiment.features[features].backbone for features in used):
+            return cls(name, settings, corpus, None, (), digests)
+        if settings.videos is None:
+            raise VidcapError(f"datasets.{name}.videos is not set. Give the folder of its videos.")
+        folder = unpacked(find("videos", [settings.videos])[0], digests)
+        located = locate_videos(corpus.clips, folder)
+        missing = tuple(clip for clip in corpus.clips if clip.id not in located.paths)
+        if len(missing) > settings.max_bad_videos * len(corpus.clips):
+            raise VidcapError(
+                f"{folder} lacks {len(missing)} of the {len(corpus.clips)} videos that the "
+                f"annotations name, such as {', '.join(clip.video for clip in missing[:3])}.\n"
+                f"Add them, or raise datasets.{name}.max_bad_videos (now "
+                f"{settings.max_bad_videos:g}) to go on without them."
+            )
+        unlisted = located.unlisted if settings.caption_unlisted else {}
+        # A missing test video stays, to be counted. A missing training video has no part to play.
+        clips = [clip for clip in corpus.clips if clip.id in located.paths or clip.split != "train"]
+        clips += [Clip(id, id, "unlabelled", (), id) for id in unlisted]
+        corpus = replace(corpus, clips=tuple(sorted(clips, key=lambda clip: clip.id)))
+        return cls(name, settings, corpus, {**unlisted, **located.paths}, missing, digests)
+
+    def fold(self, index: int) -> Self:
+        if index >= self.settings.folds:
+            raise VidcapError(f"{self.name} has {self.settings.folds} folds, numbered from 0.")
+        absent = {clip.id for clip in self.missing}
+        present = Corpus(tuple(clip for clip in self.corpus.clips if clip.id not in absent))
+        return replace(self, corpus=fold(present, index, self.settings.folds))
+
+    @cached_property
+    def size(self) -> Size:
+        clips = self.corpus.split("train")
+        return Size(len(clips), sum(len(clip.captions) for clip in clips))
+
+    @cached_property
+    def total(self) -> int:
+        return len({clip.id for clip in (*self.corpus.clips, *self.missing)})
+
+    def sources(self, split: Split) -> list[Source]:
+        """The split's clips whose files are there."""
+        if self.files is None:
+            raise VidcapError(
+                f"None of datasets.{self.name}.systems reads videos. Add this system to them."
+            )
+        if split not in self._sources:
+            self._sources[split] = [
+                Source(clip.id, path, self._digest(path), clip.start, clip.end)
+                for clip in self.corpus.split(split)
+                if (path := self.files.get(clip.id))
+            ]
+            self.digests.save()
+        return self._sources[split]
+
+    def shards(self, split: Split) -> list[str]:
+        count = self.settings.shards if split == "train" else -(-self.settings.shards // 4)
+        return [f"{split}-{index}" for index in range(count)]
+
+    def shard(self, name: str) -> list[Source]:
+        """A shard's clips. They follow from the ids, so that adding clips moves no others."""
+        split: Split = name.partition("-")[0]  # type: ignore[assignment]
+        if name not in self._shards:
+            names = self.shards(split)
+            self._shards.update({each: [] for each in names})
+            for source in self.sources(split):
+                self._shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
+        return self._shards.get(name, [])
+
+    def _digest(self, path: Path) -> str:
+        if self.settings.synthetic:  # Not rendered yet, but wholly determined.
+            return digest([self._renderer, self.settings.synthetic, path.name])
+        try:
+            return self.digests.of(path)
+        except OSError as error:  # Decoding will report it, as it does any bad video.
+            return digest([path.name, error.errno])
+
+    @cached_property
+    def _renderer(self) -> str:
+        return code_digest(Path(__file__).parents[1] / "scripts" / "render_videos.py")
+
+    @cached_property
+    def _sources(self) -> dict[Split, list[Source]]:
+        return {}
+
+    @cached_property
+    def _shards(self) -> dict[str, list[Source]]:
+        return {}

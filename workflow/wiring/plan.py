@@ -1,0 +1,119 @@
+"""One dataset's settings and data together, and the paths that several stages share."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from vidcap.config.base import suggestion
+from vidcap.config.experiment import Model
+from vidcap.config.features import FeatureSettings
+from vidcap.config.systems import SystemSettings
+from vidcap.config.text import TextSettings
+from vidcap.corpus.clips import Split
+from vidcap.errors import VidcapError
+from vidcap.files.download import is_url
+from vidcap.files.hub import is_local
+from wiring.catalog import Catalog
+from wiring.fetch import local_path
+
+if TYPE_CHECKING:
+    from wiring.project import Project
+
+T = TypeVar("T")
+
+
+class Plan:
+    def __init__(self, name: str, project: "Project", catalog: Catalog) -> None:
+        self.name, self.project, self.catalog = name, project, catalog
+        self.folder = f"results/{name}"
+        self.experiment = project.config.experiment(catalog.name, catalog.size)
+        self.dataset = self.experiment.dataset
+
+    @property
+    def whole(self) -> "Plan":
+        """The dataset that this is a fold of, or itself."""
+        return self.project.plan(self.catalog.name)
+
+    @property
+    def is_small(self) -> bool:
+        return self.dataset.size == "auto" and self.catalog.size.is_small
+
+    @cached_property
+    def rows(self) -> list[str]:
+        return self.experiment.rows(self.dataset.systems)
+
+    def splits(self, *among: Split, captioned: bool = True) -> list[Split]:
+        """Those of the splits that have clips, with captions unless `captioned` is false."""
+        clips = self.catalog.corpus.clips
+        present = {clip.split for clip in clips if clip.captions or not captioned}
+        return [split for split in among if split in present]
+
+    def require_training_data(self) -> None:
+        for split in {"train", "val"}.difference(self.splits("train", "val")):
+            raise VidcapError(
+                f"The dataset {self.name} has no captioned {split} clips, so nothing can be "
+                f"trained on it. Mark some as {split} in a `split` column, or list only systems "
+                "that come `from` another dataset."
+            )
+
+    def system(self, name: str) -> SystemSettings:
+        return self._named("system", name, self.experiment.systems)
+
+    def model(self, name: str) -> Model:
+        models = self.experiment.models
+        if name not in models and name in self.experiment.systems and self.system(name).trains:
+            shared = f"{self.folder}/models/{self.experiment.model(name).name}"
+            raise VidcapError(f"The system {name} shares its weights. They are in {shared}.")
+        return self._named("model", name, models)
+
+    def feature_set(self, name: str) -> FeatureSettings:
+        settings = self._named("feature set", name, self.experiment.features)
+        weights = getattr(settings.backbone, "weights", None)
+        if settings.backbone and weights and is_url(weights):
+            file = local_path(weights, self.catalog.name, self.project.may_download)
+            backbone = settings.backbone.model_copy(update={"weights": str(file)})
+            return settings.model_copy(update={"backbone": backbone})
+        return settings
+
+    def text(self, name: str) -> TextSettings:
+        texts = {text_name(system.text): system.text for system in self.experiment.systems.values()}
+        return self._named("vocabulary", name, texts)
+
+    def clips_file(self, split: str) -> str:
+        return f"{self.folder}/corpus/{split}.json"
+
+    def feature_files(self, split: str, names: Iterable[str] | None = None) -> list[str]:
+        """A split's features: the named sets, or else the dataset's own."""
+        chosen = self.dataset.features if names is None else names
+        return [f"{self.folder}/features/{name}/{split}.h5" for name in chosen]
+
+    def vocabulary_file(self, text: TextSettings) -> str:
+        return f"{self.folder}/vocabularies/{text_name(text)}.json"
+
+    def weights_file(self, model: str, seed: int | str) -> str:
+        return f"{self.folder}/models/{model}/seed{seed}/weights.safetensors"
+
+    def entity_scores_file(self, seed: int | str, split: str) -> str:
+        return f"{self.folder}/taggers/seed{seed}/scores/{split}.h5"
+
+    def captions_file(self, system: str, split: str, part: str = "") -> str:
+        return f"{self.folder}/captions/{system}/{split}{part}.json"
+
+    def nli_model(self) -> list[str]:
+        nli = self.dataset.entailment
+        return [] if is_local(nli.model) else [pin_file(nli.model, nli.revision)]
+
+    def _named(self, kind: str, name: str, entries: Mapping[str, T]) -> T:
+        if name not in entries:
+            raise VidcapError(f'{self.name} has no {kind} "{name}". {suggestion(name, entries)}')
+        return entries[name]
+
+
+def pin_file(repository: str, revision: str | None) -> str:
+    """The file that says a hub model has been downloaded, and at which commit."""
+    return f"results/pretrained/{repository}/{revision or 'main'}.json"
+
+
+def text_name(text: TextSettings) -> str:
+    bpe = f"-bpe{text.bpe_merges}" if text.bpe_merges else ""
+    return f"{text.tokenizer}-min{text.min_count}{bpe}"

@@ -1,0 +1,68 @@
+"""A working directory with its config: the datasets' plans, each made when first needed."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vidcap.config.base import suggestion
+from vidcap.config.merge import merge
+from vidcap.config.read import read_config
+from vidcap.config.schema import parse_config
+from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests
+from wiring.catalog import Catalog
+from wiring.plan import Plan
+from wiring.records import read_record, record_path
+from wiring.stamps import Arguments, stamp
+
+ROOT = Path(__file__).parents[2]
+USER_CONFIG = Path("vidcap.yaml")
+RESERVED = ("cache", "logs", "pretrained", "provenance", "reports", "tables")
+
+
+class Project:
+    def __init__(self, overrides: Mapping[str, Any], may_download: bool = False) -> None:
+        if "." not in sys.path:
+            sys.path.append(".")  # A user's `module:Class` may lie beside their config.
+        defaults = read_config(ROOT / "config" / "config.yaml")
+        own = read_config(USER_CONFIG) if USER_CONFIG.exists() else {}
+        self.config = parse_config(merge(defaults, own, overrides))
+        self.own_datasets = [
+            name for name in self.config.datasets if name not in defaults["datasets"]
+        ]
+        for name in set(self.own_datasets).intersection(RESERVED):
+            raise VidcapError(
+                f"datasets.{name}: results/{name} has another use. Rename the dataset."
+            )
+        self.cache = Path(self.config.cache).expanduser()
+        self.may_download = may_download
+        self.digests = ContentDigests(Path(".snakemake/vidcap/digests.json"))
+        self._plans: dict[str, Plan] = {}
+
+    def plan(self, name: str) -> Plan:
+        """The plan of a dataset, or of one of its folds, named `<dataset>/fold<N>`."""
+        if name not in self._plans:
+            dataset, _, fold = name.partition("/fold")
+            if dataset not in self.config.datasets:
+                hint = suggestion(dataset, self.config.datasets)
+                raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
+            if fold:
+                catalog = self.plan(dataset).catalog.fold(int(fold))
+            else:
+                catalog = Catalog.read(dataset, self.config, self.digests, self.may_download)
+            self._plans[name] = Plan(name, self, catalog)
+        return self._plans[name]
+
+    def stamp(self, script: str, wildcards: Mapping[str, str], arguments: Arguments) -> str:
+        return stamp(script, arguments, self.digests, read_record(record_path(script, wildcards)))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End with a user's mistake as a message. Snakemake would bury it in a traceback."""
+    try:
+        yield
+    except VidcapError as error:
+        raise SystemExit(f"vidcap: {error}") from None

@@ -1,0 +1,88 @@
+"""A shard's receipt: which videos a job has put in which store of the cache, and which failed.
+
+The stores are no outputs of any rule, or Snakemake would delete them before each rerun.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from vidcap.errors import VidcapError
+from vidcap.files.formats import Format
+from vidcap.files.packs import stored_keys
+from vidcap.video.source import Source
+
+_RECEIPT = Format("receipt", 1)
+_USER = Format("cache_user", 1)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    store: str  # Within the cache, which may move.
+    keys: dict[str, str]
+    failed: dict[str, str]
+
+    @classmethod
+    def of(cls, store: str, sources: Iterable[Source], failed: Mapping[str, str]) -> Self:
+        keys = {source.id: source.key for source in sources if source.id not in failed}
+        return cls(store, keys, dict(failed))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**_RECEIPT.read(path))
+
+    def save(self, path: Path, cache: Path) -> None:
+        _RECEIPT.write(path, asdict(self))
+        # So that cleaning a shared cache can ask every project what it still refers to.
+        project = Path.cwd()
+        name = project.as_posix().strip("/").replace("/", "-")[-200:]
+        _USER.write(cache / "projects" / f"{name}.json", {"folder": str(project)})
+
+
+def cache_users(cache: Path) -> list[Path]:
+    return [Path(_USER.read(path)["folder"]) for path in sorted(cache.glob("projects/*.json"))]
+
+
+def sources_from(rows: Iterable[Mapping[str, Any]]) -> list[Source]:
+    return [Source(**{**row, "path": Path(row["path"])}) for row in rows]
+
+
+def lacking_features(sources: Sequence[Source], cache: Path, stores: Iterable[str]) -> list[Source]:
+    """The sources that one of the stores lacks. A store has a folder for each hub revision."""
+    held = [set().union(*map(stored_keys, (cache / store).glob("*/"))) for store in stores]
+    return [source for source in sources if any(source.key not in keys for keys in held)]
+
+
+def failures(receipts: Iterable[Path]) -> dict[str, str]:
+    return {id: cause for path in receipts for id, cause in Receipt.load(path).failed.items()}
+
+
+def check_failures(receipts: Iterable[Path], most: float) -> None:
+    failed = failures(receipts)
+    if failed and len(failed) > most:
+        listed = [f"  {id}: {cause}" for id, cause in sorted(failed.items())[:10]]
+        problem = f"{len(failed)} videos can't be used, which is too many, such as:"
+        remedy = "Replace them, or raise the dataset's max_bad_videos to go on without them."
+        raise VidcapError("\n".join([problem, *listed, remedy]))
+
+
+def locate_features(
+    receipts: Iterable[Path], ids: Iterable[str], cache: Path
+) -> tuple[dict[str, str], Path]:
+    """The key of each id that has features, and their store."""
+    loaded = [Receipt.load(path) for path in receipts]
+    keys = {id: key for receipt in loaded for id, key in receipt.keys.items()}
+    return {id: keys[id] for id in ids if id in keys}, cache / loaded[0].store
+
+
+@contextmanager
+def voided_on_error(receipts: Iterable[Path]) -> Iterator[None]:
+    """If the cache no longer holds what the receipts say, their jobs have to run again."""
+    try:
+        yield
+    except VidcapError:
+        for path in receipts:
+            path.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,47 @@
+"""The record that each finished job leaves: its settings, code, inputs and libraries."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from vidcap.errors import VidcapError
+from vidcap.files.formats import Format
+
+FOLDER = Path("results/provenance")
+SCRIPTS = Path(__file__).parents[1] / "scripts"
+RECORD = Format("provenance", 1)
+
+Record = dict[str, Any]
+
+
+def record_path(script: str, wildcards: Mapping[str, str]) -> Path:
+    parts = [value.replace("/", ".") for _, value in sorted(wildcards.items())]
+    return FOLDER / script / f"{'.'.join(parts)}.json"
+
+
+def read_record(path: Path) -> Record:
+    """An absent or damaged record is an empty one: at worst its job then runs again."""
+    try:
+        return RECORD.read(path)
+    except VidcapError:
+        return {}
+
+
+def all_records() -> Iterator[tuple[Path, Record]]:
+    """Oldest first, so that of two scripts that have made one file, the later one counts."""
+    for path in sorted(FOLDER.glob("*/*.json"), key=lambda path: path.stat().st_mtime_ns):
+        if record := read_record(path):
+            yield path, record
+
+
+def ancestors(record: Record) -> list[Record]:
+    """The records of all the jobs that led to this one."""
+    makers = {output: each for _, each in all_records() for output in each["outputs"]}
+    found: dict[str, Record] = {}
+    pending = list(record["inputs"])
+    while pending:
+        maker = makers.get(pending.pop())
+        if maker and maker["outputs"][0] not in found:
+            found[maker["outputs"][0]] = maker
+            pending += maker["inputs"]
+    return [found[output] for output in sorted(found)]

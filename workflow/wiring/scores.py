@@ -1,0 +1,145 @@
+"""Inputs and arguments of the jobs that score captions and make the tables."""
+
+import shutil
+
+from vidcap.config.rewards import EntailmentSettings
+from vidcap.corpus.clips import SPLITS, Split
+from vidcap.errors import VidcapError
+from wiring.captions import voters
+from wiring.features import backbone_model, shard_receipts
+from wiring.jobs import Wildcards
+from wiring.plan import Plan
+from wiring.stamps import Arguments, digested, only
+
+
+def scored_splits(plan: Plan) -> list[Split]:
+    return plan.splits("val", "test")
+
+
+def score_files(plan: Plan, selection: str = "") -> dict[str, str]:
+    return {split: f"{plan.folder}/scores/{selection}{split}.json" for split in scored_splits(plan)}
+
+
+def scoring_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
+    parts, rows = _parts(plan, w.part), _rows(plan, w.selection)
+    return {
+        "clips": [part.clips_file(split) for part, split in parts],
+        "captions": [file for row in rows for file in _captions(parts, row)],
+        "seeds": [file for row in rows for file in _captions(parts, row, ".seeds")],
+        "pretrained": plan.nli_model(),
+    }
+
+
+def scoring(plan: Plan, w: Wildcards) -> Arguments:
+    parts, rows = _parts(plan, w.part), _rows(plan, w.selection)
+    return {
+        "rows": rows,
+        "captions": {row: _captions(parts, row) for row in rows},
+        "seeds": {row: _captions(parts, row, ".seeds") for row in rows},
+        "entailment": reported_entailment(plan),
+        "java": shutil.which("java") is not None,  # Installing it fills in METEOR.
+    }
+
+
+def reported_entailment(plan: Plan) -> EntailmentSettings:
+    return only(plan.dataset.entailment, "model", "revision", "penalty", "beta")
+
+
+def beside_the_table(plan: Plan, w: Wildcards) -> list[str]:
+    """What a user who asks for the table also gets."""
+    files = [f"{plan.folder}/data_report.tsv"]
+    if "val" in scored_splits(plan):
+        files.append(f"results/tables/{plan.name}.val.tsv")
+    if tagger_seeds(plan):
+        files.append(f"results/tables/{plan.name}.tagger.tsv")
+    for split in plan.splits("test", "unlabelled", captioned=False):
+        if split not in scored_splits(plan):
+            files += [plan.captions_file(row, split, ".challenge") for row in plan.rows]
+    return files
+
+
+def tagger_seeds(plan: Plan) -> list[int]:
+    models = [voter for row in plan.rows for voter in voters(plan, row)]
+    return sorted({voter.seed for voter in models if voter.reads_entities})
+
+
+def tagger_scores(plan: Plan) -> dict[str, dict[int, str]]:
+    seeds = tagger_seeds(plan) or plan.dataset.seeds
+    return {
+        split: {seed: plan.entity_scores_file(seed, split) for seed in seeds}
+        for split in scored_splits(plan)
+    }
+
+
+def data_report_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
+    splits = plan.splits(*SPLITS, captioned=False)
+    sets = plan.experiment.feature_sets(plan.rows)
+    return {
+        "clips": [plan.clips_file(split) for split in splits],
+        "receipts": [r for name in sets for s in splits for r in shard_receipts(plan, name, s)],
+        "vocabularies": sorted({file for file, _ in _vocabularies(plan).values()}),
+    }
+
+
+def data_report(plan: Plan, w: Wildcards) -> Arguments:
+    catalog = plan.catalog
+    listed = {clip.id: clip.split for clip in (*catalog.corpus.clips, *catalog.missing)}
+    files = catalog.files or {}
+    return {
+        "splits": digested(listed),
+        "files": digested(files, sorted(files)),
+        "missing": digested({clip.id: clip.video for clip in catalog.missing}),
+        "warnings": digested(catalog.corpus.warnings, len(catalog.corpus.warnings)),
+        "vocabularies": _vocabularies(plan),
+        "max_bad_videos": plan.dataset.max_bad_videos,
+    }
+
+
+def sweep_points(plan: Plan, w: Wildcards) -> Arguments:
+    if w.system not in plan.experiment.sweeps:
+        raise VidcapError(f"systems.{w.system} has no `sweep`. See docs/research.md.")
+    return {"points": list(plan.experiment.sweeps[w.system].items())}
+
+
+def downloads(plan: Plan, w: Wildcards) -> list[str]:
+    sets = {*plan.dataset.features, *plan.experiment.feature_sets(plan.rows)}
+    files = [
+        *plan.nli_model(),
+        *(pin for name in sorted(sets) for pin in backbone_model(plan, name)),
+    ]
+    return files + (stanza_models(plan, w) if tagger_seeds(plan) else [])
+
+
+def stanza_models(plan: Plan, w: Wildcards) -> list[str]:
+    entities = plan.dataset.entities
+    return ["resources/stanza"] if entities.miner == "stanza" and not entities.stanza_folder else []
+
+
+def _rows(plan: Plan, selection: str) -> list[str]:
+    return plan.experiment.rows((selection.rstrip("/"),)) if selection else plan.rows
+
+
+def _parts(plan: Plan, part: str) -> list[tuple[Plan, str]]:
+    """The splits that are scored as one: for cross-validation, what each fold holds out."""
+    if part == "cv":
+        folds = range(plan.dataset.folds)
+        return [(plan.project.plan(f"{plan.name}/fold{index}"), "test") for index in folds]
+    if part not in scored_splits(plan):
+        raise VidcapError(f"The dataset {plan.name} has no captioned {part} clips to score.")
+    return [(plan, part)]
+
+
+def _captions(parts: list[tuple[Plan, str]], system: str, kind: str = "") -> list[str]:
+    return [plan.captions_file(system, split, kind) for plan, split in parts]
+
+
+def _vocabularies(plan: Plan) -> dict[str, tuple[str, int]]:
+    """Each vocabulary and caption length in use, under the names of the systems that use it."""
+    users: dict[tuple[str, int], list[str]] = {}
+    trained = [name for row in plan.rows for name in plan.experiment.trained_members(row)]
+    for name in dict.fromkeys(trained):
+        system = plan.system(name)
+        if system.captioner and not system.init_from:
+            key = (plan.vocabulary_file(system.text), system.captioner.max_length)
+            users.setdefault(key, []).append(name)
+    return {", ".join(names): key for key, names in users.items()}
