@@ -4,6 +4,7 @@ Its own wrappers write into their install folder, hang or lose the cause when Ja
 pair captions with the wrong videos when one holds an unusual line break.
 """
 
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -61,7 +62,8 @@ def meteor_statistics(captions: Sequence[str], references: Sequence[Sequence[str
     ]
     # No EVAL line is sent: that is where the jar reads numbers by the JVM's locale.
     program = ["-Xmx2G", "-jar", "meteor-1.5.jar", "-", "-", "-stdio", "-l", "en", "-norm"]
-    answers = _run("meteor", program, lines)
+    # Left to find its table by itself, it fails on a path that has a space.
+    answers = _run("meteor", [*program, "-a", "data/paraphrase-en.gz"], lines)
     try:
         counts = np.array([answer.split() for answer in answers], float)
         return summable_meteor(counts.reshape(len(lines), METEOR_WIDTH))
@@ -77,6 +79,7 @@ def _run(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list[str]
         result = subprocess.run(
             ["java", *_OPTIONS, *arguments],
             cwd=install_folder() / tool,
+            env=os.environ | {"LC_ALL": "C.UTF-8"},  # Java reads paths by the locale.
             input="".join(f"{line}\n" for line in lines).encode(),
             capture_output=True,
             check=False,

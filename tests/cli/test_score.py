@@ -1,0 +1,143 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from tests.metrics.coco_install import replace_java
+from vidcap.cli.score import score
+from vidcap.corpus.read import read_corpus
+from vidcap.errors import VidcapError
+from vidcap.metrics.coco import Scorer
+from vidcap.metrics.entailment import Entailment
+from vidcap.metrics.predictions import read_predictions
+
+REFERENCES = {
+    "1": ["a man plays a guitar on a stage", "a man sings"],
+    "2": ["a woman cuts an onion in a café"],
+    "3": ["two dogs run on the grass"],
+}
+CAPTIONS = {"1": "a man plays a guitar", "2": '"a woman" in a café', "3": "dogs run, fast"}
+LINES = "".join(f"{id}\t{caption}\n" for id, caption in CAPTIONS.items())
+RECORDS = [{"image_id": int(id), "caption": caption} for id, caption in CAPTIONS.items()]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    replace_java(monkeypatch, tmp_path)
+    references, predictions = tmp_path / "references.csv", tmp_path / "my predictions.txt"
+    rows = [f"{id}.mp4,{text},test" for id, texts in REFERENCES.items() for text in texts]
+    rows += ["4.mp4,a cat sits on a mat,train", "5.mp4,a bird is flying,val", "6.mp4,,"]
+    references.write_text("\n".join(["video,caption,split", *rows]), encoding="utf-8")
+    app = typer.Typer()
+    app.command()(score)
+
+    def run(content, *options):
+        predictions.write_bytes(content if isinstance(content, bytes) else content.encode())
+        arguments = [str(predictions), str(references), *options]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES,
+        LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+        LINES.encode("cp1252"),
+        "# Beam 5\n" + LINES,
+        "Run 7\n\nVideo ID\tPrediction\n" + LINES,
+        'caption,id\na man plays a guitar,1\n"""a woman"" in a café",2\n"dogs run, fast",3',
+        json.dumps(RECORDS),
+        "\n".join(map(json.dumps, RECORDS)),
+        json.dumps(CAPTIONS).encode("utf-8-sig"),
+        json.dumps({f"clips\\{id}.MP4": [{"caption": text}] for id, text in CAPTIONS.items()}),
+    ],
+)
+def test_every_form_of_predictions_gives_the_same_scores(run, content, caplog):
+    scorer = Scorer(REFERENCES)
+    totals = scorer.score([CAPTIONS])[0].totals
+    del totals["CIDEnt"]
+    expected = {"videos": 3, **totals, "signature": scorer.signature}
+    assert json.loads(run(content, "--json")) == expected
+    assert "cover" not in caplog.text
+
+
+def test_plain_output(run):
+    lines = dict(line.split() for line in run("3\ttwo dogs run on the grass").splitlines())
+    assert lines.pop("signature").startswith("vidcap:")
+    full_marks = {"BLEU-4": "100.0", "METEOR": "NA", "ROUGE-L": "100.0", "CIDEr-D": "1000.0"}
+    assert lines == {"videos": "1", **full_marks}
+
+
+def test_cident_is_an_option(run, monkeypatch):
+    monkeypatch.setattr(Entailment, "entailed", lambda *_: np.array([True, False, False]))
+    scores = json.loads(run(LINES, "--json", "--cident", "--penalty", "0.75"))
+    assert scores["CIDEnt"] == pytest.approx(scores["CIDEr-D"] - 75 * 2 / 3)
+    assert "penalty=0.75" in scores["signature"]
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("1\ta man\n2\ta woman", "2 of the 3 test videos"),
+        (LINES + "5\ta bird", "3 of the 3 test videos, 1 of the 1 val videos"),
+        ("1\ta man\n2\n3\tdogs", 'such as that of "2", are empty'),
+    ],
+)
+def test_warnings(run, content, warning, caplog):
+    run(content)
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (LINES + "33\ta dog", 'line 4: "33" has no references.*nearest id.*"3"'),
+        (LINES + "6\ta dog", 'line 4: "6" has no references'),
+        (LINES + "1.mp4\ta man", r'line 4: "1.mp4" already has a caption \(line 1\)'),
+        (json.dumps(RECORDS * 2), "item 4.*already has"),
+        ('{"1": "a man", "1": "a dog"}', "twice"),
+        ('{"1": ["a man", "a dog"]}', "one caption"),
+        ('[{"image_id": 1}]', "item 1.*caption"),
+        ('[{"image_id": 1, "cap', "not valid JSON"),
+        ("1\t0.93\ta man", "line 1.*columns"),
+        ("id,caption1,caption2\n1,a,b", "could be the prediction"),
+        ("1\t" + "a " * 3000, "Shorten"),
+        ("a man sings\na dog runs", "no ids"),
+        ("", "no ids"),
+        (LINES + "\ta dog", "line 4: no video is named"),
+        ("[]", "no predictions"),
+    ],
+)
+def test_bad_predictions_are_refused_by_place(run, content, message):
+    with pytest.raises(VidcapError, match=f"my predictions.txt.*{message}"):
+        run(content)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--format", "tabel"], 'Did you mean "table"'), (["--penalty", "1"], "needs --cident")],
+)
+def test_bad_options(run, options, message):
+    with pytest.raises(VidcapError, match=message):
+        run(LINES, *options)
+
+
+def test_msvd_predictions_may_use_numbers(real_data, tmp_path):
+    msvd = real_data / "msvd"
+    corpus = read_corpus([msvd / "sents_val_lc_nopunc.txt", msvd / "youtube_mapping.txt"])
+    (tmp_path / "p.json").write_text('{"vid1201": "a man"}')
+    assert read_predictions(tmp_path / "p.json", corpus) == {corpus.clips[0].id: "a man"}
+
+
+def test_imports_stay_light():
+    code = (
+        "import sys, vidcap.cli.score; assert 'numpy' not in sys.modules; "
+        "import vidcap.metrics.split, vidcap.metrics.predictions; assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

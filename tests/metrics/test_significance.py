@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from vidcap.errors import VidcapError
+from vidcap.metrics.scores import Scores
+from vidcap.metrics.significance import Comparison, compare, intervals
+from vidcap.metrics.totals import total
+
+
+def simulate(rng, ease):
+    """A system's statistics on videos where each word is right with probability `ease`."""
+    videos = len(ease)
+    length, reference = rng.integers(6, 12, (2, videos))
+    guessed = length[:, None] - np.arange(4)
+    correct = rng.binomial(guessed, ease[:, None] ** np.arange(1, 5))
+    matched = np.minimum(correct[:, 0], reference)
+    meteor = np.zeros((videos, 23))
+    meteor[:, [0, 1]] = np.c_[length, reference]
+    meteor[:, [4, 5, 21, 22]] = matched[:, None]
+    meteor[:, 20] = rng.binomial(matched, 0.5)
+    cider = rng.exponential(ease)[:, None]  # Skewed, as real scores are.
+    statistics = {
+        "BLEU-4": np.c_[length, reference, guessed, correct].astype(float),
+        "METEOR": meteor,
+        "ROUGE-L": (correct[:, 0] / length)[:, None],
+        "CIDEr-D": cider,
+        "CIDEnt": cider - 0.45 * (rng.random((videos, 1)) > ease[:, None]),
+    }
+    return scores_of([f"v{index}" for index in range(videos)], statistics)
+
+
+def scores_of(ids, statistics):
+    totals = {name: float(total(name, rows.sum(0), len(ids))) for name, rows in statistics.items()}
+    return Scores(tuple(ids), ("",) * len(ids), totals, statistics)
+
+
+def part(scores, rows):
+    ids = [scores.ids[row] for row in rows]
+    return scores_of(ids, {name: table[rows] for name, table in scores.statistics.items()})
+
+
+def test_equal_systems_are_called_different_one_time_in_twenty():
+    rng = np.random.default_rng(0)
+    alarms = []
+    for trial in range(1000):
+        ease = rng.uniform(0.2, 0.9, 140)
+        found = compare(simulate(rng, ease), simulate(rng, ease), samples=400, seed=trial // 50)
+        alarms.append([each.p <= 0.05 for each in found.values()])
+    rates = np.mean(alarms, axis=0)
+    print(dict(zip(found, rates.tolist(), strict=True)))
+    assert rates == pytest.approx([0.05] * 5, abs=0.025)
+
+
+def test_intervals_cover_the_true_score_nineteen_times_in_twenty():
+    rng = np.random.default_rng(1)
+    truth = simulate(rng, rng.uniform(0.2, 0.9, 200_000)).totals
+    covered = []
+    for trial in range(1000):
+        found = intervals(simulate(rng, rng.uniform(0.2, 0.9, 140)), samples=400, seed=trial // 50)
+        covered.append([low <= truth[name] <= high for name, (low, high) in found.items()])
+    rates = np.mean(covered, axis=0)
+    print(dict(zip(found, rates.tolist(), strict=True)))
+    assert rates == pytest.approx([0.95] * 5, abs=0.03)
+
+
+def test_pairing_finds_a_difference_that_the_intervals_hide():
+    rng = np.random.default_rng(2)
+    ids, values = [f"v{index}" for index in range(200)], rng.exponential(0.5, (200, 1))
+    worse = scores_of(ids, {"CIDEr-D": values})
+    better = scores_of(ids, {"CIDEr-D": values + rng.normal(0.02, 0.02, (200, 1))})
+    assert intervals(better)["CIDEr-D"][0] < worse.totals["CIDEr-D"]
+    found = compare(better, part(worse, rng.permutation(200)))["CIDEr-D"]
+    assert found.difference == pytest.approx(better.totals["CIDEr-D"] - worse.totals["CIDEr-D"])
+    assert 0 < found.low < found.difference < found.high
+    assert found.p == 1 / 2001
+
+
+def test_systems_are_compared_on_the_videos_and_metrics_that_they_share():
+    scores = simulate(np.random.default_rng(3), np.full(30, 0.6))
+    fewer = part(scores, range(20))
+    del fewer.statistics["METEOR"]
+    assert compare(scores, fewer) == dict.fromkeys(fewer.statistics, Comparison(0, 0, 0, 1))
+    with pytest.raises(VidcapError, match="share no video"):
+        compare(fewer, part(scores, range(20, 30)))
+
+
+def test_results_follow_the_seed_and_need_two_videos():
+    scores = simulate(np.random.default_rng(4), np.full(30, 0.6))
+    other = intervals(scores, seed=1)
+    assert intervals(scores) == intervals(part(scores, range(29, -1, -1))) != other
+    assert intervals(Scores()) == intervals(part(scores, [0])) == compare(Scores(), Scores()) == {}
