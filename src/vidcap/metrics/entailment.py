@@ -81,7 +81,7 @@ class Entailment:
     def levels(self, pairs: Sequence[Pair], thresholds: NDArray[np.float64]) -> NDArray[np.intp]:
         """How many of the rising `thresholds` each pair's log-odds reach. This is repeatable."""
         odds = self._log_odds(pairs)
-        near = (abs(odds[:, None] - thresholds) < BORDERLINE).any(axis=1)
+        near = abs(odds[:, None] - thresholds).min(axis=1) < BORDERLINE
         odds[near] = [self._alone(pair) for pair in compress(pairs, near)]
         return np.searchsorted(thresholds, odds, side="right")
 

@@ -71,6 +71,7 @@ class NliModel:
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
         """The log-odds of a padded batch on the CPU, in float32 even under a caller's autocast."""
         inputs = {name: tensor.to(self.device) for name, tensor in batch.items()}
+        logits: Tensor
         with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", enabled=False):
             if self.network.config.model_type in _PACKABLE:
                 real = batch["attention_mask"].flatten().nonzero()[:, 0]
@@ -78,7 +79,7 @@ class NliModel:
             else:
                 logits = self.network(**inputs).logits  # (B, classes)
         others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
-        return torch.sub(logits[:, self.entailment], others.logsumexp(dim=1))
+        return logits[:, self.entailment] - others.logsumexp(dim=1)
 
 
 def _packed_logits(network: Any, inputs: Mapping[str, Tensor], real: Tensor) -> Tensor:
@@ -92,8 +93,8 @@ def _packed_logits(network: Any, inputs: Mapping[str, Tensor], real: Tensor) -> 
     # The packed row of each position; padding repeats the row before it, and is masked.
     rows = (mask.flatten().cumsum(0) - 1).view_as(mask)
 
-    def unpacked(packed: Tensor, rows: Tensor) -> Tensor:
-        return F.embedding(rows, packed).unflatten(-1, (heads, -1)).transpose(1, 2)  # (B, H, T, d)
+    def unpacked(packed: Tensor, rows: Tensor) -> Tensor:  # (B, heads, T, D / heads)
+        return F.embedding(rows, packed).view(*rows.shape, heads, -1).transpose(1, 2)
 
     embedded = base.embeddings(
         input_ids=inputs["input_ids"], token_type_ids=inputs.get("token_type_ids")
