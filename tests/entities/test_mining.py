@@ -42,6 +42,10 @@ def test_a_video_has_the_nouns_verbs_and_adjectives_of_all_its_captions(tmp_path
     assert mined.groups["uncaptioned"] == "of uncaptioned"
 
 
+def test_a_stray_letter_is_no_entity():
+    assert caption_entities(["the man s dog"], list) == {"the man s dog": {"the", "man", "dog"}}
+
+
 def test_each_distinct_caption_is_tagged_once_and_in_batches(monkeypatch):
     monkeypatch.setattr("vidcap.entities.mining.BATCH_SENTENCES", 2)
     batches = []

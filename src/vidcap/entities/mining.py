@@ -49,7 +49,7 @@ def caption_entities(captions: Iterable[str], miner: Miner) -> dict[str, set[str
         for start in range(0, len(distinct), BATCH_SENTENCES):
             batch = distinct[start : start + BATCH_SENTENCES]
             for words, found in zip(batch, miner(batch), strict=True):
-                lemmas[words] = {lemma.lower() for lemma in found if lemma[:1].isalnum()}
+                lemmas[words] = {lemma.lower() for lemma in found if _is_word(lemma)}
             bar.update(len(batch))
     return {caption: lemmas[words] for caption, words in sentences.items()}
 
@@ -57,3 +57,8 @@ def caption_entities(captions: Iterable[str], miner: Miner) -> dict[str, set[str
 def _words(caption: str) -> tuple[str, ...]:
     # The tokenizer keeps brackets, as -lrb- and the like, which taggers take for nouns.
     return tuple(word for word in ptb_tokens(caption) if not word.startswith("-"))
+
+
+def _is_word(lemma: str) -> bool:
+    # MSR-VTT's captions have lost their apostrophes, and the stray "s" would be a common entity.
+    return len(lemma) > 1 and lemma[0].isalnum()
