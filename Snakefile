@@ -26,5 +26,5 @@ include: "workflow/rules/tables.smk"
 rule all:
     """The tables of the datasets that you have added, or else the demo's."""
     input:
-        expand("results/tables/{dataset}.tsv", dataset=project.own_datasets or ["demo"]),
+        expand("results/tables/{dataset}.tsv", dataset=project.default_datasets),
     default_target: True

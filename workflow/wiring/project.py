@@ -1,5 +1,7 @@
 """A working directory with its config: the datasets' plans, each made when first needed."""
 
+import json
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,10 +17,11 @@ from vidcap.files.digests import ContentDigests
 from wiring.catalog import Catalog
 from wiring.plan import Plan
 from wiring.records import read_record, record_path
-from wiring.stamps import Arguments, stamp
+from wiring.stamps import Arguments, changes, stamp
 
 ROOT = Path(__file__).parents[2]
 USER_CONFIG = Path("vidcap.yaml")
+CHANGES = "VIDCAP_CHANGES"  # `vidcap check` names a file here, to learn why jobs are stale.
 RESERVED = ("cache", "logs", "pretrained", "provenance", "reports", "tables")
 
 
@@ -36,6 +39,7 @@ class Project:
             raise VidcapError(
                 f"datasets.{name}: results/{name} has another use. Rename the dataset."
             )
+        self.default_datasets = self.own_datasets or ["demo"]
         self.cache = Path(self.config.cache).expanduser()
         self.may_download = may_download
         self.digests = ContentDigests(Path(".snakemake/vidcap/digests.json"))
@@ -56,7 +60,13 @@ class Project:
         return self._plans[name]
 
     def stamp(self, script: str, wildcards: Mapping[str, str], arguments: Arguments) -> str:
-        return stamp(script, arguments, self.digests, read_record(record_path(script, wildcards)))
+        last = read_record(record_path(script, wildcards))
+        current = stamp(script, arguments, self.digests, last)
+        if last and CHANGES in os.environ:
+            note = {"output": last["outputs"][0], "changes": changes(last["stamp"], current)}
+            with open(os.environ[CHANGES], "a") as notes:
+                print(json.dumps(note), file=notes)
+        return current
 
 
 @contextmanager

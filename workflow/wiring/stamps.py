@@ -18,7 +18,7 @@ from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.features import BACKBONES
 from vidcap.config.rewards import REWARDS
 from vidcap.errors import VidcapError
-from vidcap.files.digests import ContentDigests, digest
+from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 from vidcap.files.download import is_url
 from vidcap.files.hub import is_local
 from vidcap.files.source import code_digest
@@ -71,6 +71,18 @@ def stamp(script: str, arguments: Arguments, digests: ContentDigests, last: Reco
     return json.dumps(content, sort_keys=True)
 
 
+def changes(old: Record, current: str) -> list[str]:
+    """How a stamp differs from an older one, in words."""
+    new = json.loads(current)
+    before, after = _flattened(old["settings"]), _flattened(new["settings"])
+    found = ["its code"] if old["code"] != new["code"] else []
+    for key in sorted(key for key in before | after if before.get(key) != after.get(key)):
+        values = [before.get(key), after.get(key)]
+        is_brief = all(len(json.dumps(value)) < DIGEST_LENGTH for value in values)
+        found.append(f"{key} ({' -> '.join(map(json.dumps, values))})" if is_brief else key)
+    return found
+
+
 @cache
 def current_code(script: str, modules: tuple[str, ...]) -> str:
     return code_digest(SCRIPTS / f"{script}.py", modules)
@@ -114,6 +126,13 @@ def _portable(value: Any, digests: ContentDigests, like: Any = None) -> Any:
     if isinstance(value, float) and value.is_integer():
         return int(value)  # A default of 3 and a written 3.0 are one setting.
     return plain(value)
+
+
+def _flattened(value: Any, key: str = "") -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {key: value}
+    parts = [_flattened(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()]
+    return {path: item for part in parts for path, item in part.items()}
 
 
 def _content(key: str, path: str, digests: ContentDigests) -> str:

@@ -1,0 +1,38 @@
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint bench
+
+demo: .venv/installed
+	$(BIN)/snakemake results/tables/demo.tsv results/reports/demo.html --cores all --quiet rules
+	@$(BIN)/vidcap table demo
+	@echo "The report is $(CURDIR)/results/reports/demo.html"
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
+
+test-slow: .venv/installed-slow
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable ".[$*]"
+	touch .venv/installed $@

@@ -1,0 +1,3 @@
+from vidcap.cli.main import main
+
+main()

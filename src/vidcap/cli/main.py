@@ -1,0 +1,46 @@
+"""The entry point. Commands import what they need when they run, so that --help is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from vidcap import __version__
+from vidcap.cli import project
+from vidcap.cli.score import score
+from vidcap.errors import VidcapError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(project.init)
+app.command()(project.check)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
+    project.run
+)
+app.command()(project.table)
+app.command()(score)
+app.command()(project.keep)
+app.command()(project.clean)
+
+
+@app.callback(invoke_without_command=True)
+def options(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+    """Video captioning, from raw videos to trained captioners and a results table."""
+    if version:
+        print(f"vidcap {__version__}")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("vidcap").setLevel(logging.INFO)
+    try:
+        app(prog_name="vidcap")
+    except VidcapError as error:
+        sys.exit(f"vidcap: {error}")
+    except OSError as error:  # Such as a folder that may not be written to.
+        sys.exit(f"vidcap: {error.filename or 'error'}: {error.strerror or error}")

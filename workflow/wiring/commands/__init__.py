@@ -1,0 +1,1 @@
+"""The work of the vidcap commands that need to know the layout of results/."""

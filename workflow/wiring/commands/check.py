@@ -1,0 +1,56 @@
+"""`vidcap check`: what is wrong or missing, and what would run."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from vidcap.corpus.clips import SPLITS
+from wiring.commands.dry_run import PendingJob, open_project, pending_jobs
+from wiring.plan import Plan
+
+
+def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
+    project = open_project(config_files)
+    print("The config is valid.")
+    datasets = [name for name in names if "/" not in name] if names else project.default_datasets
+    for name in datasets:
+        print("", *_describe(project.plan(name)), sep="\n")
+    if shutil.which("java") is None:
+        print("\nJava is missing, so METEOR will be NA. Install a Java runtime to get it.")
+
+    targets = [name if "/" in name else f"results/tables/{name}.tsv" for name in names]
+    jobs = [job for job in pending_jobs(targets, config_files) if job.outputs]
+    print(f"\n{len(jobs)} jobs would run:" if jobs else "\nAll is up to date.")
+    for (stage, why), count in Counter((_stage(job), _why(job)) for job in jobs).items():
+        print(f"  {count:4} x {stage:<38} {why}")
+
+
+def _describe(plan: Plan) -> list[str]:
+    catalog = plan.catalog
+    lines = [f"{plan.name}: {', '.join(plan.rows)}; seeds {list(plan.dataset.seeds)}"]
+    for split in SPLITS:
+        if clips := catalog.corpus.split(split):
+            captions = sum(len(clip.captions) for clip in clips)
+            lines.append(f"  {split:<10} {len(clips):>7,} clips {captions:>9,} captions")
+    if catalog.missing:
+        names = ", ".join(clip.video for clip in catalog.missing[:5])
+        lines.append(f"  Missing: {len(catalog.missing):,} videos, such as {names}")
+    return lines + [f"  Warning: {warning}" for warning in catalog.corpus.warnings]
+
+
+def _stage(job: PendingJob) -> str:
+    subject = next(filter(None, map(job.wildcards.get, ("model", "system", "features"))), "")
+    return f"{job.rule} {subject}"
+
+
+def _why(job: PendingJob) -> str:
+    if "Params have changed" in job.reason:
+        return f"changed: {'; '.join(job.changes) or 'its settings'}"
+    if "Set of input files" in job.reason:
+        return "it reads other files now"
+    if "Incomplete" in job.reason:
+        return "it was interrupted"
+    if "Missing output" in job.reason:
+        return "not made yet"
+    return "its inputs change"

@@ -1,0 +1,57 @@
+"""`vidcap clean`: remove from the cache what no project's receipts refer to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from vidcap.errors import VidcapError
+from vidcap.files.packs import prune
+from wiring.commands.dry_run import open_project
+from wiring.project import Project
+from wiring.receipts import Receipt, cache_users
+
+
+def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
+    project, here = open_project(config_files), Path.cwd()
+    cache = project.cache
+    # A cache inside the project moves and is copied with it, so it has no other user.
+    private = cache.resolve().is_relative_to(here.resolve())
+    users = [user for user in cache_users(cache) if user != here]
+    others = [user for user in users if user.is_dir() and not (private and (user / cache).is_dir())]
+    for folder in [here, *others]:
+        if not dry_run and any(folder.glob(".snakemake/locks/*")):
+            raise VidcapError(
+                f"Snakemake is running in {folder}, and may be adding to the cache. Wait for it, "
+                "or if it was killed, run `vidcap run --unlock` there."
+            )
+
+    wanted: dict[Path, set[str]] = defaultdict(set)
+    theirs = [path for other in others for path in _receipts(other / "results")]
+    for path in [*filter(lambda path: _in_use(project, path), _receipts(Path("results"))), *theirs]:
+        receipt = Receipt.load(path)
+        wanted[cache / receipt.store].update(receipt.keys.values())
+
+    total = 0
+    for store in sorted([*cache.glob("frames/*/"), *cache.glob("features/*/*/")]):
+        if freed := prune(store, wanted[store], dry_run):
+            print(f"{freed / 1e6:10.1f} MB  {store}")
+            total += freed
+    print(f"{total / 1e6:10.1f} MB  {'would be freed' if dry_run else 'freed'}")
+
+
+def _receipts(results: Path) -> Iterator[Path]:
+    yield from results.glob("*/frames/*fps/*.json")
+    yield from results.glob("*/features/*/shards/*.json")
+
+
+def _in_use(project: Project, receipt: Path) -> bool:
+    """Whether the config still has the receipt's dataset, and that still uses its features."""
+    _, dataset, kind, name, *_ = receipt.parts
+    if dataset not in project.config.datasets:
+        return False
+    experiment = project.config.experiment(dataset)
+    names = experiment.feature_sets(list(experiment.systems))
+    if kind == "features":
+        return name in names
+    rates = {f"{experiment.features[each].fps:g}fps" for each in names}
+    return project.config.keep_frames and name in rates

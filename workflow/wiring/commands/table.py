@@ -1,0 +1,51 @@
+"""`vidcap table`: the systems that have finished. It takes no lock, so a run may be going on."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from vidcap.errors import VidcapError
+from vidcap.metrics.split import score_split
+from vidcap.report.preview import print_preview
+from vidcap.report.tables import write_table
+from wiring.commands.dry_run import open_project, pending_jobs
+from wiring.plan import Plan
+from wiring.scores import reported_entailment, scored_splits
+
+
+def show_table(dataset: str, config_files: Sequence[Path]) -> None:
+    plan = open_project(config_files).plan(dataset)
+    table = Path(f"results/tables/{dataset}.tsv")
+    pending = {file for job in pending_jobs([str(table)], config_files) for file in job.outputs}
+    finished: dict[str, list[str]] = {}
+    for split in scored_splits(plan):
+        rows = [row for row in plan.rows if plan.captions_file(row, split) not in pending]
+        if rows and plan.clips_file(split) not in pending:
+            finished[split] = rows
+    if not finished:
+        raise VidcapError(f"No system of {dataset} has finished. See `vidcap check {dataset}`.")
+
+    if str(table) in pending:
+        table = table.with_suffix(".partial.tsv")
+        _write_partial(plan, finished, table)
+    split, rows = finished.popitem()
+    captions = {row: Path(plan.captions_file(row, split)) for row in rows}
+    print_preview(table, Path(plan.clips_file(split)), captions)
+    print(f"\nThe table is {table}")
+
+
+def _write_partial(plan: Plan, finished: dict[str, list[str]], table: Path) -> None:
+    project = plan.project
+    with tempfile.TemporaryDirectory() as scratch:
+        scores = {split: Path(scratch, split) for split in finished}
+        for split, rows in finished.items():
+            score_split(
+                Path(plan.clips_file(split)),
+                {row: Path(plan.captions_file(row, split)) for row in rows},
+                {row: Path(plan.captions_file(row, split, ".seeds")) for row in rows},
+                scores[split],
+                reported_entailment(plan),
+                project.config.device,
+                project.cache / "entailment",
+            )
+        write_table(scores, table)
