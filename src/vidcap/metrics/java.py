@@ -7,11 +7,13 @@ pair captions with the wrong videos when one holds an unusual line break.
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
+from tqdm import tqdm
 
 from vidcap.errors import VidcapError
 from vidcap.metrics.scores import Array
@@ -45,7 +47,7 @@ def java_tokenize(texts: Sequence[str]) -> list[str]:
     """Each text as its PTB tokens joined by spaces, in lower case and without punctuation."""
     program = ["-cp", "stanford-corenlp-3.4.1.jar", "edu.stanford.nlp.process.PTBTokenizer"]
     lines = [line for text in texts for line in (printable(text), _SEPARATOR)]
-    answers = _run("tokenizer", [*program, "-preserveLines", "-lowerCase"], lines)
+    answers = _run("tokenizer", [*program, "-preserveLines", "-lowerCase"], lines, len(lines))
     if set(answers[1::2]) - {_SEPARATOR}:
         raise _failure("tokenizer", "its lines do not match the captions")
     return [
@@ -56,43 +58,47 @@ def java_tokenize(texts: Sequence[str]) -> list[str]:
 
 def meteor_statistics(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Array:
     """METEOR's counts for each tokenised caption against the best of its references."""
-    lines = [
-        " ||| ".join(["SCORE", *(text.replace("|||", "") for text in (*theirs, caption))])
-        for caption, theirs in zip(captions, references, strict=True)
-    ]
+    groups = ([*dict.fromkeys(own), text] for own, text in zip(references, captions, strict=True))
+    lines = (" ||| ".join(["SCORE", *(t.replace("|||", "") for t in group)]) for group in groups)
     # No EVAL line is sent: that is where the jar reads numbers by the JVM's locale.
     program = ["-Xmx2G", "-jar", "meteor-1.5.jar", "-", "-", "-stdio", "-l", "en", "-norm"]
     # Left to find its table by itself, it fails on a path that has a space.
-    answers = _run("meteor", [*program, "-a", "data/paraphrase-en.gz"], lines)
+    answers = _run("meteor", [*program, "-a", "data/paraphrase-en.gz"], lines, len(captions))
     try:
         counts = np.array([answer.split() for answer in answers], float)
-        return summable_meteor(counts.reshape(len(lines), METEOR_WIDTH))
+        return summable_meteor(counts.reshape(len(captions), METEOR_WIDTH))
     except ValueError as error:
         raise _failure("meteor", f"its answers are not counts: {answers[0][:200]}") from error
 
 
-def _run(tool: str, arguments: Sequence[str], lines: Sequence[str]) -> list[str]:
-    """Run one of the programs, which answers each line with a line."""
-    if not lines:
+def _run(tool: str, arguments: Sequence[str], lines: Iterable[str], count: int) -> list[str]:
+    """Run one of the programs, which answers each of the `count` lines with a line."""
+    if not count:
         return []
     try:
-        result = subprocess.run(
-            ["java", *_OPTIONS, *arguments],
-            cwd=install_folder() / tool,
-            env=os.environ | {"LC_ALL": "C.UTF-8"},  # Java reads paths by the locale.
-            input="".join(f"{line}\n" for line in lines).encode(),
-            capture_output=True,
-            check=False,
-        )
+        # With files for the other two streams, reading the answers can never block Java.
+        with TemporaryFile() as questions, TemporaryFile() as errors:
+            questions.writelines(f"{line}\n".encode() for line in lines)
+            questions.seek(0)
+            with subprocess.Popen(
+                ["java", *_OPTIONS, *arguments],
+                cwd=install_folder() / tool,
+                env=os.environ | {"LC_ALL": "C.UTF-8"},  # Java reads paths by the locale.
+                stdin=questions,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+            ) as java:
+                output = tqdm(java.stdout or (), tool, count, leave=False, disable=None, delay=2)
+                answers = [line.decode(errors="replace").rstrip("\r\n") for line in output]
+            errors.seek(0)
+            said = errors.read(4096).decode(errors="replace").split() or answers[:3]
     except OSError as error:
         raise _failure(tool, str(error)) from error
-    answers = result.stdout.decode(errors="replace").split("\n")[:-1]
-    if result.returncode or len(answers) != len(lines):
-        said = (result.stderr.strip() or result.stdout).decode(errors="replace")
+    if java.returncode or len(answers) != count:
         raise _failure(
             tool,
-            f"exit status {result.returncode}, {len(answers)} of {len(lines)} lines answered: "
-            f"{' '.join(said.split())[:400] or 'no message'}",
+            f"exit status {java.returncode}, {len(answers)} of {count} lines answered: "
+            f"{' '.join(said)[:400] or 'no message'}",
         )
     return answers
 
