@@ -1,4 +1,4 @@
-"""A sweep's table and plot. Both take validation scores alone, since settings are chosen by them."""
+"""A sweep's table and plot. They hold only validation scores, since they choose settings."""
 
 import json
 from collections.abc import Mapping

@@ -1,0 +1,128 @@
+"""For the report: a sample of a split's videos, with all that the page shows about each."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from vidcap.corpus.clips import Clip, load_clips
+from vidcap.entities.scores import EntityScores
+from vidcap.files.digests import digest
+from vidcap.metrics.captions import load_captions
+from vidcap.metrics.scores import Scores, SplitScores
+from vidcap.report.attention import word_attention
+from vidcap.report.page import data_url
+from vidcap.search.details import Details, load_details
+from vidcap.video.sampling import choose
+from vidcap.video.source import BadVideoError, Source
+
+logger = logging.getLogger(__name__)
+
+FRAMES = 8
+FRAME_HEIGHT = 96
+ENTITIES = 8
+
+Video = dict[str, Any]  # As templates/gallery.js reads it.
+
+
+@dataclass(frozen=True)
+class GalleryInputs:
+    """The files of one split."""
+
+    split: str
+    clips: Path
+    captions: Mapping[str, Path]  # By system.
+    details: Mapping[str, Path] = field(default_factory=dict)  # By system; baselines have none.
+    entities: Path | None = None  # One tagger's scores.
+    videos: Mapping[str, Source] = field(default_factory=dict)  # By id; none for imported features.
+    size: int = 200  # The most videos shown. Their frames are most of the page's weight.
+
+
+def gallery(
+    inputs: GalleryInputs, scored: SplitScores | None, hues: Mapping[str, float]
+) -> dict[str, object]:
+    captions = {name: load_captions(path) for name, path in inputs.captions.items()}
+    clips = [c for c in load_clips(inputs.clips) if any(c.id in own for own in captions.values())]
+    sample = sorted(clips, key=lambda clip: digest(clip.id))[: inputs.size]
+    sample.sort(key=lambda clip: _natural(clip.id))
+    ids = {clip.id for clip in sample}
+    details = {
+        name: {id: each for id, each in load_details(path).items() if id in ids}
+        for name, path in inputs.details.items()
+    }
+    tagged = EntityScores(inputs.entities) if inputs.entities else None
+    videos = [
+        _video(clip, tagged)
+        | _frames(
+            inputs.videos.get(clip.id), [d[clip.id] for d in details.values() if clip.id in d]
+        )
+        for clip in tqdm(sample, "Gallery", unit="video", disable=None)
+    ]
+    for name, own in captions.items():
+        scores = scored.systems[name].ensemble if scored and name in scored.systems else Scores()
+        _add_captions(videos, own, scores, details.get(name, {}))
+
+    shown = [caption for video in videos for caption in video["captions"] if caption]
+    return {
+        "split": inputs.split,
+        "total": len(clips),
+        "systems": list(captions),
+        "hues": [hues[name] for name in captions],
+        "scored": any(caption["cider"] is not None for caption in shown),
+        "judged": any(caption["entailed"] is not None for caption in shown),
+        "attends": any(caption["words"] for caption in shown),
+        "videos": videos,
+    }
+
+
+def _video(clip: Clip, tagged: EntityScores | None) -> Video:
+    entities = []
+    if tagged is not None and clip.id in tagged:
+        scores = tagged.read(clip.id)
+        best = (-scores).argsort(kind="stable")[:ENTITIES]
+        entities = [(tagged.entities[index], round(float(scores[index]), 2)) for index in best]
+    return {"id": clip.id, "references": clip.captions, "entities": entities, "captions": []}
+
+
+def _frames(source: Source | None, details: Sequence[Details]) -> Video:
+    """Pictures and their times. With no pictures, times alone still show where attention fell."""
+    problem = None
+    if source is not None:
+        from vidcap.video.thumbnails import thumbnails
+
+        try:
+            times, pictures = zip(*thumbnails(source, FRAMES, FRAME_HEIGHT), strict=True)
+            return {"times": times, "frames": [data_url("image/jpeg", each) for each in pictures]}
+        except BadVideoError as error:
+            logger.warning("%s has no frames in the report: %s.", source.path, error.cause)
+            problem = f"No frames: {error.cause}."
+    rows = max((each.times or [] for each in details), key=len, default=[])
+    times = tuple(rows[index] for index in choose(len(rows), FRAMES, "even"))
+    return {"times": times, "frames": [], "problem": problem}
+
+
+def _add_captions(
+    videos: Sequence[Video],
+    captions: Mapping[str, str],
+    scores: Scores,
+    details: Mapping[str, Details],
+) -> None:
+    cider = {id: round(value, 1) for id, value in scores.cider.items()}
+    entailed = dict(zip(scores.ids, scores.entailed, strict=True)) if scores.entailed else {}
+    for video in videos:
+        id, caption = video["id"], None
+        if id in captions:
+            text = captions[id]
+            words = word_attention(text, details[id], video["times"]) if id in details else None
+            marks = {"cider": cider.get(id), "entailed": entailed.get(id)}
+            caption = {"text": text, "words": words, **marks}
+        video["captions"].append(caption)
+
+
+def _natural(id: str) -> list[str]:
+    """Puts video9 before video10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", id)]

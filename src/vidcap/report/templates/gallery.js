@@ -1,0 +1,134 @@
+const PAGE = 12;
+const FIRST_REFERENCES = 2;
+
+/** Strings become text nodes, so nothing that a caption holds is ever parsed as HTML. */
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+const everySystem = data.systems.map((_, index) => index);
+let systems = everySystem;
+let found = [];
+
+const captionsOf = (video) => systems.map((system) => video.captions[system]).filter(Boolean);
+const scoresOf = (video) => captionsOf(video).flatMap(({ cider }) => cider ?? []);
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+// Lower comes first. A video without scores gives no finite key, and comes last.
+const sortKeys = {
+  id: () => 0,
+  highest: (video) => -mean(scoresOf(video)),
+  lowest: (video) => mean(scoresOf(video)),
+  disputed: (video) => Math.min(...scoresOf(video)) - Math.max(...scoresOf(video)),
+  unentailed: (video) => -captionsOf(video).filter(({ entailed }) => entailed === false).length,
+};
+
+function matches(video, terms) {
+  const captions = captionsOf(video).map(({ text }) => text);
+  const entities = video.entities.map(([name]) => name);
+  const text = [video.id, ...captions, ...video.references, ...entities].join("\n").toLowerCase();
+  return terms.every((term) => text.includes(term));
+}
+
+function refresh() {
+  const terms = $("#search").value.toLowerCase().split(/\s+/);
+  const sortKey = sortKeys[$("#order").value];
+  found = data.videos
+    .filter((video) => matches(video, terms))
+    .map((video) => ({ video, key: Number.isFinite(sortKey(video)) ? sortKey(video) : Number.MAX_VALUE }))
+    .sort((a, b) => a.key - b.key)
+    .map(({ video }) => video);
+  $("#videos").replaceChildren();
+  showMore();
+}
+
+function showMore() {
+  const list = $("#videos");
+  list.append(...found.slice(list.childElementCount, list.childElementCount + PAGE).map(card));
+  $("#more").hidden = list.childElementCount === found.length;
+  $("#found").textContent = found.length
+    ? `Showing ${list.childElementCount} of ${found.length}`
+    : "No video matches.";
+}
+
+function card(video) {
+  const frames = element("div", "frames", ...video.times.map((time, index) => frame(time, video.frames[index])));
+  const attend = (weights) => showAttention(frames, weights);
+  const rows = systems
+    .filter((system) => video.captions[system])
+    .map((system) => captionRow(system, video.captions[system], attend));
+  const entities = video.entities.map(([name, score]) => tag(name, score.toFixed(2)));
+  return element(
+    "article",
+    "card video",
+    element("div", "seen", element("h3", "", video.id), video.problem && element("p", "muted", video.problem), frames),
+    element(
+      "div",
+      "said",
+      ...rows,
+      video.references.length > 0 && fact("References", references(video.references)),
+      entities.length > 0 && fact("Predicted entities", element("div", "tags", ...entities)),
+    ),
+  );
+}
+
+function frame(time, picture) {
+  const image = picture && Object.assign(new Image(), { src: picture, alt: `The frame at ${time} s` });
+  const label = element("figcaption", "", `${time.toFixed(1)} s`, element("b"));
+  return element("figure", "", image, element("i", "bar"), label);
+}
+
+const tag = (name, value) => element("span", "tag", `${name} `, element("span", "muted", value));
+const fact = (title, content) => element("div", "fact", element("span", "who muted", title), content);
+
+function references(texts) {
+  const lines = texts.map((text) => element("p", "", text));
+  const rest = lines.splice(FIRST_REFERENCES);
+  const more = rest.length > 0 && element("details", "", element("summary", "", `${rest.length} more`), ...rest);
+  return element("div", "references", ...lines, more);
+}
+
+function captionRow(system, caption, attend) {
+  const swatch = element("i", "swatch");
+  swatch.style.setProperty("--hue", data.hues[system]);
+  const words = caption.words?.flatMap(([text, weights]) => [word(text, weights, attend), " "]);
+  const verdict = caption.entailed !== null
+    && element("span", caption.entailed ? "verdict good" : "verdict bad", caption.entailed ? "entailed" : "not entailed");
+  return element(
+    "div",
+    "caption",
+    element("span", "who", swatch, data.systems[system]),
+    element("span", "words", ...(words ?? [caption.text || element("span", "muted", "(empty)")])),
+    element("span", "marks", verdict, element("span", "cider", caption.cider?.toFixed(1))),
+  );
+}
+
+function word(text, weights, attend) {
+  const made = element("span", "word", text);
+  made.tabIndex = 0;
+  made.onmouseenter = made.onfocus = () => attend(weights);
+  made.onmouseleave = made.onblur = () => attend(null);
+  return made;
+}
+
+/** `weights` are a word's percentages of attention, one for each frame. */
+function showAttention(frames, weights) {
+  frames.classList.toggle("attending", weights !== null);
+  weights?.forEach((weight, index) => {
+    const figure = frames.children[index];
+    figure.style.setProperty("--weight", weight / Math.max(...weights, 1));
+    $("b", figure).textContent = `${weight}%`;
+  });
+}
+
+$("#search").addEventListener("input", refresh);
+$("#order").addEventListener("change", refresh);
+$("#more").addEventListener("click", showMore);
+chips($("#systems"), (values) => {
+  systems = values.length ? values.map(Number) : everySystem;
+  refresh();
+});
+refresh();
