@@ -1,0 +1,92 @@
+"""Any vision encoder of the transformers library, with its own image processor."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor
+from transformers.utils import logging as transformers_logging
+
+from vidcap.config.features import TransformersSettings
+from vidcap.errors import VidcapError
+from vidcap.features.backbone import ImageBackbone
+from vidcap.features.checkpoints import read_checkpoint, refuse_mismatch
+from vidcap.files.hub import snapshot
+
+
+class TransformersBackbone(ImageBackbone):
+    def __init__(self, settings: TransformersSettings, device: torch.device) -> None:
+        super().__init__(settings, device)
+        self.pooling = settings.pooling
+        folder = snapshot(settings.model, settings.revision).folder
+        weights = None if settings.weights is None else Path(settings.weights).expanduser()
+        try:
+            self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+            self.model = _vision_encoder(folder, weights).to(device).eval()
+        except VidcapError:
+            raise
+        except Exception as error:  # transformers has no base class for its errors.
+            cause = str(error).strip().partition("\n")[0]
+            raise VidcapError(
+                f"{settings.model} can't be loaded as a transformers vision encoder: {cause}\n"
+                "It needs config.json, preprocessor_config.json and complete weights."
+            ) from error
+
+    def prepare(self, image: Tensor) -> Tensor:
+        batch = self.processor(image, return_tensors="pt", input_data_format="channels_first")
+        pixels: Tensor = batch["pixel_values"][0]
+        return pixels
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        output = self.model(pixel_values=inputs)
+        tokens: Tensor = output.last_hidden_state
+        if tokens.ndim == 4:  # A convolutional network's map.
+            tokens = tokens.flatten(2).mT  # (N, tokens, D)
+        leading = self._leading_tokens(inputs, tokens.shape[1])
+        mean = tokens[:, leading:].mean(1)  # (N, D)
+        summary: Tensor | None = getattr(output, "pooler_output", None)
+        if summary is None:
+            summary = tokens[:, 0] if leading else mean
+        parts = {"summary": [summary], "mean": [mean], "both": [summary, mean]}[self.pooling]
+        return torch.cat([part.flatten(1) for part in parts], dim=1)
+
+    def _leading_tokens(self, inputs: Tensor, tokens: int) -> int:
+        """How many class and register tokens come before the patches."""
+        patch = getattr(self.model.config, "patch_size", None)
+        if patch is None:
+            return 0
+        down, across = (patch, patch) if isinstance(patch, int) else patch[:2]
+        return max(0, tokens - int((inputs.shape[-2] // down) * (inputs.shape[-1] // across)))
+
+
+def _vision_encoder(folder: Path, weights: Path | None) -> Any:
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide patches at random.
+        config.mask_ratio = 0.0
+    # Its report of unused heads would alarm for nothing, and gaps are refused below.
+    transformers_logging.disable_progress_bar()
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    try:
+        model, report = MODEL_MAPPING[type(config)].from_pretrained(
+            None if weights else folder,
+            config=config,
+            state_dict=read_checkpoint(weights) if weights else None,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+
+    missing = set(report["missing_keys"])
+    if untrained := {name for name in missing if name.startswith("pooler.")}:
+        model.pooler = None  # A classifier's checkpoint has none, so this one is random.
+    misshapen = [name for name, *_ in report["mismatched_keys"]]
+    network = type(model).__name__
+    refuse_mismatch(weights or folder, network, missing=missing - untrained, misshapen=misshapen)
+    encoder = getattr(model, "vision_model", model)  # CLIP and SigLIP have a text tower too.
+    if getattr(encoder, "main_input_name", "pixel_values") != "pixel_values":
+        raise VidcapError(f"{folder} holds a {network}, which reads no images. Name one that does.")
+    return encoder
