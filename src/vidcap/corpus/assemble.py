@@ -15,7 +15,9 @@ from vidcap.corpus.splits import SPLIT_NAMES, VAL_SHARE, hashed_split, position
 from vidcap.errors import VidcapError
 
 MAX_CAPTION_CHARACTERS = 5_000  # MSR-VTT's longest has 367.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]"
+)
 Span = tuple[float | None, float | None]
 
 
@@ -54,9 +56,9 @@ class _Video:
 
 def clean(text: str) -> str:
     """One line, single spaces, composed accents."""
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
+    if text.isascii() and text.isprintable() and "  " not in text:
+        return text.strip()
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
 def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
@@ -76,6 +78,8 @@ def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
     if not official_splits:
         clips = _with_validation(clips, warnings)
     warnings += language_warnings([caption for clip in clips for caption in clip.captions])
+    if not any(clip.captions for clip in clips):
+        warnings.append(f"{entries[0].file}: no video has a caption. Check its caption column.")
     ids = {clip.id for clip in clips}
     aliases = {alias: id for alias, id in aliases.items() if alias not in ids}
     return Corpus(tuple(clips), tuple(warnings), aliases)
@@ -111,9 +115,10 @@ def _identities(names: set[str]) -> dict[str, tuple[str, str]]:
 
 def _split(entry: Entry) -> Split | None:
     name = clean(entry.split or "")
-    if name and name.lower() not in SPLIT_NAMES:
+    key = unicodedata.normalize("NFKC", name).lower().rstrip(".")
+    if name and key not in SPLIT_NAMES:
         raise VidcapError(f'{entry.where}: the split is "{name}". Use train, val or test.')
-    return SPLIT_NAMES.get(name.lower())
+    return SPLIT_NAMES.get(key)
 
 
 def _span(entry: Entry) -> Span:

@@ -33,6 +33,8 @@ _HEADINGS = {
     "end": (f"(end|stop){_UNIT}|(time|t|segment|clip)end", "to"),
 }
 _OTHER_TIMES = re.compile("(start|begin|end|stop)(time)?(frame|ms|milli|min).*")
+# 1,200.5 and 1.200,5: with both marks, it is plain which is which.
+_GROUPED = re.compile(r"(?P<whole>\d{1,3}([.,'\s])\d{3})(?!\2)[.,](?P<fraction>\d+)")
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(?:s|sec)?")
 
 
@@ -103,6 +105,8 @@ def columns(headings: tuple[str, ...]) -> Columns:
 def seconds(text: str, document: Document, place: str) -> float | None:
     if not text:
         return None
+    if grouped := _GROUPED.fullmatch(text):
+        return float(re.sub(r"\D", "", grouped["whole"]) + "." + grouped["fraction"])
     time = _TIME.fullmatch(text.lower())
     if not time or (time[2] and not 0 <= float(time[3].replace(",", ".")) < 60):
         raise document.error(f'the time is "{text}". Write it as 75.5, 1:15.5 or 0:01:15.5.', place)

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,6 +19,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _JSON_START = re.compile(r'\s*(\{\s*(["\'}/]|$)|\[\s*([\[{"\]/]|$))')
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_PASTED_LINE = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # A code fence, or a comment.
 _SPACE = re.compile(r"\s*")
 
 
@@ -66,17 +68,24 @@ class Document:
             return ""
         text = self._decode()
         if "\0" in text:
-            raise self.error("this is not a text file. Save it as CSV, xlsx or JSON.")
+            line = text.count("\n", 0, text.index("\0")) + 1
+            problem = "it holds a zero byte, so it is not plain text. Save it as CSV, xlsx or JSON."
+            raise self.error(problem, f"line {line}")
         # Files that were joined end to end have marks in the middle.
         text = text.replace("\ufeff", "").removesuffix("\x1a")
-        return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+        if "\r" in text:
+            text = re.sub(r"\r+\n|\r", "\n", text)
+        if "\x1b" in text:
+            text = _TERMINAL_COLOUR.sub("", text)
+        return _PASTED_LINE.sub("", text) if text[:99].lstrip().startswith(("```", "//")) else text
 
     @cached_property
     def json(self) -> Any:
         """The parsed content: a list for JSON Lines, and None if it is not JSON at all."""
-        if not _JSON_START.match(self.text):
-            return None
-        decoder = json.JSONDecoder(strict=False, object_pairs_hook=self._mapping)
+        return self.parse_json() if _JSON_START.match(self.text) else None
+
+    def parse_json(self, make_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
+        decoder = json.JSONDecoder(strict=False, object_pairs_hook=make_object)
         values, end = [], 0
         try:
             while (start := _after_space(self.text, end)) < len(self.text):
@@ -97,14 +106,6 @@ class Document:
 
     def warn(self, problem: str) -> None:
         self.warnings.append(f"{self.name}: {problem}")
-
-    def _mapping(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping = dict(pairs)
-        if len(mapping) < len(pairs):  # JSON parsers keep the last, and captions would be lost.
-            keys = sorted(key for key, _ in pairs)
-            twice = next(key for key, after in zip(keys, keys[1:], strict=False) if key == after)
-            raise self.error(f'an object has the key "{twice}" twice. Give it once, with a list.')
-        return mapping
 
     def _decode(self) -> str:
         data = self.data

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 
 _SAMPLE, _TOLERATED_SHARE = 2_000, 0.05
 _ENGLISH = frozenset(
-    "a an the is are was and of in on at to with from for by into his her their its it he she "
-    "they some someone while up down out over this that there".split()
+    """
+    a an the is are was and of in on at to with from for by into his her their its it he she
+    they some someone while up down out over this that there
+    """.split()  # noqa: SIM905
 )
 # Of German, Dutch, Nordic, Romance and a few other languages; none is a usual English word.
 _FOREIGN = frozenset(
-    "der das ein eine einen einem einer und ist mit auf im een het op en er och og ett på "
-    "le la les un une des du est et dans sur avec el los las una unos está con y de del que "
-    "um uma em com na os il di è che della sul o și się w z jest je se bir ve seorang sedang "
-    "yang".split()
+    """
+    der das ein eine einen einem einer und ist mit auf im een het op en er och og ett på
+    le la les un une des du est et dans sur avec el los las una unos está con y de del que
+    um uma em com na os il di è che della sul o și się w z jest je se bir ve seorang sedang
+    yang
+    """.split()  # noqa: SIM905
 )
 
 
@@ -38,4 +42,5 @@ def _is_foreign(words: list[str]) -> bool:
     letters = "".join(words)
     if not letters.isascii() and sum(letter > "\u024f" for letter in letters) > len(letters) / 2:
         return True
-    return sum(word in _FOREIGN for word in words) > sum(word in _ENGLISH for word in words)
+    balance = sum((word in _FOREIGN) - (word in _ENGLISH) for word in words)
+    return len(words) > 2 and balance > 0

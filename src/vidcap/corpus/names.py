@@ -8,8 +8,10 @@ from pathlib import Path
 from vidcap.errors import VidcapError
 
 VIDEO_EXTENSIONS = frozenset(
-    ".mp4 .m4v .mov .avi .webm .mkv .ts .mts .m2ts .gif .h264 .264 .h265 .hevc "
-    ".mpg .mpeg .flv .wmv .ogv .3gp .mxf".split()
+    """
+    .mp4 .m4v .mov .avi .webm .mkv .ts .mts .m2ts .gif .h264 .264 .h265 .hevc
+    .mpg .mpeg .flv .wmv .ogv .3gp .mxf
+    """.split()  # noqa: SIM905
 )
 
 

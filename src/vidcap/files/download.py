@@ -7,7 +7,6 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 from vidcap.errors import VidcapError
-from vidcap.files.digests import digest
 
 RETRIES = 3
 _TIMEOUT_SECONDS = 60
@@ -29,21 +28,21 @@ def is_web_page(start: bytes) -> bool:
     return _WEB_PAGE.match(start[:4096]) is not None
 
 
-def download_path(url: str, folder: Path) -> Path:
-    """Where `download` puts a file. It keeps its name, which may tell its split."""
+def _file_name(url: str) -> str:
+    """A file keeps its name, which may tell its split."""
     try:
         name = PureWindowsPath(unquote(urlsplit(url).path)).name.strip(". ")
     except ValueError as error:
         raise VidcapError(f"{url} is not a valid address ({error}). {_BY_HAND}") from error
-    return folder / digest(url)[:8] / (name or "download")
+    return name or "download"
 
 
 def download(url: str, folder: Path, checksum: str | None = None, retries: int = RETRIES) -> Path:
-    """Fetch a file, unless it is there already and matches the checksum."""
+    """Fetch a file into `folder`, unless one of its name is there and matches the checksum."""
     import pooch
     import requests
 
-    path = download_path(url, folder)
+    path = folder / _file_name(url)
     checksum = None if checksum is None else checksum.strip().lower()
     if checksum is not None and not _CHECKSUM.fullmatch(checksum):
         raise VidcapError(

@@ -18,7 +18,8 @@ class Coco(FileFormat):
         if not isinstance(content, dict):
             return False
         if content.get("annotations"):
-            return first_has(content["annotations"], "image_id", "caption")
+            keys = ("image_id",) if "images" in content else ("image_id", "caption")
+            return first_has(content["annotations"], *keys)
         images = content.get("images")
         return first_has(images, "id") and not first_has(images, "sentences")
 

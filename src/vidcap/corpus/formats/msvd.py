@@ -21,9 +21,10 @@ _NUMBER = r"(vid[1-9]\d{0,3})"
 _LINES = {
     "mapping": re.compile(rf"{_NAME}\s+{_NUMBER}"),
     "list": re.compile(rf"{_NAME}()"),
-    "sents": re.compile(rf"{_NUMBER}(?:\s+(.*)|$)"),
-    "descriptions": re.compile(rf"{_NAME}(?:\s+(.*)|$)"),
+    "sents": re.compile(rf'"?{_NUMBER}"?(?:[\s,;]+(.*)|$)', re.IGNORECASE),
+    "descriptions": re.compile(rf'"?{_NAME}"?(?:[\s,;]+(.*)|$)'),
 }
+_MORE_COLUMNS = re.compile(r'\t.*\t|^[^\s,;]+[,;].*[,;]"?\w+"?$')
 _CSV_COLUMNS = ("videoid", "start", "end", "language", "description")
 _CAPTION_FORMS = ("sents", "descriptions", "csv")  # The first is what published scores use.
 
@@ -117,7 +118,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 def _form(document: Document) -> str | None:
     line = next(_lines(document.text[:100_000]), (0, ""))[1]
     form = next((form for form, pattern in _LINES.items() if pattern.fullmatch(line)), None)
-    if form in ("sents", "descriptions") and line.count("\t") > 1:
+    if form in ("sents", "descriptions") and _MORE_COLUMNS.search(line):
         return None  # A user's table, with further columns.
     return form or ("csv" if _csv_header(document) else None)
 
@@ -126,13 +127,16 @@ def _entries(document: Document, form: str) -> Iterator[Entry]:
     split = document.split if form == "list" else None
     for number, line in _lines(document.text):
         match = _LINES[form].fullmatch(line)
-        if not match or (form == "sents" and int(match[1].removeprefix("vid")) > CLIPS):
+        if not match or (form == "sents" and int(match[1][3:]) > CLIPS):
             raise document.error(
                 f'"{line[:60]}" does not fit the MSVD lines above it. Mend it, or set '
                 "`format: table` if this is other data.",
                 f"line {number}",
             )
-        yield Entry(match[1], [match[2] or ""], split, file=document.name, place=f"line {number}")
+        video, caption = match[1].lower() if form == "sents" else match[1], match[2] or ""
+        if quoted := re.fullmatch(r'"((?:[^"]|"")*)"', caption):  # By a spreadsheet.
+            caption = quoted[1].replace('""', '"')
+        yield Entry(video, [caption], split, file=document.name, place=f"line {number}")
 
 
 def _csv_header(document: Document) -> tuple[str, int, list[str]] | None:

@@ -1,6 +1,8 @@
 """A user's own JSON or JSON Lines: records, or a mapping from each video to its captions."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -26,7 +28,7 @@ class Records(FileFormat):
         if not self.recognises(document):
             raise document.error("no records have `video` and `caption`. Check `format`.")
         checked = set()
-        for place, record in _records(document.json):
+        for place, record in _records(document.parse_json(partial(_object, document))):
             if not isinstance(record, dict):
                 raise document.error("this should be an object with `video` and `caption`.", place)
             header = columns(tuple(record))
@@ -36,6 +38,14 @@ class Records(FileFormat):
                 if not header.complete and not header.lists_videos and "video" in header.roles:
                     document.warn(f"{place} has no `caption`, only {', '.join(record)}.")
             yield from _entries(record, document, place)
+
+
+def _object(document: Document, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers keep the last of a repeated key, which would lose captions."""
+    if len(mapping := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise document.error(f'an object has the key "{key}" twice. Give it once, with a list.')
+    return mapping
 
 
 def _is_table(value: Any) -> bool:

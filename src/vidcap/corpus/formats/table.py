@@ -102,4 +102,7 @@ def _entries(
                 "caption that spans lines.",
                 place,
             )
-        yield header.entry(cells + [""] * (width - len(cells)), document, place)
+        entry = header.entry(cells + [""] * (width - len(cells)), document, place)
+        is_total = line == rows[-1][0] and heading_key(cells[0]) in ("total", "sum")
+        if not is_total or any(caption.strip(" 0123456789") for caption in entry.captions):
+            yield entry
