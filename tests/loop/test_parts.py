@@ -10,7 +10,7 @@ from torch import nn
 from tests.loop.toy import CPU, Toy
 from vidcap.config.loop import LoopSettings
 from vidcap.errors import VidcapError
-from vidcap.loop.devices import prefetched
+from vidcap.loop.devices import flushed_denormals, prefetched
 from vidcap.loop.masked import pad
 from vidcap.loop.optimizer import Adam, MovingAverage, rate_factor
 from vidcap.loop.weights import load_weights, save_weights
@@ -76,6 +76,16 @@ def test_prefetching_keeps_the_order_and_passes_errors_on():
     assert threading.get_ident() not in {thread for _, thread in loaded}
     with pytest.raises(ZeroDivisionError):
         list(prefetched(lambda plan: 1 / plan, [1, 0, 1], ahead=3))
+
+
+def test_flushing_denormals_nests_and_ends():
+    small = torch.tensor(1e-37)
+    with flushed_denormals():
+        outer = (small / 100).item()
+        with flushed_denormals():
+            pass
+        assert (small / 100).item() == outer
+    assert (small / 100).item() > 0
 
 
 def test_padding():

@@ -1,5 +1,6 @@
 """What the loop does differently on a GPU and on a CPU."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,11 +23,12 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
 @contextmanager
 def flushed_denormals() -> Iterator[None]:
     """Adam's moments for a rare word decay into denormal numbers, on which many CPUs are slow."""
+    before = sys.float_info.min / 2 == 0  # PyTorch can set the mode, but not read it.
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(before)
 
 
 def prefetched(
