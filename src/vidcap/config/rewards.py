@@ -39,7 +39,11 @@ class DistillationSettings(LoopSettings):
     samples_per_video: Count = 32  # Drawn from the first seed's cross-entropy model.
     pairs: Count = 21_000  # The most pairs that the NLI model labels for training.
     held_out_captions: Count = 750  # Samples that get exact verdicts, at about 12 pairs each.
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive = 4e-3
+    schedule: Literal["constant", "inverse_sqrt", "cosine"] = "cosine"
+    weight_decay: NonNegative = 0.1
+    clip_norm: Positive = 1
+    epochs: Count = 8
 
 
 class EntailmentSettings(Settings):
