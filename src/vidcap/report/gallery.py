@@ -19,11 +19,13 @@ from vidcap.report.page import data_url
 from vidcap.search.details import Details, load_details
 from vidcap.video.sampling import choose
 from vidcap.video.source import BadVideoError, Source
+from vidcap.video.thumbnails import duration, thumbnails
 
 logger = logging.getLogger(__name__)
 
 FRAMES = 8
 FRAME_HEIGHT = 96
+LONG_SECONDS = 120
 ENTITIES = 8
 
 Video = dict[str, Any]  # As templates/gallery.js reads it.
@@ -92,17 +94,23 @@ def _frames(source: Source | None, details: Sequence[Details]) -> Video:
     """Pictures and their times. With no pictures, times alone still show where attention fell."""
     problem = None
     if source is not None:
-        from vidcap.video.thumbnails import thumbnails
-
         try:
-            times, pictures = zip(*thumbnails(source, FRAMES, FRAME_HEIGHT), strict=True)
-            return {"times": times, "frames": [data_url("image/jpeg", each) for each in pictures]}
+            return _stills(source)
         except BadVideoError as error:
             logger.warning("%s has no frames in the report: %s.", source.path, error.cause)
             problem = f"No frames: {error.cause}."
     rows = max((each.times or [] for each in details), key=len, default=[])
     times = tuple(rows[index] for index in choose(len(rows), FRAMES, "even"))
     return {"times": times, "frames": [], "problem": problem}
+
+
+def _stills(source: Source) -> Video:
+    length = (source.end or duration(source.path)) - (source.start or 0)
+    times = [round((part + 0.5) * length / FRAMES, 3) for part in range(FRAMES)]
+    # Each call seeks once and decodes from there, so a long video gets a call for each frame.
+    calls = [[time] for time in times] if length > LONG_SECONDS else [times]
+    pictures = [picture for call in calls for picture in thumbnails(source, call, FRAME_HEIGHT)]
+    return {"times": times, "frames": [data_url("image/jpeg", picture) for picture in pictures]}
 
 
 def _add_captions(

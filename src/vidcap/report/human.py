@@ -17,6 +17,9 @@ from vidcap.video.thumbnails import preview_mp4
 
 logger = logging.getLogger(__name__)
 
+CLIP_HEIGHT = 240
+MAX_CLIP_BYTES = 300 * 10**6  # In all. Browsers refuse to parse much more.
+
 
 def write_comparison(
     captions_a: Path,
@@ -69,8 +72,14 @@ def _sample_clips(sources: list[Source], count: int, seed: int) -> dict[str, byt
             if len(clips) == count:
                 break
             try:
-                clips[source.id] = preview_mp4(source)
+                clips[source.id] = preview_mp4(source, CLIP_HEIGHT)
                 progress.update()
             except BadVideoError as error:
                 logger.warning("%s is left out of the comparison: %s.", source.path, error.cause)
+            if sum(map(len, clips.values())) > MAX_CLIP_BYTES:
+                raise VidcapError(
+                    f"With {source.path}, the clips pass {MAX_CLIP_BYTES // 10**6} MB, too much "
+                    f"for one page. Set `human_evaluation.videos` below {len(clips)}, or cut long "
+                    "videos into segments."
+                )
     return clips

@@ -61,18 +61,14 @@ function card(video) {
     .filter((system) => video.captions[system])
     .map((system) => captionRow(system, video.captions[system], attend));
   const entities = video.entities.map(([name, score]) => tag(name, score.toFixed(2)));
-  return element(
-    "article",
-    "card video",
+  const about = element(
+    "div",
+    "about",
     element("div", "seen", element("h3", "", video.id), video.problem && element("p", "muted", video.problem), frames),
-    element(
-      "div",
-      "said",
-      ...rows,
-      video.references.length > 0 && fact("References", references(video.references)),
-      entities.length > 0 && fact("Predicted entities", element("div", "tags", ...entities)),
-    ),
+    video.references.length > 0 && fact("References", references(video.references)),
+    entities.length > 0 && fact("Predicted entities", element("div", "tags", ...entities)),
   );
+  return element("article", "card video", about, element("div", "said", ...rows));
 }
 
 function frame(time, picture) {
@@ -82,7 +78,7 @@ function frame(time, picture) {
 }
 
 const tag = (name, value) => element("span", "tag", `${name} `, element("span", "muted", value));
-const fact = (title, content) => element("div", "fact", element("span", "who muted", title), content);
+const fact = (title, content) => element("div", "fact", element("p", "who muted", title), content);
 
 function references(texts) {
   const lines = texts.map((text) => element("p", "", text));
