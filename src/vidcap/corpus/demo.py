@@ -135,6 +135,7 @@ def _landscape() -> Image.Image:
 
 def _encode(scene: Scene, path: Path) -> None:
     import av
+    import numpy as np
 
     with av.open(str(path), "w") as container:
         # One thread, so that the bytes don't depend on the number of cores.
@@ -145,5 +146,6 @@ def _encode(scene: Scene, path: Path) -> None:
         for index in range(FRAMES):
             # The last frame that 3 fps samples is the end of the path.
             image = draw_frame(scene, index / (FRAMES - 2))
-            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+            frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -38,11 +38,14 @@ def text_rows(document: Document, delimiter: str, first_line: int) -> list[Row]:
     if delimiter != "\t":
         return list(_parse(document, text, delimiter, first_line, quoted=True))
     # Spreadsheets quote cells in tab-separated files; programs mostly leave quotes as they are.
-    with suppress(VidcapError):
+    plain = list(_parse(document, text, delimiter, first_line, quoted=False))
+    try:
         rows = list(_parse(document, text, delimiter, first_line, quoted=True))
-        if not any("\t" in cell and "\n" in cell for _, cells in rows for cell in cells):
-            return rows
-    return list(_parse(document, text, delimiter, first_line, quoted=False))
+    except VidcapError:
+        return plain
+    # If every line is a whole row by itself, a quote that spans lines was only a stray one.
+    whole = len({len(cells) for _, cells in (*plain, *rows)}) == 1
+    return plain if whole and len(plain) > len(rows) else rows
 
 
 def _parse(

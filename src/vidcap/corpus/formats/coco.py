@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from vidcap.corpus.clips import Split
 from vidcap.corpus.document import Document, Entry
@@ -28,7 +29,7 @@ class Coco(FileFormat):
         labelled = "annotations" in content or "images" not in content
         captions = captions_by("image_id", document, "annotations") if labelled else {}
         listed = section(document, "images") if content.get("images") else None
-        images = {}
+        images: dict[str, tuple[dict[str, Any], str]] = {}
         for number, image in enumerate(listed or [{"id": id} for id in captions], 1):
             place = f'item {number} of "images"'
             id = field(image, "id", document, place)

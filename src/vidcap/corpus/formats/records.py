@@ -117,7 +117,7 @@ def _is_captioned(value: Any) -> bool:
 def _entries(record: dict[str, Any], document: Document, place: str) -> Iterator[Entry]:
     header, values = columns(tuple(record)), list(record.values())
     cells = [""] * len(values)
-    captions = []
+    captions: list[Any] = []
     for role, indices in header.roles.items():
         for index in indices:
             if role == "caption":
