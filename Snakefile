@@ -21,6 +21,7 @@ include: "workflow/rules/entities.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/captions.smk"
 include: "workflow/rules/tables.smk"
+include: "workflow/rules/reports.smk"
 
 
 rule all:

@@ -1,10 +1,8 @@
 """Digests of source code, blind to comments, docstrings and formatting."""
 
 import ast
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
@@ -32,19 +30,17 @@ def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
     return digest(digests)
 
 
-@cache
 def _locate(module: str) -> Path | None:
     """A module's file, found without importing it or its package."""
-    package = module.rpartition(".")[0]
-    if not package:
-        spec = find_spec(module)
-    elif package in sys.modules:
-        spec = PathFinder.find_spec(module, list(getattr(sys.modules[package], "__path__", [])))
-    elif (parent := _locate(package)) and parent.stem == "__init__":
-        spec = PathFinder.find_spec(module, [str(parent.parent)])
-    else:
+    top, *below = module.split(".")
+    spec = find_spec(top)
+    if spec is None:
         return None
-    return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
+    places = [Path(folder, *below) for folder in spec.submodule_search_locations or []]
+    files = [file for place in places for file in (place / "__init__.py", Path(f"{place}.py"))]
+    if not below and spec.origin:
+        files.append(Path(spec.origin))
+    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
 
 
 @cache

@@ -1,0 +1,209 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from vidcap.config.merge import merge
+from vidcap.config.read import read_config
+from vidcap.config.recipes import Size
+from vidcap.config.schema import parse_config
+from vidcap.errors import VidcapError
+
+DEFAULTS = read_config(Path(__file__).parents[2] / "config" / "config.yaml")
+MINE = "datasets: {mine: {annotations: captions.csv, videos: clips}}"
+
+
+def config(*texts):
+    return parse_config(merge(DEFAULTS, *map(yaml.safe_load, texts)))
+
+
+def problems(text):
+    with pytest.raises(VidcapError) as caught:
+        config(text)
+    return dict(line.strip().split(": ", 1) for line in str(caught.value).splitlines()[1:])
+
+
+@pytest.mark.parametrize(
+    ("dataset", "cider_gamma", "rate", "penalty"),
+    [("msrvtt", 0.9995, 1e-5, 0.45), ("msvd", 0.9985, 1e-6, 0.75)],
+)
+def test_public_datasets_have_the_entailment_papers_values(dataset, cider_gamma, rate, penalty):
+    experiment = config().experiment(dataset, Size(videos=1200, captions=48_000))
+    xe, cider, cident = (experiment.systems[name] for name in ("xe", "cider_rl", "cident_rl"))
+    features = experiment.features[xe.features[0]]
+    assert (features.backbone.model, features.fps) == ("timm/inception_v4.tf_in1k", 3)
+    assert (features.frames, features.sampling) == (50, "first")
+    assert xe.captioner.model_dump() == {
+        "name": "lstm_attention",
+        "hidden": 1024,
+        "embedding": 512,
+        "projection": 512,
+        "dropout": 0.5,
+        "max_length": 16,
+        "tied_embeddings": False,
+        "standardize": False,
+    }
+    assert (xe.xe.learning_rate, xe.xe.clip_norm, xe.decoding.beam) == (1e-4, 10, 5)
+    assert xe.xe.batch_videos * xe.xe.captions_per_video == 64
+    assert (cider.rl.gamma, cider.rl.learning_rate, cider.rl.entailment) == (
+        cider_gamma,
+        rate,
+        None,
+    )
+    assert (cident.rl.gamma, cident.rl.learning_rate) == (0.999, rate)
+    assert cident.rl.baseline == "learned"
+    assert cident.rl.entailment.model_dump() == {
+        "penalty": penalty,
+        "beta": 0.33,
+        "classifier": "exact",
+    }
+    assert experiment.dataset.entailment.penalty == penalty
+    assert len(experiment.dataset.seeds) == 5
+
+
+def test_vatex_has_the_entity_papers_values():
+    experiment = config().experiment("vatex")
+    gru, transformer = experiment.systems["gru_attention"], experiment.systems["transformer"]
+    assert (gru.text.tokenizer, gru.text.min_count, gru.text.bpe_merges) == ("moses", 5, None)
+    assert (gru.xe.learning_rate, gru.xe.clip_norm, gru.decoding.beam) == (4e-4, 5, 6)
+    assert gru.xe.batch_videos * gru.xe.captions_per_video == 32
+    assert (transformer.text.bpe_merges, transformer.xe.warmup_steps) == (16_000, 4000)
+    assert [experiment.systems[f"top{k}"].captioner.k for k in (5, 10, 50, 100)] == [5, 10, 50, 100]
+    assert (experiment.dataset.entities.miner, experiment.dataset.entities.min_videos) == (
+        "stanza",
+        10,
+    )
+
+
+def test_a_new_dataset_needs_two_keys_and_scales_with_its_size():
+    settings = config(MINE)
+    single = settings.experiment("mine", Size(videos=1600, captions=1600))
+    large = settings.experiment("mine", Size(videos=20_000, captions=200_000))
+    assert single.dataset.entities.miner == "hanta"
+    assert (
+        single.features[single.systems["xe"].features[0]].backbone.model == "facebook/dinov2-small"
+    )
+    assert single.systems["xe"].text.min_count == 1
+    assert single.systems["xe"].captioner.hidden < large.systems["xe"].captioner.hidden == 1024
+
+
+def test_a_written_value_beats_every_default_and_is_inherited():
+    written = "systems: {xe: {captioner: {hidden: 1024}, xe: {learning_rate: 1e-4}}}"
+    system = config(MINE, written).experiment("mine", Size(50, 200)).systems["cider_rl"]
+    assert (system.captioner.hidden, system.xe.learning_rate) == (1024, 0.0001)
+
+
+def test_another_captioner_does_not_inherit_the_first_ones_keys():
+    written = "systems: {other: {extends: top5, captioner: pooled_gru}}"
+    assert config(written).experiment("vatex").systems["other"].captioner.name == "pooled_gru"
+
+
+def test_all_problems_are_reported_together_by_key():
+    found = problems(
+        """
+        devise: cpu
+        features: {dinov2: {frames: 0}}
+        systems:
+          xe: {decoding: {baem: 3}}
+          a: {extends: b}
+          b: {extends: a}
+          c: {extends: cider_lr}
+          d: {captioner: lstm_atention}
+          e: {captioner: pooled_gru, rl: {gamma: 2, learning_rate: fast}}
+        datasets:
+          mine: {annotations: a.csv, seeds: [1, 1], systems: [top55], video: clips}
+          msvd: {overrides: {systems: {top5: {captioner: {k: true}}}}}
+        """
+    )
+    assert found == {
+        "devise": 'unknown key. Did you mean "device"?',
+        "features.dinov2.frames": "is 0, but should be greater than or equal to 1.",
+        "systems.xe.decoding.baem": 'unknown key. Did you mean "beam"?',
+        "systems.b.extends": "makes a cycle: a -> b -> a.",
+        "systems.c.extends": 'there is no system "cider_lr". Did you mean "cider_rl"?',
+        "systems.d.captioner": 'there is no captioner "lstm_atention". Did you mean "lstm_attention"?',
+        "systems.e.rl.gamma": "is 2, but should be less than or equal to 1.",
+        "systems.e.rl.learning_rate": "is 'fast', but should be a valid number.",
+        "datasets.mine.seeds": "lists 1 twice.",
+        "datasets.mine.video": 'unknown key. Did you mean "videos"?',
+        "datasets.mine.systems": 'there is no system "top55". Did you mean "top5"?',
+        "datasets.msvd.overrides.systems.top5.captioner.k": "should be a number, not true.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("datasets: {mine: }", "datasets.mine"),
+        ("datasets: {mine: {videos: clips}}", "datasets.mine"),
+        ("datasets: {my data: {annotations: a.csv}}", "datasets.my data"),
+        ("datasets: {2024: {annotations: a.csv}}", "datasets.2024"),
+        ("datasets: [mine]", "datasets"),
+        ("systems: {s: {extends: [xe]}}", "systems.s.extends"),
+        ("systems: {s: {captioner: 3}}", "systems.s.captioner"),
+        ("systems: {s: {captioner: 'no_such.module:Class'}}", "systems.s.captioner"),
+        ("systems: {s: {}}", "systems.s"),
+        ("systems: {s: {extends: xe, from: msvd/xe}}", "systems.s"),
+        ("systems: {s: {from: msvd/nothing}}", "systems.s.from"),
+        ("systems: {s: {extends: xe, features: dinov3}}", "systems.s.features"),
+        ("systems: {s: {members: [xe, s]}}", "systems.s.members"),
+        ("systems: {s: {members: [xe, pooled_gru]}}", "systems.s.members"),
+        ("systems: {s: {extends: xe, sweep: [1, 2]}}", "systems.s.sweep"),
+        ("systems: {s: {extends: xe, sweep: {xe.epoch: [1]}}}", "systems.s.sweep.xe.epoch"),
+        ("systems: {s: {extends: xe, sweep: {xe.epochs: [2, 2]}}}", "systems.s.sweep"),
+    ],
+)
+def test_a_mistake_is_named_by_its_key(text, key):
+    assert key in problems(text)
+
+
+def test_systems_share_the_weights_that_their_differences_do_not_touch():
+    experiment = config(
+        """
+        systems:
+          wide: {extends: cider_rl, decoding: {beam: 9}}
+          deep: {extends: cider_rl, captioner: {hidden: 64}}
+        """
+    ).experiment("msrvtt")
+    names = {
+        system: (experiment.model(system).start.name, experiment.model(system).name)
+        for system in ("cident_rl", "wide", "deep")
+    }
+    assert names == {
+        "cident_rl": ("xe", "cident_rl"),
+        "wide": ("xe", "cider_rl"),
+        "deep": ("deep.xe", "deep"),
+    }
+
+
+def test_a_sweep_trains_each_distinct_stage_once():
+    sweep = "{rl.gamma: [0.9, 0.99], xe: {learning_rate: [1e-4, 3e-4]}, decoding.beam: [1, 3]}"
+    written = f"systems: {{s: {{extends: cider_rl, sweep: {sweep}}}}}"
+    experiment = config(written).experiment("msrvtt")
+    variants = experiment.rows(("s",))
+    models = [experiment.model(variant) for variant in variants]
+    assert len(variants) == 8
+    assert len({model.name for model in models}) == 4
+    assert {model.start.name for model in models} == {"xe", "s+xe.learning_rate-0.0003.xe"}
+    last = experiment.systems["s+decoding.beam-3+rl.gamma-0.99+xe.learning_rate-0.0003"]
+    assert (last.decoding.beam, last.rl.gamma, last.xe.learning_rate) == (3, 0.99, 3e-4)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_may_be_saved_by_any_editor(tmp_path, encoding):
+    (tmp_path / "vidcap.yaml").write_text("cache: ~/vidéos à moi\r\n", encoding=encoding)
+    assert read_config(tmp_path / "vidcap.yaml") == {"cache": "~/vidéos à moi"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("datasets:\n\tmine: 1\n", "line 2"),
+        ("systems: {}\ndevice: cpu\nsystems: {}\n", 'line 3: "systems" is given twice'),
+        ("- a list\n", "key: value"),
+    ],
+)
+def test_malformed_yaml_is_refused_with_its_place(tmp_path, text, message):
+    (tmp_path / "vidcap.yaml").write_text(text)
+    with pytest.raises(VidcapError, match=message):
+        read_config(tmp_path / "vidcap.yaml")

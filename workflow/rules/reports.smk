@@ -1,0 +1,54 @@
+rule write_report:
+    input:
+        unpack(planned(reports.report_inputs)),
+    output:
+        page=report("results/reports/{dataset}.html", category="Reports"),
+    log:
+        "results/logs/{dataset}/write_report.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_gb=4, minutes=30),
+    params:
+        **job("write_report", reports.report),
+    script:
+        "../scripts/write_report.py"
+
+
+rule write_comparison:
+    """A page on which people compare two systems blind, and the key to its order."""
+    input:
+        a=planned(lambda plan, w: plan.captions_file(w.a, reports.shown_split(plan))),
+        b=planned(lambda plan, w: plan.captions_file(w.b, reports.shown_split(plan))),
+    output:
+        page="results/{dataset}/human/{a}.vs.{b}/page.html",
+        key="results/{dataset}/human/{a}.vs.{b}/key.json",
+    log:
+        "results/logs/{dataset}/write_comparison/{a}.vs.{b}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_gb=4, minutes=30),
+    params:
+        **job("write_comparison", reports.comparison),
+    script:
+        "../scripts/write_comparison.py"
+
+
+rule tally_answers:
+    """The key is no input: a changed system must not remake the key that raters have used."""
+    input:
+        answers=planned(reports.answers),
+    output:
+        tally="results/{dataset}/human/{a}.vs.{b}/tally.tsv",
+    log:
+        "results/logs/{dataset}/tally_answers/{a}.vs.{b}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job("tally_answers"),
+    script:
+        "../scripts/tally_answers.py"
