@@ -40,12 +40,13 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if it does not exist.
     print("Then, in that folder: `vidcap check`, and `vidcap run`.")
 
 
-def run(context: typer.Context) -> None:
+def run() -> None:
     """Run the workflow here. Takes targets and any of Snakemake's options.
 
     Without a target, it builds the table, report and bundles of each dataset in vidcap.yaml.
     """
-    command = _command("dry_run").snakemake_command(context.args)
+    arguments = sys.argv[sys.argv.index("run") + 1 :]  # As typed: the parser would drop a "--".
+    command = _command("dry_run").snakemake_command(arguments)
     os.execv(command[0], command)
 
 
