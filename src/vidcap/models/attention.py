@@ -24,15 +24,17 @@ class AdditiveAttention(nn.Module):
 
     def prepare(self, encodings: Tensor, mask: Tensor) -> dict[str, Tensor]:
         return {
-            f"{self.name}.keys": self.key(encodings),  # (videos, rows, hidden)
+            f"{self.name}.keys": 2 * self.key(encodings),  # (videos, rows, hidden)
             f"{self.name}.values": self.value(encodings),  # (videos, rows, gates)
             f"{self.name}.padding": torch.where(mask, 0.0, -torch.inf),  # (videos, rows)
         }
 
     def forward(self, memory: Memory, state: Tensor) -> tuple[Tensor, Tensor]:
         # The keys are gathered straight into the buffer that their sum with the query needs anyway.
-        summed = memory.each(f"{self.name}.keys").add_(self.query(state)[:, None])
-        energies = summed.tanh_() @ self.energy.weight[0] + memory.each(f"{self.name}.padding")
-        weights = energies.softmax(dim=1)  # (captions, rows)
+        doubled = memory.each(f"{self.name}.keys").add_(self.query(state)[:, None], alpha=2)
+        # e = w . tanh(x), where tanh(x) = 2 sigmoid(2x) - 1. A CPU is faster at the sigmoid, and
+        # the softmax ignores the constant.
+        energies = doubled.sigmoid_() @ self.energy.weight[0]  # (captions, rows)
+        weights = memory.each(f"{self.name}.padding").add(energies, alpha=2).softmax(dim=1)
         context = torch.bmm(memory.to_grid(weights), memory[f"{self.name}.values"])
         return memory.from_grid(context), weights  # (captions, gates)

@@ -42,6 +42,7 @@ class Captioner(nn.Module, ABC):
         self.output_width = width = output_width or settings.hidden
         self.dropout = nn.Dropout(settings.dropout)
         self.embedding = nn.Embedding(vocabulary_size, settings.embedding)
+        nn.init.normal_(self.embedding.weight, std=settings.embedding**-0.5)
         standardizes = settings.standardize and "features" in widths
         self.standardize = Standardize(widths["features"]) if standardizes else None
 
@@ -49,7 +50,6 @@ class Captioner(nn.Module, ABC):
         self.output_weight: nn.Parameter | None = None
         self.output_bias = nn.Parameter(torch.zeros(vocabulary_size))
         if settings.tied_embeddings:
-            nn.init.normal_(self.embedding.weight, std=settings.embedding**-0.5)
             if width != settings.embedding:
                 self.to_embedding = nn.Linear(width, settings.embedding, bias=False)
         else:

@@ -26,7 +26,7 @@ class Bidirectional(nn.Module):
         order = (mirrored + length * torch.arange(videos, device=mask.device)[:, None]).flatten()
 
         def reverse(values: Tensor) -> Tensor:
-            return values.flatten(0, 1).index_select(0, order).unflatten(0, (videos, length))
+            return values.flatten(0, 1).index_select(0, order).view(values.shape)
 
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
             rows = torch.cat([forwards(rows)[0], reverse(backwards(reverse(rows))[0])], dim=2)

@@ -23,7 +23,7 @@ class InputFiles:
             if not given.get(name):
                 raise VidcapError(
                     f'The captioner "{settings.name}" reads {name}, which it was not given. '
-                    'Its settings\' `reads` may name "features" and "entities"; give a file of each.'
+                    'Its settings\' `reads` may name "features" and "entities": give each a file.'
                 )
         self.name = ", ".join(str(path) for name in settings.reads for path in given[name])
         self.features = JoinedFeatures(features) if "features" in settings.reads else None

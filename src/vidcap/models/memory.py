@@ -46,7 +46,7 @@ class Memory:
         if self.cells is not None:
             empty = rows.new_zeros(self.videos * self.slots, rows.shape[1])
             rows = empty.index_copy_(0, self.cells, rows)
-        return rows.unflatten(0, (-1, self.slots))
+        return torch.unflatten(rows, 0, (-1, self.slots))
 
     def from_grid(self, grid: Tensor) -> Tensor:
         rows = grid.flatten(0, 1)

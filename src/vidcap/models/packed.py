@@ -43,8 +43,9 @@ class Packed:
 
     def to_grid(self, values: Tensor, videos: int) -> Tensor:
         """From (tokens, ...) to (videos, slots, steps, ...), with zeros for padding."""
-        empty = values.new_zeros(videos * self.slots * self.steps, *values.shape[1:])
-        return empty.index_copy_(0, self.places, values).unflatten(0, (-1, self.slots, self.steps))
+        grid = values.new_zeros(videos * self.slots * self.steps, *values.shape[1:])
+        grid.index_copy_(0, self.places, values)
+        return torch.unflatten(grid, 0, (videos, self.slots, self.steps))
 
     def from_grid(self, grid: Tensor) -> Tensor:
         """From (videos, slots, steps, width), however those axes are merged, to (tokens, width)."""

@@ -100,7 +100,6 @@ class Transformer(Captioner):
             )
             for _ in range(settings.layers)
         )
-        nn.init.normal_(self.embedding.weight, std=settings.embedding**-0.5)
         self.from_embedding = (
             nn.Identity()
             if settings.embedding == hidden

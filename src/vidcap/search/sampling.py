@@ -78,7 +78,9 @@ def _roll_out(
 
     def padded(values: Tensor) -> Tensor:
         grid = values.new_zeros(len(records) * captions, *values.shape[1:])
-        return grid.index_copy_(0, places, values).unflatten(0, (-1, captions)).transpose(0, 1)
+        return torch.unflatten(grid.index_copy_(0, places, values), 0, (-1, captions)).swapdims(
+            0, 1
+        )
 
     past_end = tokens == PAD
     return Rollout(

@@ -98,7 +98,7 @@ def sample_split(
 def _details(
     split: EnsembleOnSplit, id: str, ranked: Sequence[Ranked], attention: Sequence[Tensor | None]
 ) -> Details:
-    """The attention is the mean over the members whose rows lie at the same times as the first's."""
+    """Attention is averaged over the members whose rows lie at the same times as the first's."""
     best = [(each.caption, round(each.score, 4)) for each in ranked]
     words = [split.ensemble.vocabulary.tokens[token] for token in ranked[0].tokens]
     looks = [
