@@ -1,7 +1,27 @@
 """Settings of consensus decoding, which also gives the `constant` and `nearest` baselines."""
 
-from vidcap.config.base import Settings
+from typing import Self
+
+from pydantic import model_validator
+
+from vidcap.config.base import Count, NonNegative, Positive, Settings, Share, Whole
+from vidcap.config.rewards import PenaltySettings
 
 
 class ConsensusSettings(Settings):
-    pass
+    # The nearest training videos that are weighed. 0 ignores the video: all count alike.
+    neighbours: Whole = 1000
+    ridge: Positive = 0.5
+    candidate_videos: Count = 50  # The heaviest neighbours, whose captions are candidates.
+    entailment: PenaltySettings | None = None  # Choose by CIDEnt, not by CIDEr-D.
+
+    # These matter only if the system has networks.
+    samples: Count = 100  # From each ensemble.
+    sample_share: Share = 0.5  # Of the expectation; the rest is the neighbours'.
+    fluency: NonNegative = 0  # The worth of a caption's log-probability per token, in raw CIDEr-D.
+
+    @model_validator(mode="after")
+    def _penalty_is_a_number(self) -> Self:
+        if self.entailment and self.entailment.penalty == "auto":
+            raise ValueError("entailment.penalty can be `auto` only in `rl`. Give a number")
+        return self

@@ -1,0 +1,217 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.consensus import ConsensusSettings
+from vidcap.config.text import TextSettings
+from vidcap.config.training import DecodingSettings
+from vidcap.corpus.clips import Clip, save_clips
+from vidcap.errors import VidcapError
+from vidcap.features.file import write_features
+from vidcap.loop.masked import pad
+from vidcap.loop.run import WEIGHTS
+from vidcap.loop.weights import save_weights
+from vidcap.metrics.captions import load_captions, load_seed_captions
+from vidcap.metrics.cider import CiderD
+from vidcap.models.trained import TrainedModel, new_captioner
+from vidcap.search.consensus import Consensus
+from vidcap.search.consensus_cider import ExpectedCider
+from vidcap.search.consensus_networks import Networks
+from vidcap.search.consensus_split import consensus_split
+from vidcap.search.details import load_details
+from vidcap.search.neighbours import Neighbours, build_neighbours
+from vidcap.search.split import Member
+from vidcap.text.vocabulary import Vocabulary
+
+WIDTH = 12
+DECODING = DecodingSettings(beam=3)
+TOPICS = [("dog", "runs"), ("cook", "stirs"), ("band", "plays"), ("car", "turns")]
+CENTRES = 3 * np.random.default_rng(0).normal(size=(len(TOPICS), WIDTH))
+
+
+def video(topic, seed):
+    rng = np.random.default_rng(seed)
+    return (CENTRES[topic] + rng.normal(size=(2 + seed % 3, WIDTH))).astype(np.float32)
+
+
+def captions_of(index):
+    noun, verb = TOPICS[index % 4]
+    return (f"A {noun} {verb} fast.", f"a {noun} {verb} fast at place{index}", f"a {noun} is seen")
+
+
+CAPTIONS = {f"v{index:02}": captions_of(index) for index in range(16)}
+FEATURES = [video(index % 4, index) for index in range(16)]
+UNSEEN = [video(topic, 100 + topic) for topic in range(4)]
+
+
+def index(captions=CAPTIONS, **settings):
+    return Neighbours.build(captions, FEATURES, ConsensusSettings(**settings))
+
+
+def best(consensus, rows):
+    inputs = [{"features": pad([rows])}] * len(consensus.models)
+    return consensus.choose(rows, inputs, DECODING)[0][0]
+
+
+def model(seed, min_count=1):
+    texts = [caption for each in CAPTIONS.values() for caption in each]
+    words = Vocabulary.build(texts, TextSettings(min_count=min_count))
+    sizes = {"hidden": 8, "embedding": 8, "projection": 8, "max_length": 6}
+    settings = CAPTIONERS.validate({"name": "pooled_gru", **sizes})
+    torch.manual_seed(seed)
+    captioner = new_captioner(settings, {"features": WIDTH}, len(words)).eval()
+    return TrainedModel(captioner, words, settings, {"features": WIDTH})
+
+
+def obsessed(word):
+    """A model that writes one word over and over."""
+    trained = model(0)
+    trained.captioner.output_bias.data[trained.vocabulary.tokens.index(word)] = 30
+    return trained
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(name, ids, arrays):
+        items = [(id, rows, np.arange(len(rows))) for id, rows in zip(ids, arrays, strict=True)]
+        write_features(tmp_path / name, items)
+
+    clips = [Clip(id, id, "train", each, id) for id, each in CAPTIONS.items()]
+    save_clips(tmp_path / "clips.json", clips)
+    write("train.h5", CAPTIONS, FEATURES)
+    write("test.h5", "abcd", UNSEEN)
+    train = [tmp_path / "train.h5"]
+    build_neighbours(tmp_path / "clips.json", train, ConsensusSettings(), tmp_path / "index")
+    return tmp_path
+
+
+def test_expected_cider_is_the_weighted_sum_of_scores():
+    rng = np.random.default_rng(0)
+
+    def sentences(count, words):
+        return [tuple(rng.choice(list(words), rng.integers(0, 14))) for _ in range(count)]
+
+    videos = [sentences(rng.integers(1, 5), "abcdefghij") for _ in range(12)]
+    candidates = sentences(40, "abcdefxy")
+    chosen, weights = np.array([7, 2, 11, 0]), np.array([0.8, 0.4, -0.3, 0.1])
+    plain = CiderD({str(number): each for number, each in enumerate(videos)})
+    scores = np.stack([plain.score([str(each)] * 40, candidates) for each in chosen], axis=1)
+    expected = ExpectedCider(videos).under(chosen, weights)
+    np.testing.assert_allclose(expected(candidates), scores @ weights, atol=1e-12)
+    assert expected([("x",), ()]).tolist() == [0, 0]
+
+
+def test_nearest_follows_the_video():
+    consensus = Consensus(index())
+    assert [best(consensus, rows) for rows in UNSEEN] == [f"a {n} {v} fast" for n, v in TOPICS]
+
+
+def test_constant_is_the_best_caption_over_all_training_videos():
+    captions = {**CAPTIONS, "v00": CAPTIONS["v02"], "v01": CAPTIONS["v02"]}
+    consensus = Consensus(index(captions, neighbours=0))
+    assert {best(consensus, rows) for rows in UNSEEN} == {"a band plays fast"}
+
+
+def test_weights_sum_to_one_over_at_most_so_many_neighbours():
+    weights = index(neighbours=6).weigh(UNSEEN[1])
+    assert len(weights.videos) == 6
+    assert weights.values.sum() == pytest.approx(1)
+    assert set(weights.videos[:4]) == {1, 5, 9, 13}
+
+
+def test_a_training_video_is_not_its_own_neighbour_even_after_rounding():
+    captions = {**CAPTIONS, "v05": ("a purple secret",) * 3}
+    neighbours, rows = index(captions, ridge=0.01), FEATURES[5] * np.float32(1.0001)
+    assert set(neighbours.weigh(rows).videos) == set(range(16)) - {5}
+    assert "secret" not in best(Consensus(neighbours), rows)
+    assert "secret" in best(Consensus(neighbours), rows + 0.2)
+
+
+def test_features_that_cannot_be_compared_are_refused():
+    with pytest.raises(VidcapError, match="5 wide"):
+        index().weigh(np.ones((2, 5), np.float32))
+    with pytest.raises(VidcapError, match="not finite"):
+        index().weigh(UNSEEN[0] * np.nan)
+
+
+def test_the_samples_share_decides_between_networks_and_neighbours():
+    models = [obsessed("car")]
+    assert best(Consensus(index(sample_share=0), models), UNSEEN[0]).startswith("a dog")
+    assert best(Consensus(index(sample_share=1), models), UNSEEN[0]).startswith("car car")
+
+
+def test_fluency_is_the_beam_score_and_sways_the_choice():
+    inputs = [{"features": pad([UNSEEN[0]])}] * 2
+    models = [model(1), model(2)]
+    for each in models:
+        each.captioner.output_bias.data[2] = 2  # So that captions end.
+    (witness,) = Networks(models).watch(inputs)
+    beams = witness.ensemble.rank(inputs, DECODING)[0]
+    fluency = witness.fluency([each.caption for each in beams])
+    np.testing.assert_allclose(fluency, [each.score for each in beams], atol=1e-5)
+    assert "car" in best(Consensus(index(sample_share=0, fluency=9), [obsessed("car")]), UNSEEN[0])
+
+
+def test_a_caption_does_not_depend_on_its_batch():
+    consensus = Consensus(index(samples=20, sample_share=0.9), [model(1), model(2, 2), model(3)])
+
+    def rank(videos):
+        return consensus.rank([{"features": pad(videos)}] * 4, DECODING)
+
+    together = rank(UNSEEN)
+    assert together == [rank([rows])[0] for rows in UNSEEN] == rank(UNSEEN[::-1])[::-1]
+
+
+def test_cident_avoids_what_the_neighbours_do_not_entail():
+    class Judge:
+        def entailed(self, captions, references, beta):
+            return np.array(["runs" not in caption for caption in captions])
+
+    neighbours = index(entailment={"penalty": 9})
+    assert best(Consensus(neighbours, judge=Judge()), UNSEEN[0]) == "a dog is seen"
+    with pytest.raises(VidcapError, match="classifier"):
+        Consensus(neighbours)
+
+
+def test_the_stage_gives_what_the_class_gives(files):
+    models = {"one": model(1), "two": model(2, min_count=2)}
+    for label, trained in models.items():
+        trained.describe(files / label)
+        save_weights(files / label / WEIGHTS, trained.captioner)
+    test = [files / "test.h5"]
+    members = [Member(label, files / label, test) for label in models]
+    outputs = [files / name for name in ("captions", "seeds", "details")]
+    consensus_split(files / "index", test, members, DECODING, *outputs, "cpu")
+
+    consensus = Consensus(index(), list(models.values()))
+    expected = {id: best(consensus, rows) for id, rows in zip("abcd", UNSEEN, strict=True)}
+    assert load_captions(outputs[0]) == expected
+    assert {label: len(each) for label, each in load_seed_captions(outputs[1]).items()} == {
+        "one": 4,
+        "two": 4,
+    }
+    assert len(load_details(outputs[2])["a"].ranked) == DECODING.beam
+
+
+def test_a_baseline_imports_no_torch(files):
+    code = """if True:
+        import sys
+        from pathlib import Path
+        from vidcap.search.consensus_split import DecodingSettings, consensus_split
+        outputs = map(Path, ["captions", "seeds", "details"])
+        consensus_split(Path("index"), [Path("test.h5")], [], DecodingSettings(), *outputs)
+        sys.exit("torch" in sys.modules)"""
+    subprocess.run([sys.executable, "-c", code], cwd=files, check=True)
+    assert load_captions(files / "captions")["b"] == "a cook stirs fast"
+    assert load_seed_captions(files / "seeds") == {}
+
+
+def test_a_damaged_index_is_named(files):
+    path = files / "index"
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(VidcapError, match="index is damaged"):
+        Neighbours.load(path)
