@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -80,7 +80,7 @@ def _same_pairs(counts: Counter[Vote]) -> float:
     return sum(n * (n - 1) for n in counts.values()) / (counts.total() * (counts.total() - 1))
 
 
-def _count(votes: Iterable[Vote]) -> Mapping[str, object]:
+def _count(votes: Iterable[Vote]) -> dict[str, object]:
     signs = Counter((vote > 0) - (vote < 0) for vote in votes)
     decided = signs[1] + signs[-1]
     p = binomtest(signs[1], decided).pvalue if decided else 1
