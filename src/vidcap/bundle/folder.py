@@ -1,0 +1,121 @@
+"""A bundle on disk, which may be a stranger's: checked before anything in it is used."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from vidcap.bundle.manifest import MANIFEST, BundledMember, broken, read_manifest
+from vidcap.config.features import FeatureSettings
+from vidcap.config.registry import is_plugin
+from vidcap.errors import VidcapError
+from vidcap.files.digests import file_digest
+from vidcap.files.formats import read_json
+from vidcap.files.hub import is_local
+
+if TYPE_CHECKING:
+    import torch
+
+    from vidcap.rewards.build import Judge
+
+_HUB_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
+
+
+class Bundle:
+    """Opening one checks its files and imports nothing. `manifest` names paths under `folder`."""
+
+    def __init__(self, folder: Path, trust_code: bool = False) -> None:
+        self.folder, self.trust_code = folder.expanduser().resolve(), trust_code
+        self._refuse_links()
+        self.manifest = read_manifest(folder.expanduser())
+        self._check_files()
+        for member in self.manifest.members:
+            self._allow("captioner", self.captioner(member)["name"])
+
+    def captioner(self, member: BundledMember) -> dict[str, Any]:
+        """A member's captioner settings, as plain data."""
+        path = self.folder / member.model / "model.json"
+        content = read_json(path)
+        settings = content.get("captioner") if isinstance(content, dict) else None
+        if not (isinstance(settings, dict) and isinstance(settings.get("name"), str)):
+            raise broken(path, "it names no captioner")
+        return settings
+
+    def feature_settings(self, name: str) -> FeatureSettings:
+        """With the paths of the bundle's own copies. A user's backbone is imported, if trusted."""
+        features = self.manifest.features[name]
+        content = features.model_dump(exclude={"copied"})
+        if (backbone := content["backbone"]) is None:
+            return FeatureSettings(**content, path=name)  # Each file is named when it is read.
+        self._allow("backbone", backbone["name"])
+        if not is_plugin(backbone["name"]):
+            if backbone.get("weights") is not None and "weights" not in features.copied:
+                raise broken(self.folder / MANIFEST, f'the weights of "{name}" are not inside it')
+            if "model" in backbone and "model" not in features.copied:
+                self._check_hub_name(backbone["model"], backbone.get("revision"))
+        backbone |= {key: str(self.folder / backbone[key]) for key in features.copied}
+        try:
+            return FeatureSettings(**content)
+        except ValidationError as error:
+            raise VidcapError(
+                f'{self.folder / MANIFEST}: the backbone of "{name}" can\'t be used: '
+                f"{error.errors()[0]['msg'].removeprefix('Value error, ')}"
+            ) from error
+
+    def judge(self, device: "torch.device") -> "Judge | None":
+        """The entailment classifier of a consensus that chooses by CIDEnt."""
+        consensus = self.manifest.consensus
+        if consensus and consensus.classifier:
+            from vidcap.metrics.distilled import DistilledEntailment
+
+            return DistilledEntailment.load(self.folder / consensus.classifier, device)
+        if consensus and (settings := consensus.entailment):
+            from vidcap.metrics.entailment import Entailment
+
+            if consensus.nli:
+                settings = settings.model_copy(update={"model": str(self.folder / consensus.nli)})
+            else:
+                self._check_hub_name(settings.model, settings.revision)
+            return Entailment(settings, device)
+        return None
+
+    def _allow(self, kind: str, name: str) -> None:
+        if is_plugin(name) and not self.trust_code:
+            raise VidcapError(
+                f'{self.folder} names the {kind} "{name}", which is not part of vidcap. Loading it '
+                "runs that code. If you trust it, pass --trust-code, or set trust_code to true."
+            )
+
+    def _check_hub_name(self, model: object, revision: object) -> None:
+        for name in (model, revision or "main"):
+            if not (isinstance(name, str) and _HUB_NAME.fullmatch(name)):
+                raise broken(self.folder / MANIFEST, f'"{name}" is neither in it nor a hub name')
+        if is_local(str(model)):
+            raise VidcapError(
+                f'{self.folder} needs the hub model "{model}", and a folder of that name would be '
+                "read in its place. Run from another folder."
+            )
+
+    def _refuse_links(self) -> None:
+        if not (self.folder / MANIFEST).exists():  # Don't walk a folder that was given by mistake.
+            return
+        for path in self.folder.rglob("*"):
+            if path.is_symlink():
+                raise VidcapError(
+                    f"{path} is a link, and could lead out of the bundle. If you made the link, "
+                    "copy the bundle with `cp -rL`."
+                )
+
+    def _check_files(self) -> None:
+        for name, expected in self.manifest.files.items():
+            path = self.folder / name
+            if not path.is_file():
+                raise broken(self.folder, f"{name} is missing")
+            if file_digest(path) != expected:
+                raise broken(path, "it has changed since the bundle was made")
+        for path in self.folder.rglob("*.index.json"):  # transformers opens the shards named here.
+            content = read_json(path)
+            shards = content.get("weight_map") if isinstance(content, dict) else None
+            if not isinstance(shards, dict) or any("/" in str(each) for each in shards.values()):
+                raise broken(path, "its weights are not beside it")

@@ -1,0 +1,48 @@
+"""A bundle's model card: what it is, how well it scored, and how to run it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from vidcap.metrics.scores import METRICS, SplitScores
+from vidcap.report.escape import markdown
+
+_USE = """\
+## Use
+
+    vidcap caption THIS_FOLDER FILE...
+
+In Python it is `vidcap.load(THIS_FOLDER).caption(FILE)`. `bundle.json` lists the models, their \
+features and the decoding settings. Features without a `backbone` there were imported: for those, \
+give `.npy` files made in the same way, not videos.
+
+## Limits
+
+It knows only the words of its training captions, and repeats their biases. It hears no sound, and \
+writes a fluent caption even for a video unlike any that it has seen. The terms of its training \
+data and of its backbone may apply to it."""
+
+
+def model_card(dataset: str, system: str, scores: Mapping[str, Path]) -> str:
+    """Markdown. `scores` has each split's file; a split that lacks the system gets no row."""
+    rows, signatures = [], []
+    for split, path in scores.items():
+        scored = SplitScores.load(path)
+        if (found := scored.systems.get(system)) and found.ensemble.videos:
+            totals = (found.ensemble.totals.get(metric) for metric in METRICS)
+            videos = f"{found.ensemble.videos} of {scored.expected_videos}"
+            values = ["NA" if total is None else f"{total:.1f}" for total in totals]
+            rows.append([markdown(split), str(found.models), videos, *values])
+            signatures.append(scored.signature)
+    parts = [
+        f"# {markdown(system)}",
+        f"A video captioner, built by vidcap for the dataset {markdown(dataset)}.",
+        "## Scores",
+    ]
+    if rows:
+        header = ["Split", "Models", "Videos", *METRICS]
+        table = [header, [":--", *["--:"] * (len(header) - 1)], *rows]
+        parts.append("\n".join(f"| {' | '.join(row)} |" for row in table))
+        parts.append(f"All x100. Scorer: {markdown('; '.join(dict.fromkeys(signatures)))}")
+    else:
+        parts.append("It has not been scored.")
+    return "\n\n".join([*parts, _USE]) + "\n"
