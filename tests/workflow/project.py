@@ -1,0 +1,133 @@
+"""A scratch project, driven as a user would: by its config, its files and the commands."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from vidcap.config.merge import merge
+from vidcap.files.formats import read_tsv
+
+ROOT = Path(__file__).parents[2]
+TABLE = "results/tables/mine.tsv"
+_SOURCE = ("Snakefile", "config", "envs", "profiles", "src", "workflow")
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    source: Path  # A copy of vidcap, which stands in for the installed one.
+    programs: Path  # The PATH, which has no Java.
+
+    def __truediv__(self, path):
+        return self.folder / path
+
+    def at(self, folder):
+        """An empty project with the same vidcap."""
+        folder.mkdir(parents=True, exist_ok=True)
+        return Project(folder, self.source, self.programs)
+
+    def copy(self, folder):
+        """The same files in another place, with their times kept."""
+        shutil.copytree(self.folder, folder, symlinks=True)
+        return self.at(folder)
+
+    def with_own_source(self, folder):
+        """The same project with another installation of vidcap, which a test may edit."""
+        return Project(self.folder, copy_source(self.source, folder), self.programs)
+
+    def configure(self, **settings):
+        """Lay settings over those in vidcap.yaml."""
+        path = self / "vidcap.yaml"
+        old = yaml.safe_load(path.read_bytes()) if path.exists() else {}
+        path.write_text(yaml.safe_dump(merge(old, settings)), "utf-8")
+
+    def configure_dataset(self, **settings):
+        self.configure(datasets={"mine": settings})
+
+    @property
+    def environment(self):
+        return os.environ | {
+            "PATH": str(self.programs),
+            "PYTHONPATH": str(self.source / "src"),
+            "HF_HUB_OFFLINE": "1",
+            "CUDA_VISIBLE_DEVICES": "",
+        }
+
+    def snakemake_command(self, *arguments):
+        snakefile = self.source / "Snakefile"
+        return [sys.executable, "-m", "snakemake", "-s", snakefile, "--nocolor", *arguments]
+
+    def snakemake(self, *arguments, **options):
+        return self.run(self.snakemake_command(*arguments, "--cores", "2"), **options)
+
+    def vidcap(self, *arguments, **options):
+        return self.run([sys.executable, "-m", "vidcap", *arguments], **options)
+
+    def run(self, command, fails=False, env=None):
+        """All that the command printed. However it ends, a user must see no traceback."""
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.environment | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert bool(done.returncode) == fails, done.stdout
+        assert "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
+    def pending(self, *targets, **options):
+        """The jobs that would run, named as `jobs_in` names them."""
+        return jobs_in(self.snakemake(*(targets or [TABLE]), "--dry-run", **options))
+
+    def read_json(self, path):
+        return json.loads((self / path).read_bytes())
+
+    def read_tsv(self, path):
+        return read_tsv(self / path)
+
+
+def jobs_in(output):
+    """Each job's rule and wildcards, such as "train_captioner xe 1". "mine" goes unsaid."""
+    jobs = set()
+    for rule, block in re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", output, re.M):
+        wildcards = "".join(re.findall(r"^    wildcards: (.*)$", block, re.M))
+        values = re.findall(r"\w+=([^,]+)", wildcards)
+        jobs.add(" ".join([rule, *(value for value in values if value != "mine")]))
+    return jobs
+
+
+def edit(path, old, new):
+    text = path.read_text("utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new, 1), "utf-8")
+
+
+def copy_source(source, folder):
+    """Every file of the copy has a new time, as after reinstalling."""
+    folder.mkdir(parents=True)
+    ignore = shutil.ignore_patterns("__pycache__")
+    for name in _SOURCE:
+        if (source / name).is_dir():
+            shutil.copytree(source / name, folder / name, ignore=ignore, copy_function=shutil.copy)
+        else:
+            shutil.copy(source / name, folder / name)
+    return folder
+
+
+def link_programs(folder):
+    """Fill a folder with all that is on the PATH but Java, whose METEOR takes long to start."""
+    folder.mkdir(parents=True)
+    for place in filter(Path.is_dir, map(Path, os.get_exec_path())):
+        for program in place.absolute().iterdir():
+            if program.name != "java" and not (folder / program.name).is_symlink():
+                (folder / program.name).symlink_to(program)
+    return folder

@@ -1,0 +1,51 @@
+"""The smallest project that takes every stage: a user's own clips, with tiny local models."""
+
+import torch
+from safetensors.torch import save_file
+
+from vidcap.corpus.demo import demo_clips, render_demo
+
+CLIPS = 28  # clip0000 to clip0027: 20 train, 4 val (2, 9, 16, 23) and 4 test (5, 12, 19, 26).
+_NETWORK = {"hidden": 16, "embedding": 8}
+_BACKBONE = {"name": "timm", "model": "test_resnet", "weights": "models/backbone.safetensors"}
+
+CONFIG = {
+    "features": {"tiny": {"backbone": _BACKBONE, "frames": 2, "sampling": "even"}},
+    "systems": {
+        "xe": {
+            "captioner": {"name": "lstm_attention", "projection": 8, **_NETWORK},
+            "xe": {"epochs": 2, "learning_rate": 0.02},
+        },
+        "cider_rl": {"rl": {"epochs": 1}},
+        "cident_rl": {"rl": {"epochs": 1}},
+        "entity_gru": {"captioner": {"name": "entity_gru", **_NETWORK}, "xe": {"epochs": 1}},
+    },
+    "datasets": {
+        "mine": {
+            "annotations": "data/captions.csv",
+            "videos": "data/videos",
+            "features": "tiny",
+            "systems": ["xe", "cider_rl", "cident_rl", "entity_gru"],
+            "seeds": [1],
+            "shards": 2,
+            "tagger": {"hidden": 8, "epochs": 2},
+            "entailment": {"model": "./models/nli"},
+        }
+    },
+}
+
+
+def prepare(project):
+    """Write the project's config, data and models. Nothing is built yet."""
+    import timm
+
+    from tests.metrics.tiny_nli import save_tiny_nli
+
+    render_demo(project / "data", CLIPS)
+    words = {word for clip in demo_clips(CLIPS) for word in " ".join(clip.captions).split()}
+    save_tiny_nli(project / "models/nli", words=sorted(words))
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        backbone = timm.create_model(_BACKBONE["model"], num_classes=0)
+    save_file(backbone.state_dict(), project / _BACKBONE["weights"])
+    project.configure(**CONFIG)
