@@ -22,10 +22,11 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/captions.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/reports.smk"
+include: "workflow/rules/bundles.smk"
 
 
 rule all:
-    """The tables of the datasets that you have added, or else the demo's."""
+    """The table, report and bundles of each dataset that you have added, or else of the demo."""
     input:
-        expand("results/tables/{dataset}.tsv", dataset=project.default_datasets),
+        planned(lambda plan, w: bundles.default_targets(project)),
     default_target: True

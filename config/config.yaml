@@ -67,6 +67,10 @@ systems:
   top50: { captioner: { name: topk_attention, k: 50 } }
   top100: { captioner: { name: topk_attention, k: 100 } }
 
+  # Baselines with no network: the training caption with the best expected CIDEr-D...
+  constant: { consensus: { neighbours: 0 } } # ...over all training videos
+  nearest: { consensus: {} } # ...over those that look like this one
+
 # Datasets. A new one needs only `annotations` and `videos`.
 # The addresses are as public projects give them, and have not been checked.
 datasets:
@@ -155,10 +159,30 @@ datasets:
       msrvtt800 is 800 clips of MSR-VTT. Put or link videodatainfo.json and videos/ in resources/msrvtt800/.
       docs/datasets.md says how to make it from MSR-VTT.
     systems:
-      [xe, cider_rl, cident_rl, gru_attention, transformer, pooled_gru, entity_gru, top5, top10, top50, top100]
+      - constant
+      - nearest
+      - xe
+      - cider_rl
+      - cident_rl
+      - gru_attention
+      - transformer
+      - pooled_gru
+      - entity_gru
+      - top5
+      - top10
+      - top50
+      - top100
     seeds: [1, 2, 3, 4, 5]
     caption_unlisted: false
     overrides:
       systems:
         cident_rl:
           rl: { entailment: { classifier: distilled } }
+        gru_attention: &one_seed { seeds: [1] }
+        transformer: *one_seed
+        pooled_gru: &two_seeds { seeds: [1, 2] }
+        entity_gru: *two_seeds
+        top5: *one_seed
+        top10: *one_seed
+        top50: *one_seed
+        top100: *one_seed

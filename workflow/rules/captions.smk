@@ -1,4 +1,24 @@
+rule index_neighbours:
+    input:
+        clips="results/{dataset}/corpus/train.json",
+        features=planned(lambda plan, w: plan.feature_files("train", plan.system(w.system).features)),
+    output:
+        neighbours="results/{dataset}/neighbours/{system}.safetensors",
+    log:
+        "results/logs/{dataset}/index_neighbours/{system}.log",
+    conda:
+        ENVIRONMENT
+    threads: planned(network_threads)
+    resources:
+        **needs(mem_gb=8, minutes=30),
+    params:
+        **job("index_neighbours", lambda plan, w: {"consensus": plan.system(w.system).consensus}),
+    script:
+        "../scripts/index_neighbours.py"
+
+
 rule caption_split:
+    """Caption by beam search, by consensus, or with a bundle from elsewhere."""
     input:
         unpack(planned(captions.inputs)),
     output:
@@ -11,7 +31,7 @@ rule caption_split:
         ENVIRONMENT
     threads: planned(network_threads)
     resources:
-        **needs(mem_gb=8, minutes=60, gpu=lambda plan, w: bool(captions.voters(plan, w.system))),
+        **needs(mem_gb=8, minutes=60, gpu=captions.uses_networks),
     params:
         **job(captions.script, captions.arguments),
     script:

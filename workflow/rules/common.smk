@@ -1,5 +1,5 @@
 from vidcap.config.schema import NAME
-from wiring import captions, features, reports, scores, training
+from wiring import bundles, captions, features, reports, scores, training
 from wiring.jobs import Jobs, network_threads
 from wiring.machine import usable_cores
 from wiring.project import Project, plain_errors

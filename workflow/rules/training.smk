@@ -22,9 +22,7 @@ rule train_captioner:
 
 rule sample_captions:
     input:
-        unpack(
-            planned(lambda plan, w: captions.member_inputs(plan, captions.sampler(plan), "train"))
-        ),
+        unpack(planned(captions.sampling_inputs)),
     output:
         samples="results/{dataset}/entailment/samples.json",
     log:

@@ -1,24 +1,23 @@
 """Fine-tune one seed's captioner with the mixed policy-gradient loss."""
 
+from pathlib import Path
+
 from harness import Job
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import RlSettings
-from vidcap.metrics.entailment import Entailment
+from vidcap.metrics.judges import open_judge
 from vidcap.training.rl import train_rl
 
 with Job(globals()["snakemake"]) as job:
-    exact = None
-    if job.arguments["nli"]:
-        nli = job.settings("nli", EntailmentSettings)
-        exact = Entailment(nli, job.device, job.cache / "entailment")
-    train_rl(
-        job.split_files("train"),
-        job.split_files("val"),
-        job.input("start").parent,
-        job.settings("rl", RlSettings),
-        job.run(),
-        exact,
-        job.optional_input("vocabulary"),
-    )
-    if exact:
-        exact.save()
+    nli = job.settings("nli", EntailmentSettings) if job.arguments["nli"] else None
+    distilled = job.optional_input("distilled")
+    with open_judge(nli, distilled, job.device_name, job.cache / "entailment") as judge:
+        train_rl(
+            job.split_files("train"),
+            job.split_files("val"),
+            Path(job.arguments["start"]),
+            job.settings("rl", RlSettings),
+            job.run(),
+            judge,
+            job.optional_input("vocabulary"),
+        )

@@ -1,12 +1,14 @@
 """Train one seed's captioner with cross-entropy."""
 
+from pathlib import Path
+
 from harness import Job
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.training import XeSettings
 from vidcap.training.xe import train_xe
 
 with Job(globals()["snakemake"]) as job:
-    start = job.optional_input("start")
+    start = job.arguments["start"]
     train_xe(
         job.split_files("train"),
         job.split_files("val"),
@@ -14,5 +16,5 @@ with Job(globals()["snakemake"]) as job:
         CAPTIONERS.validate(job.arguments["captioner"]),
         job.settings("xe", XeSettings),
         job.run(),
-        start.parent if start else None,
+        Path(start) if start else None,
     )

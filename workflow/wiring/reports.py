@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
-from wiring.captions import voters
+from wiring.ensembles import voters
 from wiring.jobs import Wildcards
 from wiring.plan import Plan
 from wiring.scores import score_files, tagger_seeds

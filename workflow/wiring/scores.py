@@ -5,7 +5,7 @@ import shutil
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import SPLITS, Split
 from vidcap.errors import VidcapError
-from wiring.captions import voters
+from wiring.ensembles import voters
 from wiring.features import backbone_model, shard_receipts
 from wiring.jobs import Wildcards
 from wiring.plan import Plan

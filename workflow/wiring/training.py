@@ -1,25 +1,21 @@
 """Inputs and arguments of the jobs that train a captioner."""
 
+from pathlib import Path
+
 from vidcap.config.captioners import JointAttentionSettings, TopkAttentionSettings
 from vidcap.config.experiment import Model
+from vidcap.config.rewards import EntailmentSettings, PenaltySettings
 from vidcap.config.systems import SystemSettings
 from vidcap.corpus.clips import Split
+from wiring.ensembles import reads
 from wiring.jobs import Wildcards
 from wiring.plan import Plan
 from wiring.stamps import Arguments, only
-from wiring.transfer import starting_weights
-
-
-def reads(system: SystemSettings, name: str) -> bool:
-    """A model that comes from `init_from` reads features, and only them."""
-    if system.init_from or system.captioner is None:
-        return name == "features"
-    return name in system.captioner.reads
+from wiring.transfer import captioner_of, start
 
 
 def script(plan: Plan, w: Wildcards) -> str:
-    model = plan.model(w.model)
-    return "train_rl_distilled" if classifier(model) == "distilled" else f"train_{model.objective}"
+    return f"train_{plan.model(w.model).objective}"
 
 
 def inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
@@ -29,28 +25,41 @@ def inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
     files = {**_split(plan, system, w.seed, "train"), **_split(plan, system, w.seed, "val")}
     if model.start:
         files["start"] = [plan.weights_file(model.start.name, w.seed)]
-    elif system.init_from:
-        files["start"] = [starting_weights(plan, model, int(w.seed))]
-    if not model.start:
+    else:
         files["vocabulary"] = [plan.vocabulary_file(system.text)]
-    if classifier(model) == "exact":
-        files["pretrained"] = plan.nli_model()
-    elif classifier(model) == "distilled":
-        files["distilled"] = [f"{plan.folder}/entailment/weights.safetensors"]
-    return files
+        if system.init_from:
+            files["start"] = start(plan, model.name, system, int(w.seed)).inputs
+    return files | judge_inputs(plan, _penalty(model))
 
 
 def arguments(plan: Plan, w: Wildcards) -> Arguments:
     model = plan.model(w.model)
-    system = model.system
-    if model.objective == "xe":
-        return {"captioner": system.captioner, "xe": system.xe}
-    nli = only(plan.dataset.entailment, "model", "revision")
+    system, seed = model.system, int(w.seed)
+    origin: object = None
+    if model.start:
+        origin = Path(plan.weights_file(model.start.name, seed)).parent
+    elif system.init_from:
+        origin = start(plan, model.name, system, seed).folder
     return {
-        "captioner": system.captioner,
-        "rl": system.rl,
-        "nli": nli if classifier(model) == "exact" else None,
+        "captioner": captioner_of(plan, model.name, system, seed),
+        "start": origin,
+        model.objective: system.rl if model.objective == "rl" else system.xe,
+        "nli": nli_settings(plan, _penalty(model)),
     }
+
+
+def judge_inputs(plan: Plan, penalty: PenaltySettings | None) -> dict[str, list[str]]:
+    """The classifier that an entailment penalty asks for."""
+    if penalty is None:
+        return {}
+    if penalty.classifier == "exact":
+        return {"pretrained": plan.nli_model()}
+    return {"distilled": [f"{plan.folder}/entailment/weights.safetensors"]}
+
+
+def nli_settings(plan: Plan, penalty: PenaltySettings | None) -> EntailmentSettings | None:
+    exact = penalty is not None and penalty.classifier == "exact"
+    return only(plan.dataset.entailment, "model", "revision") if exact else None
 
 
 def entities_needed(plan: Plan) -> dict[str, int]:
@@ -61,9 +70,9 @@ def entities_needed(plan: Plan) -> dict[str, int]:
     return {name: each.k for name, each in captioners.items() if isinstance(each, kinds)}
 
 
-def classifier(model: Model) -> str | None:
+def _penalty(model: Model) -> PenaltySettings | None:
     rl = model.system.rl if model.objective == "rl" else None
-    return rl.entailment.classifier if rl and rl.entailment else None
+    return rl.entailment if rl else None
 
 
 def _split(plan: Plan, system: SystemSettings, seed: str, split: Split) -> dict[str, list[str]]:

@@ -40,7 +40,7 @@ class DatasetSettings(Settings):
     max_bad_videos: Share = 0.1
     caption_unlisted: bool = True
 
-    systems: Distinct[str] = ("xe",)
+    systems: Distinct[str] = ("constant", "nearest", "xe")
     seeds: Distinct[Whole] = (1, 2, 3)
     features: Distinct[str] = ("dinov2",)
     size: Literal["auto", "paper"] = "auto"

@@ -30,6 +30,7 @@ class SystemSettings(Settings):
     seeds: Distinct[Whole] | None = None  # The dataset's, if not given.
     members: OneOrMore[str] = ()
     source: str | None = Field(None, alias="from")
+    trust_code: bool = False  # Let a bundle in `from` or `init_from` import the class it names.
     decoding: DecodingSettings = DecodingSettings()
     consensus: ConsensusSettings | None = None
 
