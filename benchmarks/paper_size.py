@@ -1,0 +1,31 @@
+"""The entailment paper's captioner at full size, and the arithmetic that it does."""
+
+import torch
+
+from vidcap.config.captioners import LstmAttentionSettings
+from vidcap.loop.masked import Masked
+from vidcap.models.lstm_attention import LstmAttention
+
+ROWS, WIDTH, WORDS = 50, 1536, 10_000
+SETTINGS = LstmAttentionSettings(name="lstm_attention")
+
+
+def untrained() -> LstmAttention:
+    torch.manual_seed(0)
+    return LstmAttention(SETTINGS, {"features": WIDTH}, WORDS)
+
+
+def random_features(videos: int) -> Masked:
+    return Masked(torch.rand(videos, ROWS, WIDTH), torch.ones(videos, ROWS, dtype=torch.bool))
+
+
+def forward_flops(model: LstmAttention, videos: int, tokens: int) -> float:
+    """Of the products with weights: each weight is a multiplication and an addition, per use."""
+    attention = model.attention
+    per_row = [model.projection, model.encoder, attention.key, attention.value]
+    per_token = [model.word_gates, model.state_gates, attention.query]
+    row, token = (
+        sum(weight.numel() for layer in layers for weight in layer.parameters())
+        for layers in (per_row, per_token)
+    )
+    return 2.0 * (videos * ROWS * row + tokens * (token + WORDS * model.output_width))

@@ -1,0 +1,93 @@
+"""Batches, and what training makes of incomplete data."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.training.toy import small
+from vidcap.config.training import XeSettings
+from vidcap.corpus.clips import Clip, load_clips, save_clips
+from vidcap.errors import VidcapError
+from vidcap.features.file import FeatureFile
+from vidcap.models.trained import load_model
+from vidcap.text.vocabulary import END, Vocabulary
+from vidcap.training.data import Batches, SplitData
+
+LSTM = small("lstm_attention")
+
+
+def epoch(files, vocabulary, seed=0, max_length=8, **settings):
+    """Every (video, tokens) pair that an epoch trains on."""
+    data = SplitData(files, LSTM, "training")
+    batches = Batches(data, vocabulary, max_length, XeSettings(batch_videos=7, **settings))
+    pairs = []
+    for batch in map(batches.load, batches.plan(np.random.default_rng(seed))):
+        grid = batch.captions.to_grid(batch.captions.targets, len(batch.ids))
+        for id, rows in zip(batch.ids, grid, strict=True):
+            pairs += [(id, tuple(row[row > 0].tolist())) for row in rows if row.any()]
+    return pairs
+
+
+@pytest.fixture
+def varied(toy, tmp_path):
+    """Videos with one to seven captions, all different."""
+    words = ["red", "green", "blue", "left", "right", "up", "down"]
+    clips = [
+        replace(clip, captions=tuple(f"a {word}" for word in words[: 1 + number % 7]))
+        for number, clip in enumerate(load_clips(toy.val.clips))
+    ]
+    save_clips(tmp_path / "clips.json", clips)
+    return replace(toy.val, clips=tmp_path / "clips.json"), clips, Vocabulary.load(toy.vocabulary)
+
+
+@pytest.mark.parametrize("captions_per_video", [1, 4])
+def test_an_epoch_has_every_caption_once_with_its_own_video(varied, captions_per_video):
+    files, clips, vocabulary = varied
+    expected = [(c.id, (*vocabulary.encode(text), END)) for c in clips for text in c.captions]
+    found = epoch(files, vocabulary, captions_per_video=captions_per_video)
+    assert sorted(found) == sorted(expected)
+    assert found != expected
+
+
+def test_epoch_captions_draws_afresh_each_epoch(varied):
+    files, clips, vocabulary = varied
+    first, second = (epoch(files, vocabulary, seed, epoch_captions=2) for seed in (0, 1))
+    assert Counter(id for id, _ in first) == {c.id: min(2, len(c.captions)) for c in clips}
+    assert set(first) != set(second)
+
+
+def test_a_caption_that_is_cut_has_no_end_token(toy):
+    vocabulary = Vocabulary.load(toy.vocabulary)
+    pairs = epoch(toy.val, vocabulary, max_length=6)
+    endings = {("star" in vocabulary.decode(ids), len(ids), END in ids) for _, ids in pairs}
+    assert endings == {(True, 6, False), (False, 6, True)}
+
+
+def test_clips_without_features_or_captions_are_left_out(toy, tmp_path, caplog):
+    first, *rest = load_clips(toy.val.clips)
+    bad = Clip("bad", "bad", "val", ("a red square",), "bad")
+    save_clips(tmp_path / "clips.json", [bad, replace(first, captions=()), *rest])
+    data = SplitData(replace(toy.val, clips=tmp_path / "clips.json"), LSTM, "training")
+    assert data.ids == [clip.id for clip in rest]
+    assert "1 training clips have no features" in caplog.text
+
+
+@pytest.mark.parametrize(("split", "purpose"), [("train", "training"), ("val", "validation")])
+def test_a_split_with_nothing_to_use_is_refused(toy, tmp_path, split, purpose):
+    save_clips(tmp_path / "none.json", [])
+    for change, message in [
+        ({"clips": tmp_path / "none.json"}, f"none.json has no {purpose} clips"),
+        ({"features": toy.test.features}, f"None of the .* {purpose} clips .*test.features.h5"),
+    ]:
+        with pytest.raises(VidcapError, match=message):
+            replace(toy, **{split: replace(getattr(toy, split), **change)}).fit(LSTM, tmp_path)
+
+
+def test_standardizing_uses_the_training_split_and_is_kept(toy, tmp_path):
+    folder = toy.fit(small("pooled_gru", standardize=True), tmp_path)
+    features = FeatureFile(toy.train.features[0])
+    mean = np.concatenate([features.read(id) for id in features.ids]).mean(axis=0)
+    kept = load_model(folder, "cpu").captioner.standardize.mean
+    np.testing.assert_allclose(kept, mean, atol=1e-5)
