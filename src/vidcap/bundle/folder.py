@@ -1,6 +1,7 @@
 """A bundle on disk, which may be a stranger's: checked before anything in it is used."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from vidcap.rewards.build import Judge
 
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
+# Shards, other weights or configs, and attention kernels, which are code from the hub.
+_FOLLOWED_KEY = re.compile(r"weight_map|transformers_weights|configuration_files|_implementation")
 
 
 class Bundle:
@@ -114,8 +117,18 @@ class Bundle:
                 raise broken(self.folder, f"{name} is missing")
             if file_digest(path) != expected:
                 raise broken(path, "it has changed since the bundle was made")
-        for path in self.folder.rglob("*.index.json"):  # transformers opens the shards named here.
-            content = read_json(path)
-            shards = content.get("weight_map") if isinstance(content, dict) else None
-            if not isinstance(shards, dict) or any("/" in str(each) for each in shards.values()):
-                raise broken(path, "its weights are not beside it")
+        for path in [*self.folder.rglob("config*.json"), *self.folder.rglob("*.index.json")]:
+            if name := next(_elsewhere(read_json(path)), None):
+                raise broken(path, f'it points to "{name}", which is not beside it')
+
+
+def _elsewhere(content: object, followed: bool = False) -> Iterator[str]:
+    """The paths and repositories that transformers would open, given this JSON."""
+    if isinstance(content, dict):
+        for key, value in content.items():
+            yield from _elsewhere(value, followed or bool(_FOLLOWED_KEY.search(key)))
+    elif isinstance(content, list):
+        for value in content:
+            yield from _elsewhere(value, followed)
+    elif followed and isinstance(content, str) and "/" in content:
+        yield content

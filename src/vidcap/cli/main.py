@@ -8,6 +8,7 @@ import typer
 
 from vidcap import __version__
 from vidcap.cli import project
+from vidcap.cli.caption import caption
 from vidcap.cli.score import score
 from vidcap.errors import VidcapError
 
@@ -23,6 +24,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
     project.run
 )
 app.command()(project.table)
+app.command()(caption)
 app.command()(score)
 app.command()(project.keep)
 app.command()(project.clean)

@@ -1,0 +1,90 @@
+"""Tiny untrained parts of a system. Their weights are large, so captions depend on the input."""
+
+import json
+
+import numpy as np
+import torch
+
+from tests.training.toy import CPU, small
+from vidcap.bundle.write import MemberFiles, write_bundle
+from vidcap.config.entities import TaggerSettings
+from vidcap.config.features import FeatureSettings
+from vidcap.config.text import TextSettings
+from vidcap.config.training import DecodingSettings
+from vidcap.entities.tagger import Tagger
+from vidcap.entities.tagging import tag_split
+from vidcap.files.digests import file_digest
+from vidcap.loop.run import WEIGHTS
+from vidcap.loop.weights import save_weights
+from vidcap.models.trained import TrainedModel, new_captioner
+from vidcap.search.split import Member
+from vidcap.text.vocabulary import Vocabulary
+
+CAPTIONS = ["a red square moves left", "a green circle moves up", "the blue star falls down"]
+ENTITIES = ("square", "circle", "star", "move", "fall", "thing")
+DECODING = DecodingSettings(beam=3, length_penalty=0.7)
+IMPORTED = FeatureSettings(path="/data/features", fps=2, frames=6)
+
+
+def save_model(folder, name, width, seed=0, captions=CAPTIONS):
+    torch.manual_seed(seed)
+    settings = small(name)
+    vocabulary = Vocabulary.build(captions, TextSettings(min_count=1))
+    widths = {key: width if key == "features" else len(ENTITIES) for key in settings.reads}
+    captioner = new_captioner(settings, widths, len(vocabulary))
+    for parameter in captioner.parameters():
+        torch.nn.init.normal_(parameter, std=0.4)
+    entities = ENTITIES if "entities" in widths else ()
+    TrainedModel(captioner, vocabulary, settings, widths, entities).describe(folder)
+    save_weights(folder / WEIGHTS, captioner)
+    (folder / "history.tsv").write_text("epoch\n")
+    return folder
+
+
+def save_tagger(folder, width, seed=0):
+    torch.manual_seed(seed)
+    tagger = Tagger(TaggerSettings(hidden=8, threshold=0.5), width, ENTITIES)
+    for parameter in tagger.parameters():
+        torch.nn.init.normal_(parameter, std=0.4)
+    tagger.describe(folder)
+    save_weights(folder / WEIGHTS, tagger)
+    return folder
+
+
+def save_array(path, seed=0, rows=5, width=4):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, np.random.default_rng(seed).normal(size=(rows, width)).astype(np.float32))
+    return path
+
+
+def simple_bundle(folder, features=IMPORTED, width=4, name="pooled_gru", tagged=False):
+    model = save_model(folder / "model", name, width)
+    tagger = save_tagger(folder / "tagger", width) if tagged else None
+    members = [MemberFiles("0", model, ["f"], tagger)]
+    write_bundle(members, {"f": features}, DECODING, "", folder / "bundle", tagger_features=["f"])
+    return folder / "bundle"
+
+
+def pipeline_members(members, files, tagger_features, folder):
+    """What the workflow would hand to `caption_split`."""
+    found = []
+    for each in members:
+        scores = each.tagger and folder / f"{each.label}.scores.h5"
+        if scores:
+            tag_split(each.tagger, [files[name] for name in tagger_features], scores, CPU)
+        found.append(Member(each.label, each.model, [files[n] for n in each.features], scores))
+    return found
+
+
+def outputs(folder):
+    return [folder / f"{name}.json" for name in ("captions", "seeds", "details")]
+
+
+def edit(bundle, name, change):
+    """Change a JSON file of a bundle, and keep the manifest's digest of it true."""
+    content = json.loads((bundle / name).read_text())
+    change(content)
+    (bundle / name).write_text(json.dumps(content))
+    if name != "bundle.json":
+        digest = {name: file_digest(bundle / name)}
+        edit(bundle, "bundle.json", lambda manifest: manifest["files"].update(digest))
