@@ -151,10 +151,11 @@ def test_code_is_not_trusted_unless_asked(bundle, video):
     assert "--trust-code" in str(result.exception)
 
 
-@pytest.mark.parametrize("command", [[], ["caption"]])
-def test_help_needs_no_heavy_library(command):
+# Typer itself imports pydantic to read a command's options.
+@pytest.mark.parametrize(("command", "also"), [([], ["pydantic"]), (["caption"], [])])
+def test_help_needs_no_heavy_library(command, also):
     code = (
-        "import sys; sys.modules.update(dict.fromkeys(['torch', 'numpy', 'pydantic', 'av']));"
+        f"import sys; sys.modules.update(dict.fromkeys({['torch', 'numpy', 'av', *also]}));"
         "from vidcap.cli.main import main; main()"
     )
     result = subprocess.run([sys.executable, "-c", code, *command, "--help"], capture_output=True)

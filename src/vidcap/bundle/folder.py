@@ -118,8 +118,8 @@ class Bundle:
             if file_digest(path) != expected:
                 raise broken(path, "it has changed since the bundle was made")
         for path in [*self.folder.rglob("config*.json"), *self.folder.rglob("*.index.json")]:
-            if name := next(_elsewhere(read_json(path)), None):
-                raise broken(path, f'it points to "{name}", which is not beside it')
+            if target := next(_elsewhere(read_json(path)), None):
+                raise broken(path, f'it points to "{target}", which is not beside it')
 
 
 def _elsewhere(content: object, followed: bool = False) -> Iterator[str]:

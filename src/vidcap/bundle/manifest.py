@@ -56,7 +56,7 @@ class FeatureSet(Settings):
         return self
 
     @classmethod
-    def of(cls, settings: FeatureSettings, digests: ContentDigests) -> Self:
+    def of(cls, settings: FeatureSettings, digests: ContentDigests) -> "FeatureSet":
         """The backbone's keys still name the originals, so the result is not validated."""
         content = settings.model_dump(mode="json", exclude={"path"})
         files = own_files(content["backbone"] or {})
