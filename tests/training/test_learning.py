@@ -85,7 +85,7 @@ def test_the_policy_gradient_alone_raises_held_out_reward(baseline, vague, tmp_p
         cider(caption([member(model, toy.test)], tmp_path, beam=1), toy.answers())
         for model in (start, run.folder)
     )
-    assert after > before + 3  # Of 10; one caption for every video gets about 1.5.
+    assert after > before + 3  # Out of 10.
     history = read_tsv(run.history)
     assert float(history[-1]["reward"]) > float(history[0]["reward"])
     assert {"val_reward", "val_cider", "val_distinct"} <= history[0].keys()
