@@ -10,7 +10,7 @@ ENVIRONMENT = "../../envs/vidcap.yaml"
 with plain_errors():
     project = Project(config, may_download=not workflow.dryrun)
 
-jobs = Jobs(project)
+jobs = Jobs(project, workflow)
 planned, job, needs = jobs.planned, jobs.job, jobs.needs
 
 # Snakemake believes `--cores 8` on a machine that has two, and the jobs then fight over them.

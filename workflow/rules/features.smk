@@ -1,14 +1,13 @@
 # Videos go through these jobs in a fixed number of shards. Frames and features lie in the cache,
 # by content, so a shard that reruns works only on the videos that are new. Its output is a receipt.
-
-FRAMES = "results/{dataset}/frames/{fps}fps/{shard}.json"
+# No receipt is temp(): remaking it for a second backbone would rerun all that follows the first.
 
 
 rule decode_videos:
     input:
         videos=planned(features.rendered_videos),
     output:
-        receipt=FRAMES if project.config.keep_frames else temp(FRAMES),
+        receipt="results/{dataset}/frames/{fps}fps/{shard}.json",
     log:
         "results/logs/{dataset}/decode_videos/{fps}fps.{shard}.log",
     conda:
@@ -29,6 +28,7 @@ rule extract_features:
         receipt="results/{dataset}/features/{features}/shards/{shard}.json",
     log:
         "results/logs/{dataset}/extract_features/{features}.{shard}.log",
+    priority: 1  # Before more decoding, so that frames which aren't kept go soon.
     conda:
         ENVIRONMENT
     threads: planned(network_threads)

@@ -11,4 +11,4 @@ with Job(globals()["snakemake"]) as job:
     if discard := job.arguments["discard"]:
         store, sources = discard["frames"], lacking_features(sources, job.cache, discard["for"])
     failed = decode_videos(sources, job.cache / store, fps)
-    Receipt.of(store, sources, failed).save(job.output("receipt"), job.cache)
+    Receipt.of(store, sources, failed).save(job.output("receipt"))

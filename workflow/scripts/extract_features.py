@@ -1,26 +1,36 @@
 """Extract a shard's features into the cache."""
 
+import shutil
+
 from harness import Job
 from vidcap.config.features import FeatureSettings
 from vidcap.features.extract import extract_features
-from vidcap.files.atomic import remove
+from vidcap.files.packs import stored_keys
 from vidcap.video.store import decode_videos
 from wiring.receipts import Receipt, lacking_features, sources_from
 
 with Job(globals()["snakemake"]) as job:
-    settings = job.settings("features", FeatureSettings)
+    settings, discard = job.settings("features", FeatureSettings), job.arguments["discard"]
     store = f"{job.arguments['store']}/{getattr(settings.backbone, 'revision', None) or 'local'}"
     sources = sources_from(job.arguments["sources"])
     decoded = Receipt.load(job.input("frames")) if job.inputs("frames") else None
     failed = dict(decoded.failed) if decoded else {}
-    good = [source for source in sources if source.id not in failed]
     frames = job.cache / decoded.store if decoded else None
-    if frames:  # Does nothing, unless the frames have left the cache since they were decoded.
-        todo = lacking_features(good, job.cache, [job.arguments["store"]])
-        decode_videos(todo, frames, settings.fps)
-    failed |= extract_features(good, frames, job.cache / store, settings, job.device_name)
-    Receipt.of(store, sources, failed).save(job.output("receipt"), job.cache)
 
-    discard = job.arguments["discard"]
-    if discard and not lacking_features(good, job.cache, discard["for"]):
-        remove(job.cache / discard["frames"])
+    stored = stored_keys(job.cache / store)
+    todo = [source for source in sources if source.id not in failed and source.key not in stored]
+    if frames and discard and job.arguments["store"] not in discard["for"]:
+        frames = None  # They were not decoded for us, and may go at any moment.
+    if frames and not stored_keys(frames).issuperset(source.key for source in todo):
+        if discard:
+            frames = None  # The videos themselves give the same features.
+        else:
+            failed |= decode_videos(todo, frames, settings.fps)
+
+    good = [source for source in sources if source.id not in failed]
+    failed |= extract_features(good, frames, job.cache / store, settings, job.device_name)
+    Receipt.of(store, sources, failed).save(job.output("receipt"))
+
+    done = [source for source in sources if source.id not in failed]
+    if discard and not lacking_features(done, job.cache, discard["for"]):
+        shutil.rmtree(job.cache / discard["frames"], ignore_errors=True)  # Others may be at it.

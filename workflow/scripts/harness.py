@@ -6,7 +6,10 @@ import json
 import logging
 import os
 import platform
+import signal
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -50,6 +53,9 @@ class Job:
         self.stamp: dict[str, Any] = json.loads(snakemake.params.stamp)
         self.cache = Path(self.arguments["cache"])
         self.device_name: str = self.arguments["device"]
+        on_cpu_node = "SLURM_JOB_ID" in os.environ and not snakemake.resources.get("gpu")
+        if on_cpu_node and self.device_name.startswith("cuda"):
+            self.device_name = "auto"
 
     def input(self, name: str) -> Path:
         return self.inputs(name)[0]
@@ -117,6 +123,8 @@ class Job:
         sys.stderr = _Tee(sys.stderr, self._log.open("a", encoding="utf-8", buffering=1), label)
         logging.basicConfig(format="%(message)s", stream=sys.stderr, force=True)
         logging.getLogger("vidcap").setLevel(logging.INFO)
+        if _is_alive(pid := self.arguments["snakemake_pid"]):  # A container may hide it.
+            threading.Thread(target=_end_with, args=[pid], daemon=True).start()
         return self
 
     def __exit__(
@@ -128,6 +136,8 @@ class Job:
             raise SystemExit(f"Error: {error}")
         elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise SystemExit(f"Error: the disk is full ({error}). Free some space and rerun.")
+        elif isinstance(error, PermissionError):
+            raise SystemExit(f"Error: {error.filename}: {error.strerror}. Check who may use it.")
         elif isinstance(error, Exception):
             traceback.print_exception(error)
             raise SystemExit(f"This was not expected. The traceback is also in {self._log}.")
@@ -161,6 +171,21 @@ class Job:
             pretrained = {k: v for each in [*before, record] for k, v in each["pretrained"].items()}
             whole = record | {"pretrained": pretrained, "ancestors": before}
             RECORD.write(self.output("provenance"), whole, indent=1)
+
+
+def _end_with(snakemake_pid: int) -> None:
+    """If Snakemake is killed, stop too, or the next run would start this job beside itself."""
+    while _is_alive(snakemake_pid):
+        time.sleep(1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
 
 
 def _pin(raw: Any, revisions: Mapping[str, str]) -> Any:

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from tqdm import tqdm
+
 from vidcap.config.datasets import DatasetSettings, Download
 from vidcap.config.recipes import Size
 from vidcap.config.schema import Config
@@ -21,6 +23,11 @@ from vidcap.video.source import Source
 from wiring.fetch import local_path, unpacked
 
 SYNTHETIC = "resources/{dataset}/synthetic"
+
+
+def shard_names(settings: DatasetSettings, split: str) -> list[str]:
+    count = settings.shards if split == "train" else -(-settings.shards // 4)
+    return [f"{split}-{index}" for index in range(count)]
 
 
 @dataclass(frozen=True)
@@ -105,17 +112,18 @@ class Catalog:
                 f"None of datasets.{self.name}.systems reads videos. Add this system to them."
             )
         if split not in self._sources:
+            # Only new or changed files are read, but the first time that is all of them.
+            clips = tqdm(self.corpus.split(split), f"Reading {split} videos", delay=5, disable=None)
             self._sources[split] = [
                 Source(clip.id, path, self._digest(path), clip.start, clip.end)
-                for clip in self.corpus.split(split)
+                for clip in clips
                 if (path := self.files.get(clip.id))
             ]
             self.digests.save()
         return self._sources[split]
 
     def shards(self, split: Split) -> list[str]:
-        count = self.settings.shards if split == "train" else -(-self.settings.shards // 4)
-        return [f"{split}-{index}" for index in range(count)]
+        return shard_names(self.settings, split)
 
     def shard(self, name: str) -> list[Source]:
         """A shard's clips. They follow from the ids, so that adding clips moves no others."""

@@ -106,8 +106,7 @@ def _discarding(plan: Plan, fps: float, shard: str) -> Arguments:
     """If frames aren't kept: where they lie meanwhile, and the stores that they are for."""
     if plan.project.config.keep_frames:
         return {"discard": untracked(None)}
-    names = {*plan.dataset.features, *plan.experiment.feature_sets(plan.rows)}
-    sets = {name: plan.feature_set(name) for name in sorted(names)}
+    sets = {name: plan.feature_set(name) for name in plan.experiment.feature_sets(plan.rows)}
     users = [name for name, each in sets.items() if _reads_frames(each) and each.fps == fps]
     frames = f"frames/passing-{digest([str(Path.cwd()), plan.name, fps, shard])}"
     return {

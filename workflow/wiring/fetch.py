@@ -4,6 +4,8 @@ This happens while the DAG is built, since the jobs depend on what the data hold
 rule would hide all of them from a dry run.
 """
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from vidcap.config.datasets import Download
@@ -20,7 +22,7 @@ UNPACKED = Path("resources/unpacked")
 def local_path(source: str | Download, dataset: str, may_download: bool) -> Path:
     if isinstance(source, str):
         if not is_url(source):
-            return Path(source).expanduser()
+            return Path(os.path.expanduser(source))
         source = Download(url=source)
     folder = DOWNLOADS / digest([source.url, source.checksum])
     done = folder.with_suffix(".txt")  # Names the file, so that its checksum is taken only once.
@@ -44,4 +46,15 @@ def unpacked(path: Path, digests: ContentDigests) -> Path:
     digests.save()
     if not folder.is_dir():
         unpack(path, folder)
+    note = folder.with_suffix(".txt")
+    if not note.exists() or note.read_text("utf-8") != str(path):
+        write_text(note, str(path))
     return folder
+
+
+def unpacked_leftovers(digests: ContentDigests) -> Iterator[Path]:
+    """The folders of archives that have since been changed or removed."""
+    for note in sorted(UNPACKED.glob("*.txt")):
+        archive = Path(note.read_text("utf-8"))
+        if not archive.is_file() or digests.of(archive) != note.stem:
+            yield note.with_suffix("")

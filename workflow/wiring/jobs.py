@@ -1,10 +1,14 @@
 """The three helpers with which rules are written."""
 
-from collections.abc import Callable
+import json
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from wiring.plan import Plan
 from wiring.project import Project, plain_errors
+from wiring.records import Record, makers
 from wiring.stamps import Arguments, plain
 
 T = TypeVar("T")
@@ -12,8 +16,8 @@ Wildcards = Any  # Snakemake's object, with an attribute for each wildcard.
 
 
 class Jobs:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, workflow: Any) -> None:
+        self.project, self.workflow = project, workflow
 
     def planned(self, function: Callable[[Plan, Wildcards], T]) -> Callable[[Wildcards], T]:
         """An input function that also gets the plan of the job's dataset."""
@@ -37,11 +41,18 @@ class Jobs:
             "cache": str(project.cache),
             "device": config.device,
             "checkpoint_seconds": config.checkpoint_seconds,
+            "snakemake_pid": os.getpid(),
         }
         stamp = self.planned(lambda plan, w: project.stamp(name(w), w, arguments(plan, w)))
         values = self.planned(lambda plan, w: common | plain(arguments(plan, w)))
+
         # Snakemake doesn't track a param whose function takes `input`.
-        return {"script": name, "stamp": stamp, "arguments": lambda w, input: values(w)}
+        def untracked_values(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
+            if self._is_new_to_snakemake(output[0]) and not self._made(output[0], stamp(w), input):
+                self.workflow.dag.forcefiles.update(output)
+            return values(w)
+
+        return {"script": name, "stamp": stamp, "arguments": untracked_values}
 
     def needs(
         self, mem_gb: float, minutes: int, gpu: bool | Callable[[Plan, Wildcards], bool] = False
@@ -52,8 +63,34 @@ class Jobs:
             "runtime": lambda w, attempt: minutes * 2 ** (attempt - 1),
         }
         if gpu and self.project.config.device != "cpu":
-            resources["gpu"] = self.planned(lambda plan, w: int(gpu is True or gpu(plan, w)))
+            resources["gpu"] = gpus = self.planned(lambda plan, w: int(gpu is True or gpu(plan, w)))
+            if with_gpus := self._profile_resource("gpu_partition"):
+                without = self._profile_resource("slurm_partition")
+                resources["slurm_partition"] = lambda w: with_gpus if gpus(w) else without
         return resources
+
+    def _profile_resource(self, name: str) -> str | None:
+        resource = (self.workflow.resource_settings.default_resources or {}).get(name)
+        return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
+
+    def _is_new_to_snakemake(self, output: str) -> bool:
+        """Such a file, as when results/ came without .snakemake/, Snakemake would take as fresh."""
+        return (
+            self.workflow.is_main_process
+            and os.path.exists(output)
+            and self.workflow.persistence.params(output) is None
+        )
+
+    def _made(self, output: str, stamp: str, inputs: Sequence[str]) -> bool:
+        """Whether our own record says that just this job made the file."""
+        record = self._makers.get(output)
+        if record is None:
+            return False
+        return bool(record["stamp"] == json.loads(stamp) and {*record["inputs"]} == {*inputs})
+
+    @cached_property
+    def _makers(self) -> dict[str, Record]:
+        return makers()
 
 
 def network_threads(plan: Plan, w: Wildcards) -> int:

@@ -16,6 +16,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from wiring.catalog import Catalog
 from wiring.plan import Plan
+from wiring.receipts import register_user
 from wiring.records import read_record, record_path
 from wiring.stamps import Arguments, changes, stamp
 
@@ -40,7 +41,7 @@ class Project:
                 f"datasets.{name}: results/{name} has another use. Rename the dataset."
             )
         self.default_datasets = self.own_datasets or ["demo"]
-        self.cache = Path(self.config.cache).expanduser()
+        self.cache = Path(os.path.expanduser(self.config.cache))
         self.may_download = may_download
         self.digests = ContentDigests(Path(".snakemake/vidcap/digests.json"))
         self._plans: dict[str, Plan] = {}
@@ -56,6 +57,8 @@ class Project:
                 catalog = self.plan(dataset).catalog.fold(int(fold))
             else:
                 catalog = Catalog.read(dataset, self.config, self.digests, self.may_download)
+            if self.may_download and not self._plans:  # No dry run, so it will use the cache.
+                register_user(self.cache)
             self._plans[name] = Plan(name, self, catalog)
         return self._plans[name]
 
@@ -76,3 +79,5 @@ def plain_errors() -> Iterator[None]:
         yield
     except VidcapError as error:
         raise SystemExit(f"vidcap: {error}") from None
+    except OSError as error:  # Such as a folder that may not be read.
+        raise SystemExit(f"vidcap: {error.filename}: {error.strerror or error}.") from None

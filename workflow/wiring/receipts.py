@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from vidcap.errors import VidcapError
+from vidcap.files.digests import digest
 from vidcap.files.formats import Format
 from vidcap.files.packs import stored_keys
 from vidcap.video.source import Source
@@ -33,16 +34,31 @@ class Receipt:
     def load(cls, path: Path) -> Self:
         return cls(**_RECEIPT.read(path))
 
-    def save(self, path: Path, cache: Path) -> None:
+    def save(self, path: Path) -> None:
         _RECEIPT.write(path, asdict(self))
-        # So that cleaning a shared cache can ask every project what it still refers to.
-        project = Path.cwd()
-        name = project.as_posix().strip("/").replace("/", "-")[-200:]
-        _USER.write(cache / "projects" / f"{name}.json", {"folder": str(project)})
 
 
-def cache_users(cache: Path) -> list[Path]:
-    return [Path(_USER.read(path)["folder"]) for path in sorted(cache.glob("projects/*.json"))]
+def register_user(cache: Path) -> None:
+    """So that cleaning a shared cache can ask every project what it still refers to."""
+    user = {"folder": str(Path.cwd()), "cache": str(cache.resolve())}
+    path = cache / "projects" / f"{digest(user)}.json"
+    try:
+        if not path.exists():
+            _USER.write(path, user)
+    except OSError as error:
+        raise VidcapError(
+            f"The cache {cache} can't be written to: {error.strerror}. Change `cache`."
+        ) from None
+
+
+def cache_users(cache: Path) -> set[Path]:
+    """A cache that was copied also lists the users of its original. They are left out."""
+    users = set()
+    for user in map(_USER.read, cache.glob("projects/*.json")):
+        theirs = Path(user["cache"])
+        if not theirs.is_dir() or theirs.samefile(cache):
+            users.add(Path(user["folder"]))
+    return users
 
 
 def sources_from(rows: Iterable[Mapping[str, Any]]) -> list[Source]:
@@ -70,11 +86,11 @@ def check_failures(receipts: Iterable[Path], most: float) -> None:
 
 def locate_features(
     receipts: Iterable[Path], ids: Iterable[str], cache: Path
-) -> tuple[dict[str, str], Path]:
-    """The key of each id that has features, and their store."""
-    loaded = [Receipt.load(path) for path in receipts]
-    keys = {id: key for receipt in loaded for id, key in receipt.keys.items()}
-    return {id: keys[id] for id in ids if id in keys}, cache / loaded[0].store
+) -> tuple[dict[str, str], dict[str, Path]]:
+    """The key and the store of each id that has features. After `vidcap keep`, stores differ."""
+    holder = {id: receipt for receipt in map(Receipt.load, receipts) for id in receipt.keys}
+    keys = {id: holder[id].keys[id] for id in ids if id in holder}
+    return keys, {id: cache / holder[id].store for id in keys}
 
 
 @contextmanager
@@ -82,7 +98,7 @@ def voided_on_error(receipts: Iterable[Path]) -> Iterator[None]:
     """If the cache no longer holds what the receipts say, their jobs have to run again."""
     try:
         yield
-    except VidcapError:
+    except VidcapError as error:
         for path in receipts:
             path.unlink(missing_ok=True)
-        raise
+        raise VidcapError(f"{error}\nThe next run extracts what the cache lacks.") from error

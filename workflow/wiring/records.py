@@ -28,19 +28,24 @@ def read_record(path: Path) -> Record:
 
 
 def all_records() -> Iterator[tuple[Path, Record]]:
-    """Oldest first, so that of two scripts that have made one file, the later one counts."""
-    for path in sorted(FOLDER.glob("*/*.json"), key=lambda path: path.stat().st_mtime_ns):
+    for path in sorted(FOLDER.glob("*/*.json")):
         if record := read_record(path):
             yield path, record
 
 
+def makers() -> dict[str, Record]:
+    """The record of each output. If two scripts have made one file, the later one counts."""
+    records = sorted((record for _, record in all_records()), key=lambda record: record["made"])
+    return {output: record for record in records for output in record["outputs"]}
+
+
 def ancestors(record: Record) -> list[Record]:
     """The records of all the jobs that led to this one."""
-    makers = {output: each for _, each in all_records() for output in each["outputs"]}
+    maker_of = makers()
     found: dict[str, Record] = {}
     pending = list(record["inputs"])
     while pending:
-        maker = makers.get(pending.pop())
+        maker = maker_of.get(pending.pop())
         if maker and maker["outputs"][0] not in found:
             found[maker["outputs"][0]] = maker
             pending += maker["inputs"]

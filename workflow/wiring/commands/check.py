@@ -45,12 +45,12 @@ def _stage(job: PendingJob) -> str:
 
 
 def _why(job: PendingJob) -> str:
-    if "Params have changed" in job.reason:
+    if job.changes or "Params have changed" in job.reason:
         return f"changed: {'; '.join(job.changes) or 'its settings'}"
     if "Set of input files" in job.reason:
         return "it reads other files now"
-    if "Incomplete" in job.reason:
-        return "it was interrupted"
     if "Missing output" in job.reason:
         return "not made yet"
+    if "Forced" in job.reason:
+        return "it was interrupted, or no record fits it"
     return "its inputs change"

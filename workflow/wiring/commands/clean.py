@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vidcap.errors import VidcapError
+from vidcap.files.atomic import remove
 from vidcap.files.packs import prune
+from wiring.catalog import shard_names
 from wiring.commands.dry_run import open_project
+from wiring.fetch import unpacked_leftovers
 from wiring.project import Project
 from wiring.receipts import Receipt, cache_users
 
@@ -14,10 +17,9 @@ from wiring.receipts import Receipt, cache_users
 def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
     project, here = open_project(config_files), Path.cwd()
     cache = project.cache
-    # A cache inside the project moves and is copied with it, so it has no other user.
-    private = cache.resolve().is_relative_to(here.resolve())
-    users = [user for user in cache_users(cache) if user != here]
-    others = [user for user in users if user.is_dir() and not (private and (user / cache).is_dir())]
+    others = sorted(user for user in cache_users(cache) if user != here and user.is_dir())
+    for other in others:
+        print(f"Keeping what {other} uses.")
     for folder in [here, *others]:
         if not dry_run and any(folder.glob(".snakemake/locks/*")):
             raise VidcapError(
@@ -36,6 +38,13 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
         if freed := prune(store, wanted[store], dry_run):
             print(f"{freed / 1e6:10.1f} MB  {store}")
             total += freed
+    for folder in unpacked_leftovers(project.digests):
+        freed = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        print(f"{freed / 1e6:10.1f} MB  {folder}")
+        total += freed
+        if not dry_run:
+            remove(folder)
+            remove(folder.with_suffix(".txt"))
     print(f"{total / 1e6:10.1f} MB  {'would be freed' if dry_run else 'freed'}")
 
 
@@ -45,12 +54,14 @@ def _receipts(results: Path) -> Iterator[Path]:
 
 
 def _in_use(project: Project, receipt: Path) -> bool:
-    """Whether the config still has the receipt's dataset, and that still uses its features."""
+    """Whether the config still has the receipt's dataset, its shard and its features."""
     _, dataset, kind, name, *_ = receipt.parts
     if dataset not in project.config.datasets:
         return False
     experiment = project.config.experiment(dataset)
-    names = experiment.feature_sets(list(experiment.systems))
+    if receipt.stem not in shard_names(experiment.dataset, receipt.stem.partition("-")[0]):
+        return False
+    names = {*experiment.dataset.features, *experiment.feature_sets(list(experiment.systems))}
     if kind == "features":
         return name in names
     rates = {f"{experiment.features[each].fps:g}fps" for each in names}
