@@ -20,3 +20,11 @@ def load(
     from vidcap.bundle.captioner import VideoCaptioner  # Here, so that importing vidcap is quick.
 
     return VideoCaptioner(Path(bundle), device, trust_code)
+
+
+def snakefile() -> str:
+    """The workflow's Snakefile, for another workflow's `module`."""
+    package = Path(__file__).parent
+    # A wheel carries the workflow inside the package. A checkout has it at its root.
+    folder = package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
+    return str(folder / "Snakefile")

@@ -13,11 +13,10 @@ from typing import Annotated
 
 import typer
 
+from vidcap import snakefile
 from vidcap.errors import VidcapError
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the workflow inside the package. A checkout has it at its root.
-PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
+PIPELINE = Path(snakefile()).parent
 
 ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="More config, laid over vidcap.yaml.")

@@ -46,9 +46,7 @@ class Definitions:
         raw = merge(self._inherited[parent] or {} if parent else {}, own)
         captioner = raw.get("captioner")
         architecture = str(captioner.get("name")) if isinstance(captioner, dict) else None
-        defaults = dict(system_defaults(architecture, self.size))
-        if raw.get("init_from"):
-            defaults.pop("captioner", None)  # The sizes are those of the model that it starts from.
+        defaults = dict(system_defaults(architecture, self.size, bool(raw.get("init_from"))))
         if not raw.get("rl") and raw.get("rl") != {}:
             defaults.pop("rl", None)
         full = merge({"features": self.features}, defaults, raw)

@@ -23,4 +23,4 @@ class TaggerSettings(LoopSettings):
     learning_rate: Positive = 4e-4
     clip_norm: Positive = 5
     min_steps: Whole = 300  # Until about then, F1 at a fixed threshold says little.
-    folds: Annotated[Count, Field(ge=2)] | None = None  # For out-of-fold training scores.
+    folds: Annotated[Count, Field(ge=2)] = 5  # For out-of-fold training scores.

@@ -26,6 +26,13 @@ _PAPERS: dict[str, Raw] = {
     "topk_attention": _ENTITY_PAPER,
     "transformer": merge(_ENTITY_PAPER, _TRANSFORMER),
 }
+_SMALL_NETWORK: Raw = {"hidden": 256, "embedding": 128, "projection": 128, "standardize": True}
+_SMALL: dict[str, Raw] = {
+    "transformer": {
+        "captioner": {"hidden": 128, "layers": 2, "heads": 4, "feed_forward": 512, "dropout": 0.2},
+        "text": {"bpe_merges": 2000, "min_count": 2},
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -43,41 +50,44 @@ class Size:
     def is_tiny(self) -> bool:
         return self.videos < 100
 
+    @property
+    def has_few_captions(self) -> bool:
+        return self.captions < 5000
 
-def system_defaults(captioner: str | None, size: Size | None) -> Raw:
+
+def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) -> Raw:
     """The paper's values for a captioner, scaled down if the data is small."""
     paper = _PAPERS.get(captioner or "", {})
     if size is None or not size.is_small:
         return paper
-    few_captions = size.captions < 5000
-    epochs = 60 if few_captions else 12
+    # About 72,000 captions in all, whatever their number, under a rate that decays to nothing.
+    epochs = min(max(round(72_000 / max(size.captions, 1)), 6), 30)
+    batch = {"batch_videos": 4 if size.is_tiny else 16, "clip_norm": 5}
     small: Raw = {
-        "text": {"min_count": 1 if few_captions else 3},
-        "xe": {
-            "learning_rate": 2e-3,
-            "clip_norm": 5,
-            "batch_videos": 4 if size.is_tiny else 16,
+        "text": {"min_count": 1 if size.has_few_captions else 3},
+        "xe": batch
+        | {
+            "learning_rate": 5e-4 if fine_tunes else 3e-3,
+            "schedule": "cosine",
+            "warmup_steps": 20,
             "epochs": epochs,
-            "patience": epochs // 3,
+            "patience": epochs,
         },
-        "rl": {
-            "learning_rate": 1e-4,
-            "batch_videos": 4 if size.is_tiny else 16,
-            "epoch_captions": 4,
-            "epochs": 8,
-            "patience": 8,
-        },
+        "rl": batch | {"learning_rate": 2e-4, "epoch_captions": 4, "epochs": 6, "patience": 6},
     }
-    if captioner in CAPTIONERS.entries:
-        keys = CAPTIONERS.settings_class(captioner).model_fields
-        network = {"hidden": 256, "embedding": 128, "projection": 128, "standardize": True}
-        small["captioner"] = {key: value for key, value in network.items() if key in keys}
-    return merge(paper, small)
+    if fine_tunes or captioner not in CAPTIONERS.entries:
+        return merge(paper, small)  # The sizes are the source model's, or the user's class's.
+    keys = CAPTIONERS.settings_class(captioner).model_fields
+    network = {key: value for key, value in _SMALL_NETWORK.items() if key in keys}
+    if captioner == "transformer":
+        del network["embedding"]  # It follows `hidden`.
+    return merge(paper, small, {"captioner": network}, _SMALL.get(captioner, {}))
 
 
 def dataset_defaults(size: Size | None) -> Raw:
     if size is None or not size.is_small:
         return {}
     return {
-        "entities": {"min_videos": 2 if size.is_tiny or size.captions < 5000 else 10},
+        "entities": {"min_videos": 2 if size.is_tiny or size.has_few_captions else 10},
+        "tagger": {"learning_rate": 1e-3, "patience": 10},
     }

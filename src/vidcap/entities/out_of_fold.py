@@ -40,7 +40,7 @@ def tag_out_of_fold(
     features, groups = JoinedFeatures(train_features), Mined.load(mined_train).groups
     groups = {video: groups.get(video, video) for video in features.ids}
     recordings = len(set(groups.values()))
-    if settings.folds is None or settings.folds > recordings:
+    if settings.folds > recordings:
         raise VidcapError(
             f"{mined_train}: the tagger's folds setting is {settings.folds}. Out-of-fold scores "
             f"need at least 2 folds, and at most one for each of the {recordings} recordings."
