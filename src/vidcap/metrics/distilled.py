@@ -1,6 +1,6 @@
 """Entailment verdicts from the small network that learned them from the NLI model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,70 +13,95 @@ from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import load_weights
 from vidcap.metrics.distilled_inputs import Lexicon
 from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
-from vidcap.metrics.entailment import BORDERLINE, log_odds_of
+from vidcap.metrics.entailment import BORDERLINE, Entailment, log_odds_of
 from vidcap.metrics.entailment_text import likeliest_first
 
 DESCRIPTION = "classifier.json"
 MOST_REFERENCES = 10  # Of a caption, the likeliest first.
-BATCH_CAPTIONS = 32
+REFERRED_REFERENCES = 2  # Of a doubtful caption, those that the NLI model reads.
+BATCH_PAIRS = 224
 _DESCRIPTION = Format("distilled", 1)
 
 
 @dataclass(frozen=True)
 class DistilledEntailment:
+    """With a `teacher`, the captions that the network is least sure of are referred to it."""
+
     network: EntailmentNetwork  # In evaluation mode.
     lexicon: Lexicon
     shift: float = 0  # Added to the threshold's log-odds, to agree best with the NLI model.
+    doubt: float = 0  # How near to the threshold a doubtful caption's log-odds are.
+    teacher: Entailment | None = None
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "DistilledEntailment":
+    def load(
+        cls, folder: Path, device: torch.device, teacher: Entailment | None = None
+    ) -> "DistilledEntailment":
         content, weights = _DESCRIPTION.read(folder / DESCRIPTION), load_weights(folder / WEIGHTS)
         try:
-            lexicon, shift = Lexicon(content["words"]), float(content["shift"])
+            lexicon = Lexicon(content["words"])
+            shift, doubt = float(content["shift"]), float(content["doubt"])
             with torch.random.fork_rng(devices=[]):  # Leaves a training run's random numbers alone.
                 network = EntailmentNetwork(torch.empty(len(lexicon.words) + 1, MEANING + TOPIC))
             network.load_state_dict(weights)
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise damaged(folder, f"{DESCRIPTION} does not describe its weights") from error
-        return cls(network.eval().to(device), lexicon, shift)
+        return cls(network.eval().to(device), lexicon, shift, doubt, teacher)
 
     def save_description(self, folder: Path) -> None:
         """Write all but the weights, which the training loop writes."""
-        _DESCRIPTION.write(folder / DESCRIPTION, {"shift": self.shift, "words": self.lexicon.words})
+        content = {"shift": self.shift, "doubt": self.doubt, "words": self.lexicon.words}
+        _DESCRIPTION.write(folder / DESCRIPTION, content)
 
     def entailed(
         self, captions: Sequence[str], references: Sequence[Sequence[str]], beta: float
     ) -> NDArray[np.bool_]:
         """For each caption, whether one of its references entails it. None entails an empty one."""
         threshold = log_odds_of(beta) + self.shift
+        doubt = self.doubt if self.teacher else 0
         odds = self.log_odds(captions, references)
         judged = np.flatnonzero(np.isfinite(odds))
-        for row in judged[abs(odds[judged] - threshold) < BORDERLINE].tolist():
-            odds[row] = self.log_odds([captions[row]], [references[row]])[0]
-        return np.isfinite(odds) & (odds >= threshold)
+        referred: dict[int, list[str]] = {}
+        # Close calls are scored again alone, so that rounding in a batch decides nothing.
+        for row in judged[abs(odds[judged] - threshold) < doubt + BORDERLINE].tolist():
+            (scores,) = self._score([captions[row]], [references[row]])
+            odds[row] = _soft_maximum(scores)
+            if abs(odds[row] - threshold) < doubt:
+                best = sorted(scores, key=scores.__getitem__, reverse=True)
+                referred[row] = best[:REFERRED_REFERENCES]
+        verdicts = np.isfinite(odds) & (odds >= threshold)
+        if self.teacher and referred:
+            doubtful = [captions[row] for row in referred]
+            verdicts[list(referred)] = self.teacher.entailed(doubtful, [*referred.values()], beta)
+        return verdicts
 
     def log_odds(
         self, captions: Sequence[str], references: Sequence[Sequence[str]]
     ) -> NDArray[np.float64]:
-        """The evidence that some reference entails each caption; -inf if there is no pair.
+        """The network's evidence that some reference entails each caption; -inf without a pair."""
+        return np.array([_soft_maximum(scores) for scores in self._score(captions, references)])
 
-        It is a soft maximum over the references, as several near misses of the student often
-        include one that the NLI model would pass.
-        """
+    def _score(
+        self, captions: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> list[dict[str, float]]:
+        """For each caption, the log-odds of its likeliest premises."""
         cases = zip(captions, references, strict=True)
         queues = [likeliest_first(*case)[:MOST_REFERENCES] for case in cases]
-        rows = [row for row, queue in enumerate(queues) if queue]
-        rows.sort(key=lambda row: len(captions[row].split()))
+        work = [(row, pair) for row, queue in enumerate(queues) for pair in queue]
+        work.sort(key=lambda item: item[1][0].count(" "))  # Premises differ most in length.
         device = self.network.vectors.device
-        odds = np.full(len(captions), -np.inf)
-        for start in range(0, len(rows), BATCH_CAPTIONS):
-            batch = rows[start : start + BATCH_CAPTIONS]
-            owners = [row for row in batch for _ in queues[row]]
-            pairs = self.lexicon.encode(
-                [pair for row in batch for pair in queues[row]], [references[row] for row in owners]
-            )
+        scores: list[dict[str, float]] = [{} for _ in queues]
+        for start in range(0, len(work), BATCH_PAIRS):
+            rows, pairs = zip(*work[start : start + BATCH_PAIRS], strict=True)
+            batch = self.lexicon.encode(pairs, [references[row] for row in rows]).to(device)
             kind = "cuda" if device.type == "cuda" else "cpu"
             with torch.inference_mode(), torch.autocast(kind, enabled=False):
-                each = self.network(pairs.to(device)).cpu().numpy()  # (pairs,)
-            np.logaddexp.at(odds, owners, each)
-        return odds
+                odds = self.network(batch).tolist()
+            for row, (premise, _), value in zip(rows, pairs, odds, strict=True):
+                scores[row][premise] = value
+        return scores
+
+
+def _soft_maximum(scores: Mapping[str, float]) -> float:
+    """Soft, as several near misses of the network often include one that the NLI model passes."""
+    return float(np.logaddexp.reduce([-np.inf, *scores.values()]))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,15 +60,17 @@ def distil(
     checking = judge(check, sampled, max(budget.held_out_captions - tuning_size, 1), exact)
 
     def make_task() -> Distillation:
-        captions = (normalise(caption) for clip in clips for caption in clip.captions)
-        lexicon = Lexicon(sorted({word for caption in captions for word in caption.split()}))
+        texts = {normalise(caption) for clip in clips for caption in clip.captions}
+        texts.update(hypothesis for _, hypothesis in labelled.pairs)
+        lexicon = Lexicon(sorted({word for text in texts for word in text.split()}))
         network = EntailmentNetwork(word_vectors(lexicon.words, clips, exact.model))
         return Distillation(network, lexicon, labelled, tuning, settings.beta)
 
     def finish(task: Distillation) -> None:
-        student = task.calibrated()[0]
+        student = replace(task.calibrated(budget.referred_share)[0], teacher=exact)
         student.save_description(run.folder)
         _report(run.folder, student, tuning, checking, settings, len(labelled.pairs))
+        exact.save()
 
     fit(make_task, budget, run, finish)
 
@@ -121,14 +123,15 @@ class Distillation:
     def validate(self) -> dict[str, float]:
         return {self.monitor: 100 * self.calibrated()[1]}
 
-    def calibrated(self) -> tuple[DistilledEntailment, float]:
+    def calibrated(self, referred_share: float = 0) -> tuple[DistilledEntailment, float]:
         """The classifier with its best threshold, and its smoothed agreement on the tuning set."""
         tuning = self.tuning
         student = DistilledEntailment(self.model, self.lexicon)
         odds = student.log_odds(tuning.captions, tuning.references)
         best, accuracy = best_threshold(odds, tuning.verdicts, 0.5, self.threshold)
         shift = 0 if best == self.threshold else best - self.threshold
-        return DistilledEntailment(self.model, self.lexicon, shift), accuracy
+        doubt = float(np.quantile(abs(odds - best), referred_share)) if referred_share else 0
+        return replace(student, shift=shift, doubt=doubt), accuracy
 
 
 def _has_samples(clips: Sequence[Clip], samples: Mapping[str, Sequence[str]]) -> bool:
@@ -144,8 +147,10 @@ def _report(
     pairs: int,
 ) -> None:
     enough_overlap, _ = best_threshold(best_overlaps(tuning), tuning.verdicts, 0.02, 1)
+    cases = checking.captions, checking.references, settings.beta
     verdicts = {
-        "distilled": student.entailed(checking.captions, checking.references, settings.beta),
+        "distilled": student.entailed(*cases),
+        "network_alone": replace(student, teacher=None).entailed(*cases),
         "word_overlap": best_overlaps(checking) >= enough_overlap,
     }
     figures = {name: agreement(found, checking.verdicts) for name, found in verdicts.items()}
@@ -155,6 +160,7 @@ def _report(
         model=settings.model,
         beta=settings.beta,
         pairs=pairs,
+        referred_share=settings.distillation.referred_share,
         captions=len(checking.captions),
         entailed_share=round(100 * float(checking.verdicts.mean()), 1),
     )
@@ -164,7 +170,7 @@ def _report(
     elif accuracy < LEAST_AGREEMENT:
         logger.warning(
             "%s: the distilled classifier's balanced accuracy is only %.1f%%. Raise "
-            "`entailment.distillation.pairs`, or use `classifier: exact`.",
+            "`pairs` or `referred_share` in `entailment.distillation`, or use `classifier: exact`.",
             folder,
             accuracy,
         )

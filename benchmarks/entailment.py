@@ -1,0 +1,107 @@
+"""Penalty verdicts for sampled captions, beside the NLI model on all pairs.
+
+The distilled classifier here is trained on a token budget, since its speed does not depend on its
+weights. The agreement of a properly trained one is in its own folder's agreement.tsv.
+"""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from benchmarks.measure import Row, require, seconds
+from benchmarks.reward_data import samples, training_references
+from vidcap.config.rewards import DistillationSettings, EntailmentSettings
+from vidcap.corpus.clips import Clip, save_clips
+from vidcap.loop.run import Run
+from vidcap.metrics.distilled import DistilledEntailment
+from vidcap.metrics.distilled_samples import save_samples
+from vidcap.metrics.entailment import Entailment, log_odds_of
+from vidcap.metrics.entailment_model import NliModel
+from vidcap.training.distil import distil
+
+VIDEOS, SAMPLES = 16, 4  # One training step.
+CPU = torch.device("cpu")
+SETTINGS = EntailmentSettings(
+    distillation=DistillationSettings(pairs=64, held_out_captions=6, epochs=1)
+)
+
+
+def all_pairs(
+    model: NliModel, captions: Sequence[str], references: Sequence[Sequence[str]]
+) -> NDArray[np.bool_]:
+    """The library's own forward pass, with a caption and all its references as a batch."""
+    verdicts = []
+    with torch.inference_mode():
+        for caption, premises in zip(captions, references, strict=True):
+            hypotheses = [caption] * len(premises)
+            batch = model.tokenizer(list(premises), hypotheses, padding=True, return_tensors="pt")
+            entailment = model.network(**batch).logits.softmax(dim=1)[:, model.entailment]
+            verdicts.append(entailment.max().item() >= SETTINGS.beta)
+    return np.array(verdicts)
+
+
+def count_arithmetic(model: NliModel) -> list[int]:
+    """A list that gains the operations of each linear layer that runs from now on."""
+    work: list[int] = []
+    for module in model.network.modules():
+        if isinstance(module, torch.nn.Linear):
+            module.register_forward_hook(
+                lambda layer, _, output: work.append(2 * layer.in_features * output.numel())
+            )
+    return work
+
+
+def small_student(references: Mapping[str, Sequence[str]]) -> DistilledEntailment:
+    ids = list(references)[-60:]
+    sampled = {id: [caption] for id, caption in zip(ids, samples(references, ids, 1), strict=True)}
+    logging.getLogger(distil.__module__).setLevel(logging.ERROR)  # It warns of poor agreement.
+    with tempfile.TemporaryDirectory() as name:
+        clips, drawn, folder = (Path(name) / part for part in ("clips", "samples", "student"))
+        save_clips(
+            clips, [Clip(id, id, "train", (*texts,), id) for id, texts in references.items()]
+        )
+        save_samples(drawn, sampled)
+        distil(clips, drawn, Run(folder, "benchmark", 0, CPU), SETTINGS, None)
+        return DistilledEntailment.load(folder, CPU)
+
+
+def run() -> list[Row]:
+    corpus, source = training_references()
+    ids = [id for id in list(corpus)[:VIDEOS] for _ in range(SAMPLES)]
+    captions, references = samples(corpus, ids, seed=0), [corpus[id] for id in ids]
+    exact = Entailment(SETTINGS, CPU)
+    all_pairs(exact.model, captions[:1], references[:1])  # Loads the weights, and warms up.
+
+    found = []
+    plain = seconds(lambda: found.append(all_pairs(exact.model, captions, references)))
+    work = count_arithmetic(exact.model)
+    ours = seconds(lambda: found.append(exact.entailed(captions, references, SETTINGS.beta)))
+    require(np.array_equal(*found), f"{np.sum(found[0] != found[1])} entailment verdicts differ")
+    flops = sum(work) / ours
+    student = small_student(corpus)
+    # Refer the default share of these captions, to a teacher whose cache is cold.
+    odds = student.log_odds(captions, references) - student.shift - log_odds_of(SETTINGS.beta)
+    doubt = float(np.quantile(abs(odds), SETTINGS.distillation.referred_share))
+    teacher = Entailment(SETTINGS, CPU)
+    teacher.model = exact.model
+    student = replace(student, doubt=doubt, teacher=teacher)
+    fast = seconds(lambda: student.entailed(captions, references, SETTINGS.beta))
+
+    count = len(captions)
+    note = (
+        f"{source}; identical verdicts, {found[0].mean():.0%} entailed; "
+        f"{exact.pairs_run / count:.1f} of 20 pairs a caption"
+    )
+    step = (
+        f"{source}; {fast:.2f} s for a step's {count} captions, {teacher.pairs_run} pairs referred"
+    )
+    return [
+        Row("entail_exact", count / ours, count / plain, "captions/s", flops, note),
+        Row("entail_fast", count / fast, count / plain, "captions/s", note=step),
+    ]

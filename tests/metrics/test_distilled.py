@@ -1,0 +1,98 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from tests.metrics.sentences import WORDS, candidates, joined, reference_sets
+from vidcap.errors import VidcapError
+from vidcap.loop.run import WEIGHTS
+from vidcap.loop.weights import save_weights
+from vidcap.metrics.distilled import DESCRIPTION, DistilledEntailment
+from vidcap.metrics.distilled_inputs import Lexicon
+from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
+
+CPU = torch.device("cpu")
+IDS, MADE = candidates(0, reference_sets(0), count=50)
+CAPTIONS = [" ".join(words) or "dog" for words in MADE]
+REFERENCES = [joined(reference_sets(0))[id] for id in IDS]
+
+
+@pytest.fixture
+def student():
+    torch.manual_seed(0)
+    vectors = F.pad(F.normalize(torch.randn(len(WORDS), MEANING + TOPIC)), (0, 0, 1, 0))
+    return DistilledEntailment(EntailmentNetwork(vectors).eval(), Lexicon(WORDS), 0.25, 0.1)
+
+
+def test_padding_and_batch_change_nothing(student):
+    together = student.log_odds(CAPTIONS, REFERENCES)
+    alone = [student.log_odds([c], [r])[0] for c, r in zip(CAPTIONS, REFERENCES, strict=True)]
+    assert together.std() > 0.1
+    np.testing.assert_allclose(together, alone, atol=1e-5)
+    for row, odds in enumerate(alone[:10]):
+        beta = 1 / (1 + np.exp(student.shift - odds))  # Exactly on the threshold.
+        verdict = student.entailed([CAPTIONS[row]], [REFERENCES[row]], beta)[0]
+        assert student.entailed(CAPTIONS, REFERENCES, beta)[row] == verdict
+
+
+def test_beta_and_the_shift_set_the_threshold(student):
+    odds = student.log_odds(CAPTIONS, REFERENCES)
+    beta = 1 / (1 + np.exp(student.shift - odds.mean()))
+    assert (student.entailed(CAPTIONS, REFERENCES, beta) == (odds >= odds.mean())).all()
+    assert not student.entailed(CAPTIONS, REFERENCES, 1).any()
+
+
+def test_only_doubtful_captions_are_referred_with_their_best_references(student):
+    odds = student.log_odds(CAPTIONS, REFERENCES)
+    beta = 1 / (1 + np.exp(student.shift - odds.mean()))
+    student = replace(student, doubt=np.unique(abs(odds - odds.mean()).round(3))[8:10].mean())
+    doubtful = abs(odds - odds.mean()) < student.doubt
+    assert 0 < doubtful.sum() < len(odds) / 2
+
+    class Contrary:
+        def entailed(self, captions, references, given_beta):
+            assert (captions, given_beta) == (np.array(CAPTIONS)[doubtful].tolist(), beta)
+            for row, chosen in zip(np.flatnonzero(doubtful), references, strict=True):
+                (scores,) = student._score([CAPTIONS[row]], [REFERENCES[row]])
+                assert [scores[text] for text in chosen] == sorted(scores.values())[::-1][:2]
+            return odds[doubtful] < odds.mean()
+
+    verdicts = replace(student, teacher=Contrary()).entailed(CAPTIONS, REFERENCES, beta)
+    assert (verdicts == (odds >= odds.mean()) ^ doubtful).all()
+
+
+def test_odd_text(student):
+    captions = ["", "!", "dog", "dog " * 300, "ünknown wörds"]
+    references = [["dog"], ["dog"], [], ["man " * 300, ""], ["ünknown"]]
+    assert student.entailed(captions, references, 0).tolist() == [False] * 3 + [True] * 2
+    assert student.entailed([], [], 0.33).shape == (0,)
+
+
+def test_words_outside_the_lexicon_still_match(student):
+    same, other = student.log_odds(["a yak", "a yak"], [["a yak"], ["a zebra"]])
+    assert same != pytest.approx(other)
+
+
+def test_no_tensor_is_made_on_the_wrong_device(student):
+    meta = torch.device("meta")
+    pairs = student.lexicon.encode([("a dog runs", "a dog")], [["a dog runs"]])
+    assert student.network.to(meta)(pairs.to(meta)).device == meta
+
+
+def test_it_loads_as_it_was_saved(student, tmp_path):
+    student.save_description(tmp_path)
+    save_weights(tmp_path / WEIGHTS, student.network)
+    state = torch.get_rng_state()
+    loaded = DistilledEntailment.load(tmp_path, CPU)
+    assert torch.equal(state, torch.get_rng_state())
+    assert (loaded.shift, loaded.doubt) == (0.25, 0.1)
+    assert (loaded.log_odds(CAPTIONS, REFERENCES) == student.log_odds(CAPTIONS, REFERENCES)).all()
+
+    content = json.loads((tmp_path / DESCRIPTION).read_text())
+    for words in (WORDS[1:], [*WORDS, "yak"]):
+        (tmp_path / DESCRIPTION).write_text(json.dumps({**content, "words": words}))
+        with pytest.raises(VidcapError, match="does not describe its weights"):
+            DistilledEntailment.load(tmp_path, CPU)
