@@ -88,7 +88,7 @@ def test_a_users_code_is_imported_only_on_trust(tmp_path, monkeypatch, kind):
     module = f"their_{kind}"
     (tmp_path / f"{module}.py").write_text(
         "from tests.features.plugins import Numbers\n"
-        "from tests.models.own_captioner import MeanGru\n"
+        "from docs.examples.mean_gru import MeanGru\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     if kind == "captioner":

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from tests.models.own_captioner import MeanGru
+from docs.examples.mean_gru import MeanGru
 from tests.training.toy import small
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.training import DecodingSettings
@@ -17,7 +17,7 @@ from vidcap.training import conformance
 from vidcap.training.conformance import CAPTIONS, Nonconforming, check_captioner, example
 from vidcap.training.task import cross_entropy
 
-NAMES = [*CAPTIONERS.entries, "tests.models.own_captioner:MeanGru"]
+NAMES = [*CAPTIONERS.entries, "docs.examples.mean_gru:MeanGru"]
 
 
 @pytest.mark.parametrize("check", conformance.CHECKS)

@@ -24,7 +24,7 @@ def other(tmp_path_factory):
     "captioner",
     [
         small("gru_attention", tied_embeddings=True, standardize=True),
-        small("tests.models.own_captioner:MeanGru"),
+        small("docs.examples.mean_gru:MeanGru"),
     ],
     ids=["tied", "own"],
 )

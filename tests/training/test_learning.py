@@ -18,7 +18,7 @@ from vidcap.metrics.cider import CiderD
 from vidcap.training.data import SplitFiles
 from vidcap.training.rl import train_rl
 
-BLIND_TO_ORDER = ["pooled_gru", "tests.models.own_captioner:MeanGru"]
+BLIND_TO_ORDER = ["pooled_gru", "docs.examples.mean_gru:MeanGru"]
 SLOW = {  # To learn, at these sizes.
     "lstm_attention": {"epochs": 13, "learning_rate": 0.015},
     "entity_gru": {"epochs": 22},
