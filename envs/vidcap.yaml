@@ -1,3 +1,35 @@
-channels: [conda-forge]
+# For `snakemake --sdm conda`. Jobs can also see the packages that Snakemake itself runs with, so
+# this lists every library, and its Python should have the same minor version as that one.
+channels:
+  - conda-forge
 dependencies:
   - python=3.11
+  - h5py>=3.10
+  - huggingface_hub>=1.0
+  - jinja2>=3.1
+  - markupsafe>=2.1
+  - matplotlib-base>=3.8
+  - numpy>=2
+  - openjdk>=11
+  - openpyxl>=3.1
+  - pillow>=10.1
+  - pooch>=1.8
+  - pycocoevalcap=1.2
+  - pydantic>=2.11
+  - pytorch>=2.9
+  - pyyaml>=6
+  - requests>=2.31
+  - sacremoses>=0.0.53
+  - safetensors>=0.4
+  - scipy>=1.12
+  - stanza>=1.10
+  - tensorboard>=2.16
+  - timm>=1.0.20
+  - tokenizers>=0.20
+  - torchvision>=0.24
+  - tqdm>=4.66
+  - transformers>=5
+  - pip
+  - pip:
+      - av>=18 # conda-forge has no such build for Python 3.11
+      - HanTa>=1.1 # not on conda-forge

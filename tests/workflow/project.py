@@ -4,8 +4,11 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,6 +87,21 @@ class Project:
         assert "Traceback" not in done.stdout, done.stdout
         return done.stdout
 
+    @contextmanager
+    def start(self, command, env=None):
+        """Run a command in the background. What it prints goes to started.log."""
+        environment = self.environment | (env or {})
+        with (self / "started.log").open("w") as log:
+            process = subprocess.Popen(
+                command, cwd=self.folder, env=environment, stdout=log, stderr=log, process_group=0
+            )
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
     def pending(self, *targets, **options):
         """The jobs that would run, named as `jobs_in` names them."""
         return jobs_in(self.snakemake(*(targets or [TABLE]), "--dry-run", **options))
@@ -103,6 +121,18 @@ def jobs_in(output):
         values = re.findall(r"\w+=([^,]+)", wildcards)
         jobs.add(" ".join([rule, *(value for value in values if value != "mine")]))
     return jobs
+
+
+def counted(verb, output):
+    """How many videos the jobs say that they "Decoded" or "Extracted"."""
+    return sum(map(int, re.findall(rf"{verb} (\d+) videos", output)))
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 900
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.2)
 
 
 def edit(path, old, new):

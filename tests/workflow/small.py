@@ -1,7 +1,7 @@
 """The smallest project that takes every stage: a user's own clips, with tiny local models."""
 
-import torch
-from safetensors.torch import save_file
+import shutil
+from pathlib import Path
 
 from vidcap.corpus.demo import demo_clips, render_demo
 
@@ -38,6 +38,8 @@ CONFIG = {
 def prepare(project):
     """Write the project's config, data and models. Nothing is built yet."""
     import timm
+    import torch
+    from safetensors.torch import save_file
 
     from tests.metrics.tiny_nli import save_tiny_nli
 
@@ -49,3 +51,21 @@ def prepare(project):
         backbone = timm.create_model(_BACKBONE["model"], num_classes=0)
     save_file(backbone.state_dict(), project / _BACKBONE["weights"])
     project.configure(**CONFIG)
+
+
+def add_plugins(project):
+    """Define the feature set `colours`, and `pausing`, a system that trains as cider_rl does."""
+    shutil.copy(Path(__file__).with_name("plugins.py"), project / "own.py")
+    project.configure(
+        features={"colours": {"backbone": "own:Colours"}},
+        systems={"pausing": {"extends": "cider_rl", "rl": {"reward": "own:PausingCider"}}},
+    )
+
+
+def add_videos(project, count, split):
+    """Add new clips, named new0, new1 and so on, each with a caption."""
+    render_demo(project / "rendered", count, seed=1)
+    with (project / "data/captions.csv").open("a") as captions:
+        for number, video in enumerate(sorted((project / "rendered/videos").iterdir())):
+            video.rename(project / f"data/videos/new{number}.mp4")
+            print(f"new{number},a shape moves,{split}", file=captions)

@@ -1,0 +1,103 @@
+"""Data as users have it: absent, damaged, packed, remote, or in awkward places."""
+
+import functools
+import http.server
+import re
+import shutil
+import threading
+
+import pytest
+
+from tests.workflow.project import TABLE, jobs_in
+
+FRAMES = "results/mine/frames/3fps/val-0.json"
+
+
+def message(output):
+    """What is said beyond Snakemake's opening lines."""
+    assert "vidcap: " in output, output
+    return output[output.index("vidcap: ") :].strip().splitlines()
+
+
+def test_missing_data_is_a_few_lines_on_what_to_get(fresh):
+    # That it leaves other datasets alone shows in every other test: none has MSR-VTT.
+    lines = message(fresh.snakemake("-n", "results/tables/msrvtt.tsv", fails=True))
+    assert len(lines) <= 6
+    assert "resources/msrvtt/annotations/" in str(lines) and "resources/msrvtt/videos/" in str(
+        lines
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "target", "said"),
+    [
+        ({"sedes": [1]}, TABLE, 'Did you mean "seeds"?'),
+        ({}, "results/tables/mien.tsv", 'Did you mean "mine"?'),
+        ({"videos": "models"}, TABLE, "lacks 28 of the 28 videos"),
+        ({"entailment": {"model": "./absent"}}, TABLE, "absent: No such file"),
+    ],
+)
+def test_a_mistake_is_a_short_message_before_any_job(fresh, settings, target, said):
+    fresh.configure_dataset(**settings)
+    output = fresh.snakemake(target, fails=True)
+    assert said in output and len(message(output)) <= 3, output
+    assert not jobs_in(output)
+
+
+def test_bad_videos_are_reported_and_the_run_goes_on(project):
+    project.configure_dataset(systems="xe")
+    (project / "data/videos/clip0000.mp4").write_bytes(b"")
+    cut = project / "data/videos/clip0005.mp4"
+    cut.write_bytes(cut.read_bytes()[:500])
+    output = project.snakemake(TABLE)
+
+    report = (project / "results/mine/data_report.tsv").read_text()
+    assert re.search(r"clip0000.*train.*empty", report) and re.search(r"clip0005.*test", report)
+    assert {row["split"]: row["videos"] for row in project.read_tsv(TABLE)} == {
+        "val": "4",
+        "test": "3",
+    }
+    assert "The test split is incomplete: 3 of its 4 videos" in output
+
+
+def test_too_many_bad_videos_stop_the_run(project):
+    for number in (5, 12, 19):
+        (project / f"data/videos/clip{number:04}.mp4").write_text(f"<html>{number}</html>")
+    output = project.snakemake("results/mine/features/tiny/test.h5", fails=True)
+    assert "3 videos can't be used, which is too many" in output
+    assert "clip0019" in output and "max_bad_videos" in output
+
+
+def test_archives_in_a_home_with_spaces_and_accents(unbuilt, tmp_path):
+    project, home = unbuilt.copy(tmp_path / "mon projet d'été"), tmp_path / "chez Zoé"
+    shutil.make_archive(home / "les vidéos", "gztar", project / "data/videos")
+    shutil.make_archive(home / "légendes", "zip", project / "data", "captions.csv")
+    shutil.rmtree(project / "data")
+    project.configure(cache="~/mémoire cache")
+    project.configure_dataset(annotations="~/légendes.zip", videos="~/les vidéos.tar.gz")
+    env = {"HOME": str(home)}
+    assert "Decoded 4 videos" in project.vidcap("run", FRAMES, env=env)
+    assert list(home.glob("mémoire cache/frames/*/*.zip"))
+
+    project.vidcap("clean", env=env)
+    assert list(project.folder.glob("resources/unpacked/**/*.mp4"))
+    (home / "les vidéos.tar.gz").unlink()
+    project.vidcap("clean", env=env)
+    assert not list(project.folder.glob("resources/unpacked/*"))
+
+
+def test_urls_are_downloaded_once_and_not_by_a_dry_run(project, tmp_path):
+    served = (project / "data").rename(tmp_path / "served")
+    shutil.make_archive(served / "videos", "zip", served / "videos")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, env = f"http://127.0.0.1:{server.server_port}", {"no_proxy": "127.0.0.1"}
+        project.configure_dataset(annotations=f"{url}/captions.csv", videos=f"{url}/videos.zip")
+        try:
+            refusal = project.snakemake(TABLE, "-n", fails=True, env=env)
+            assert "results/mine/downloads.txt" in refusal
+            project.snakemake("results/mine/downloads.txt", env=env)
+        finally:
+            server.shutdown()
+    assert project.pending() == set()  # The same bytes as before, and the server is gone.
