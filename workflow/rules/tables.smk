@@ -8,7 +8,7 @@ rule score_captions:
         "results/logs/{dataset}/score_captions/{selection}{part}.log",
     wildcard_constraints:
         selection=r"([\w+.-]+/)?",  # One system or sweep; if empty, the dataset's systems.
-        part="val|test|cv",
+        part="val|test|cv|ablation",
     conda:
         ENVIRONMENT
     threads: planned(network_threads)
@@ -79,6 +79,29 @@ rule write_development_table:
         **job("write_development_table"),
     script:
         "../scripts/write_development_table.py"
+
+
+rule write_ablation_table:
+    input:
+        scores="results/{dataset}/scores/ablation.json",
+        clips=planned(
+            lambda plan, w: sorted(
+                {f for folds in scores.ablation_folds(plan).values() for each in folds for f in each}
+            )
+        ),
+    output:
+        table=report("results/tables/{dataset}.ablation.tsv", category="Tables"),
+        significance="results/tables/{dataset}.ablation.significance.tsv",
+        provenance="results/tables/{dataset}.ablation.provenance.json",
+    log:
+        "results/logs/{dataset}/write_ablation_table.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job("write_ablation_table", lambda plan, w: {"folds": scores.ablation_folds(plan)}),
+    script:
+        "../scripts/write_ablation_table.py"
 
 
 rule write_sweep_table:

@@ -16,6 +16,7 @@ from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.folds import fold
 from vidcap.corpus.locate import locate_videos
 from vidcap.corpus.read import read_corpus
+from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.source import code_digest
@@ -95,6 +96,11 @@ class Catalog:
         absent = {clip.id for clip in self.missing}
         present = Corpus(tuple(clip for clip in self.corpus.clips if clip.id not in absent))
         return replace(self, corpus=fold(present, index, self.settings.folds))
+
+    def thinned(self) -> Self:
+        """With only as many captions of each training clip as `train_captions` allows."""
+        most = self.settings.train_captions
+        return replace(self, corpus=thinned(self.corpus, most)) if most else self
 
     @cached_property
     def size(self) -> Size:

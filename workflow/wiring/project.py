@@ -44,6 +44,7 @@ class Project:
         self.cache = Path(os.path.expanduser(self.config.cache))
         self.may_download = may_download
         self.digests = ContentDigests(Path(".snakemake/vidcap/digests.json"))
+        self._catalogs: dict[str, Catalog] = {}
         self._plans: dict[str, Plan] = {}
 
     def plan(self, name: str) -> Plan:
@@ -53,13 +54,14 @@ class Project:
             if dataset not in self.config.datasets:
                 hint = suggestion(dataset, self.config.datasets)
                 raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
-            if fold:
-                catalog = self.plan(dataset).catalog.fold(int(fold))
-            else:
-                catalog = Catalog.read(dataset, self.config, self.digests, self.may_download)
+            if dataset not in self._catalogs:
+                self._catalogs[dataset] = Catalog.read(
+                    dataset, self.config, self.digests, self.may_download
+                )
+            catalog = self._catalogs[dataset].fold(int(fold)) if fold else self._catalogs[dataset]
             if self.may_download and not self._plans:  # No dry run, so it will use the cache.
                 register_user(self.cache)
-            self._plans[name] = Plan(name, self, catalog)
+            self._plans[name] = Plan(name, self, catalog.thinned())
         return self._plans[name]
 
     def stamp(self, script: str, wildcards: Mapping[str, str], arguments: Arguments) -> str:

@@ -2,6 +2,7 @@
 
 import shutil
 
+from vidcap.config.consistency import other_system
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import SPLITS, Split
 from vidcap.errors import VidcapError
@@ -21,21 +22,21 @@ def score_files(plan: Plan, selection: str = "") -> dict[str, str]:
 
 
 def scoring_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    parts, rows = _parts(plan, w.part), _rows(plan, w.selection)
+    rows = _rows(plan, w.selection, w.part)
     return {
-        "clips": [part.clips_file(split) for part, split in parts],
-        "captions": [file for row in rows for file in _captions(parts, row)],
-        "seeds": [file for row in rows for file in _captions(parts, row, ".seeds")],
+        "clips": [part.clips_file(split) for part, split in _parts(plan, w.part)],
+        "captions": [file for row in rows for file in _captions(plan, w.part, row)],
+        "seeds": [file for row in rows for file in _seed_captions(plan, w.part, row)],
         "pretrained": plan.nli_model(),
     }
 
 
 def scoring(plan: Plan, w: Wildcards) -> Arguments:
-    parts, rows = _parts(plan, w.part), _rows(plan, w.selection)
+    rows = _rows(plan, w.selection, w.part)
     return {
         "rows": rows,
-        "captions": {row: _captions(parts, row) for row in rows},
-        "seeds": {row: _captions(parts, row, ".seeds") for row in rows},
+        "captions": {row: _captions(plan, w.part, row) for row in rows},
+        "seeds": {row: _seed_captions(plan, w.part, row) for row in rows},
         "entailment": reported_entailment(plan),
         "java": shutil.which("java") is not None,  # Installing it fills in METEOR.
     }
@@ -115,13 +116,33 @@ def stanza_models(plan: Plan, w: Wildcards) -> list[str]:
     return ["resources/stanza"] if entities.miner == "stanza" and not entities.stanza_folder else []
 
 
-def _rows(plan: Plan, selection: str) -> list[str]:
-    return plan.experiment.rows((selection.rstrip("/"),)) if selection else plan.rows
+def ablation_folds(plan: Plan) -> dict[str, list[list[str]]]:
+    """For each row, each fold's training clips and the clips that it held out."""
+    return {
+        row: [
+            [fold.clips_file("train"), fold.clips_file(split)]
+            for fold, split in _parts(_owner(plan, row)[0], "ablation")
+        ]
+        for row in _rows(plan, "", "ablation")
+    }
+
+
+def _rows(plan: Plan, selection: str, part: str) -> list[str]:
+    if selection:
+        return plan.experiment.rows((selection.rstrip("/"),))
+    ablation = plan.dataset.ablation if part == "ablation" else None
+    return plan.experiment.rows(ablation or plan.dataset.systems)
+
+
+def _owner(plan: Plan, row: str) -> tuple[Plan, str]:
+    """A row of an ablation may be a system of another dataset that has the same clips."""
+    other = other_system(row, plan.project.config.datasets)
+    return (plan.project.plan(other[0]), other[1]) if other else (plan, row)
 
 
 def _parts(plan: Plan, part: str) -> list[tuple[Plan, str]]:
     """The splits that are scored as one: for cross-validation, what each fold holds out."""
-    if part == "cv":
+    if part in ("cv", "ablation"):
         folds = range(plan.dataset.folds)
         return [(plan.project.plan(f"{plan.name}/fold{index}"), "test") for index in folds]
     if part not in scored_splits(plan):
@@ -129,8 +150,13 @@ def _parts(plan: Plan, part: str) -> list[tuple[Plan, str]]:
     return [(plan, part)]
 
 
-def _captions(parts: list[tuple[Plan, str]], system: str, kind: str = "") -> list[str]:
-    return [plan.captions_file(system, split, kind) for plan, split in parts]
+def _captions(plan: Plan, part: str, row: str, kind: str = "") -> list[str]:
+    owner, system = _owner(plan, row)
+    return [each.captions_file(system, split, kind) for each, split in _parts(owner, part)]
+
+
+def _seed_captions(plan: Plan, part: str, row: str) -> list[str]:
+    return [] if part == "ablation" else _captions(plan, part, row, ".seeds")
 
 
 def _vocabularies(plan: Plan) -> dict[str, tuple[str, int]]:

@@ -12,7 +12,9 @@ class ConsensusSettings(Settings):
     # The nearest training videos that are weighed. 0 ignores the video: all count alike.
     neighbours: Whole = 1000
     ridge: Positive = 0.5
-    candidate_videos: Count = 50  # The heaviest neighbours, whose captions are candidates.
+    discount: NonNegative = 0  # An n-gram that n videos have counts n / (n + this).
+    splices: Whole = 0  # Rounds in which the best candidates are cut and joined into new ones.
+    candidate_videos: Count = 100  # The heaviest neighbours, whose captions are candidates.
     entailment: PenaltySettings | None = None  # Choose by CIDEnt, not by CIDEr-D.
 
     # These matter only if the system has networks.

@@ -7,7 +7,7 @@ from vidcap.config.problems import Problems
 
 
 def other_system(reference: str, datasets: Collection[str]) -> tuple[str, str] | None:
-    """The dataset and system that a `from` or `init_from` names, or None if it is a path."""
+    """The dataset and system in a reference such as a `from`, or None if it is not of that form."""
     dataset, _, system = reference.partition("/")
     return (dataset, system) if dataset in datasets and system and "/" not in system else None
 
@@ -17,12 +17,15 @@ def check_dataset(
     key: str,
     features: Collection[str],
     systems: Collection[str],
+    datasets: Collection[str],
     problems: Problems,
 ) -> None:
     dataset = experiment.dataset
+    ablated = [(other_system(row, datasets) or ("", row))[1] for row in dataset.ablation or ()]
     named = {
         "features": ("feature set", dataset.features, features),
         "systems": ("system", dataset.systems, [*systems, *experiment.systems]),
+        "ablation": ("system", ablated, [*systems, *experiment.systems]),
         "overrides.features": ("feature set", dataset.overrides.features, features),
         "overrides.systems": ("system", dataset.overrides.systems, systems),
     }

@@ -39,6 +39,7 @@ class DatasetSettings(Settings):
     help: str | None = None  # Shown when the data is missing.
     max_bad_videos: Share = 0.1
     caption_unlisted: bool = True
+    train_captions: Count | None = None  # Keep only so many of each training video's captions.
 
     systems: Distinct[str] = ("constant", "nearest", "xe")
     seeds: Distinct[Whole] = (1, 2, 3)
@@ -46,6 +47,7 @@ class DatasetSettings(Settings):
     size: Literal["auto", "paper"] = "auto"
     shards: Count = 4
     folds: Annotated[int, Field(ge=2)] = 5
+    ablation: Distinct[str] | None = None  # The ablation table's rows, if not `systems`.
     entities: EntitySettings = EntitySettings()
     tagger: TaggerSettings = TaggerSettings()
     entailment: EntailmentSettings = EntailmentSettings()

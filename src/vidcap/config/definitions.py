@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vidcap.config.datasets import DatasetSettings
 from vidcap.config.merge import Raw, merge, nested
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, system_defaults
@@ -15,7 +16,7 @@ class Definitions:
     """Resolves one dataset's systems."""
 
     written: Mapping[str, Raw]
-    features: tuple[str, ...]  # For a system that names none.
+    dataset: DatasetSettings
     size: Size | None
     problems: Problems
     systems: dict[str, SystemSettings] = field(default_factory=dict)
@@ -49,7 +50,10 @@ class Definitions:
         defaults = dict(system_defaults(architecture, self.size, bool(raw.get("init_from"))))
         if not raw.get("rl") and raw.get("rl") != {}:
             defaults.pop("rl", None)
-        full = merge({"features": self.features}, defaults, raw)
+        preferred = "features" not in self.dataset.model_fields_set and raw.get(
+            "preferred_features"
+        )
+        full = merge({"features": preferred or self.dataset.features}, defaults, raw)
         if settings := self.problems.validate(SystemSettings, full, key):
             self.systems[name], self._inherited[name] = settings, raw
             self.lineage[name] = (*self.lineage.get(parent or "", ()), name)

@@ -78,7 +78,7 @@ def _resolve(config: Config, name: str, size: Size | None, problems: Problems) -
     if dataset is None:
         return None
     experiment = _resolve_entries(config, dataset, size, problems)
-    check_dataset(experiment, key, config.features, config.systems, problems)
+    check_dataset(experiment, key, config.features, config.systems, config.datasets, problems)
     return experiment
 
 
@@ -97,7 +97,7 @@ def _resolve_entries(
         if settings := problems.validate(FeatureSettings, raw, f"features.{name}"):
             features[name] = settings
     written = _overridden(config.systems, dataset.overrides.systems)
-    definitions = Definitions(written, dataset.features, size, problems)
+    definitions = Definitions(written, dataset, size, problems)
     for name in written:
         definitions.resolve(name)
     experiment = Experiment(

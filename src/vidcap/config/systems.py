@@ -22,6 +22,7 @@ class SystemSettings(Settings):
 
     captioner: Captioner | None = None
     features: OneOrMore[str] = ()
+    preferred_features: OneOrMore[str] = ()  # If neither it nor its dataset names `features`.
     text: TextSettings = TextSettings()
     init_from: str | None = None
     out_of_fold: bool = False  # Train on entity scores from taggers that never saw the video.

@@ -38,9 +38,9 @@ class NliModel:
         # run's random numbers alone.
         with torch.random.fork_rng(devices=[]), _quiet_transformers():
             try:
-                self.tokenizer = AutoTokenizer.from_pretrained(folder)
+                self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
                 self.network, report = AutoModelForSequenceClassification.from_pretrained(
-                    folder, dtype=torch.float32, output_loading_info=True
+                    folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
                 )
             except Exception as error:  # The loaders share no base class.
                 raise VidcapError(f"{folder} could not be loaded: {error}\n{_REMEDY}") from error

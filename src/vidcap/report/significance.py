@@ -1,6 +1,6 @@
 """The table of intervals and paired tests."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -14,11 +14,15 @@ COLUMNS = ("split", "metric", "system", "versus", "videos", "value", "low", "hig
 
 def write_significance(scores: Mapping[str, Path], output: Path) -> None:
     """Each system's scores with 95% intervals, then each pair's differences, which have a p."""
-    rows = []
-    for split, scored in load_scored(scores).items():
-        found = [{"split": split} | row for row in (*_intervals(scored), *_tests(scored))]
-        rows += [row for metric in METRICS for row in found if row["metric"] == metric]
-    write_tsv(output, COLUMNS, rows)
+    splits = load_scored(scores).items()
+    write_tsv(output, COLUMNS, [row for each in splits for row in significance_rows(*each)])
+
+
+def significance_rows(
+    split: str, scored: SplitScores, metrics: Sequence[str] = METRICS
+) -> list[dict[str, object]]:
+    found = [{"split": split} | row for row in (*_intervals(scored), *_tests(scored))]
+    return [row for metric in metrics for row in found if row["metric"] == metric]
 
 
 def _intervals(scored: SplitScores) -> Iterator[dict[str, object]]:

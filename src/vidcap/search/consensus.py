@@ -4,7 +4,7 @@ A new video's references are unknown. They are stood in for by its neighbours' c
 there are networks, by their samples. With no network this is a baseline, and imports no torch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ from vidcap.features.file import Rows
 from vidcap.metrics.cider_ngrams import Floats
 from vidcap.rewards.build import Judge
 from vidcap.search.consensus_cider import ExpectedCider
+from vidcap.search.consensus_splice import Splicer, Words
 from vidcap.search.neighbours import Neighbours, Weights
 from vidcap.text.detokenize import ptb_text
 from vidcap.text.tokenize import ptb_tokens
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
     from vidcap.search.consensus_networks import Witness
     from vidcap.search.ensemble import Ranked
 
-Words = tuple[str, ...]
 Choices = list[tuple[str, float]]  # Captions and their expected rewards, the best first.
 
+PARENTS = 24  # The candidates that are spliced.
 FINALISTS = 64  # The candidates that the networks read.
 JUDGED = 8  # The candidates that the entailment classifier reads,
 JUDGING_VIDEOS = 4  # against the captions of this many neighbours.
@@ -49,7 +50,7 @@ class Consensus:
             raise VidcapError("consensus.entailment needs a classifier. Pass one as `judge`.")
         self._judge = judge
         self._references = [[_words(caption) for caption in each] for each in neighbours.captions]
-        self._cider = ExpectedCider(self._references)
+        self._cider = ExpectedCider(self._references, self.settings.discount)
         self._networks = None
         if models:
             from vidcap.search.consensus_networks import Networks
@@ -98,14 +99,11 @@ class Consensus:
         share = settings.sample_share if samples else 0.0
         by_neighbours = self._cider.under(*weights)
 
-        candidates = [each for each in dict.fromkeys([*found, *beams, *samples]) if each]
-        if not candidates:
-            raise VidcapError("The training captions hold no words. Check the annotations.")
-        scores = (1 - share) * by_neighbours(candidates)
-        if share:
-            scores += share * self._cider.matrix(candidates, [samples])[:, 0]
+        def expected(candidates: Sequence[Words]) -> Floats:
+            by_samples = self._cider.matrix(candidates, [samples])[:, 0] if share else 0.0
+            return (1 - share) * by_neighbours(candidates) + share * by_samples
 
-        candidates, scores = _best(candidates, scores, FINALISTS)
+        candidates, scores = self._search(found, [*beams, *samples], expected)
         if witnesses and settings.fluency:
             texts = [ptb_text(each) for each in candidates]
             fluency = np.mean([witness.fluency(texts) for witness in witnesses], axis=0)
@@ -115,6 +113,25 @@ class Consensus:
             penalties = self._penalties([ptb_text(each) for each in candidates], weights)
             candidates, scores = _best(candidates, scores[:JUDGED] - penalties, JUDGED)
         return list(zip(map(ptb_text, candidates), scores.tolist(), strict=True))
+
+    def _search(
+        self,
+        written: Sequence[Words],  # By people.
+        generated: Sequence[Words],
+        expected: Callable[[Sequence[Words]], Floats],
+    ) -> tuple[list[Words], Floats]:
+        """The finalists among these captions and their splices."""
+        pool = [each for each in dict.fromkeys([*written, *generated]) if each]
+        if not pool:
+            raise VidcapError("The training captions hold no words. Check the annotations.")
+        candidates, scores = _best(pool, expected(pool), FINALISTS)
+        splicer = Splicer(written if self.settings.splices else ())
+        for _ in range(self.settings.splices):
+            known = set(candidates)
+            if new := [each for each in splicer.splices(candidates[:PARENTS]) if each not in known]:
+                scores = np.concatenate([scores, expected(new)])
+                candidates, scores = _best(candidates + new, scores, FINALISTS)
+        return candidates, scores
 
     def _penalties(self, captions: Sequence[str], weights: Weights) -> Floats:
         """The penalty times the chance that a video like this one does not entail the caption."""

@@ -28,9 +28,13 @@ CHUNK = 4096  # Candidates that are scored together.
 
 
 class ExpectedCider(CiderD):
-    """Document frequencies come from `videos`, each of which is a set of references."""
+    """Document frequencies come from `videos`, each of which is a set of references.
 
-    def __init__(self, videos: Sequence[Sequence[Sentence]]) -> None:
+    An n-gram that few videos have recurs less often than their captions suggest. With a
+    `discount`, one that n videos have counts n / (n + discount).
+    """
+
+    def __init__(self, videos: Sequence[Sequence[Sentence]], discount: float = 0) -> None:
         super().__init__({}, {str(index): each for index, each in enumerate(videos)})
         counts = self._ngrams.count(list(chain.from_iterable(videos)))
         entry, terms = _terms(counts)
@@ -38,6 +42,8 @@ class ExpectedCider(CiderD):
         sizes = np.array([len(each) for each in videos])
         video = np.repeat(np.arange(len(videos)), sizes)[sentence]
         values = (counts.count * self._unit_idf(counts))[entry] / sizes[video]
+        frequency = len(videos) / np.exp(self._idf[counts.gram[entry]])
+        values *= frequency / (frequency + discount)
 
         # The table has a row for each term and a column for each length. Few cells are in use.
         self._terms, row = np.unique(terms, return_inverse=True)
