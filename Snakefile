@@ -1,9 +1,8 @@
-"""vidcap: from raw videos and captions to trained captioners and a results table.
-
-    snakemake --cores 8 results/tables/msrvtt.tsv
-
-The config is config/config.yaml, with vidcap.yaml and then --configfile laid over it.
-"""
+# vidcap: from raw videos and captions to trained captioners and a results table.
+#
+#     snakemake --cores 8 results/tables/msrvtt.tsv
+#
+# The config is config/config.yaml, with vidcap.yaml and then --configfile laid over it.
 
 import sys
 
@@ -26,7 +25,7 @@ include: "workflow/rules/bundles.smk"
 
 
 rule all:
+    default_target: True
     """The table, report and bundles of each dataset that you have added, or else of the demo."""
     input:
         planned(lambda plan, w: bundles.default_targets(project)),
-    default_target: True

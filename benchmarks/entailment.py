@@ -82,7 +82,10 @@ def run() -> list[Row]:
     plain = seconds(lambda: found.append(all_pairs(exact.model, captions, references)))
     work = count_arithmetic(exact.model)
     ours = seconds(lambda: found.append(exact.entailed(captions, references, SETTINGS.beta)))
-    require(np.array_equal(*found), f"{np.sum(found[0] != found[1])} entailment verdicts differ")
+    require(
+        np.array_equal(found[0], found[1]),
+        f"{np.sum(found[0] != found[1])} entailment verdicts differ",
+    )
     flops = sum(work) / ours
     student = small_student(corpus)
     # Refer the default share of these captions, to a teacher whose cache is cold.

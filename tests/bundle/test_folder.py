@@ -87,8 +87,7 @@ def test_damaged_files_are_named(bundle, tmp_path):
 def test_a_users_code_is_imported_only_on_trust(tmp_path, monkeypatch, kind):
     module = f"their_{kind}"
     (tmp_path / f"{module}.py").write_text(
-        "from tests.features.plugins import Numbers\n"
-        "from docs.examples.mean_gru import MeanGru\n"
+        "from tests.features.plugins import Numbers\nfrom docs.examples.mean_gru import MeanGru\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     if kind == "captioner":

@@ -42,6 +42,7 @@ def test_public_datasets_have_the_entailment_papers_values(dataset, cider_gamma,
         "max_length": 16,
         "tied_embeddings": False,
         "standardize": False,
+        "unigram_start": False,
     }
     assert (xe.xe.learning_rate, xe.xe.clip_norm, xe.decoding.beam) == (1e-4, 10, 5)
     assert xe.xe.batch_videos * xe.xe.captions_per_video == 64
@@ -87,6 +88,25 @@ def test_a_new_dataset_needs_two_keys_and_scales_with_its_size():
     assert single.systems["xe"].captioner.hidden < large.systems["xe"].captioner.hidden == 1024
 
 
+def test_best_takes_stronger_features_unless_the_dataset_names_its_own():
+    free = config(MINE).experiment("mine", Size(16, 16))
+    assert {"constant", "nearest", "xe", "best"} == set(free.dataset.systems)
+    assert "siglip" in free.systems["best"].features
+    assert free.systems["nearest"].features == ("dinov2",)
+    named = config(MINE, "datasets: {mine: {features: dinov2}}").experiment("mine", Size(16, 16))
+    assert named.systems["best"].features == ("dinov2",)
+
+
+def test_the_ablation_has_best_as_it_is_and_its_rows_are_checked():
+    ablation = (Path(__file__).parents[2] / "config" / "ablation.yaml").read_text()
+    size = Size(600, 12_000)
+    ours, theirs = (each.experiment("msrvtt800", size) for each in (config(), config(ablation)))
+    assert ours.systems["best"] == theirs.systems["best"]
+    assert ours.seeds("best") == theirs.seeds("best")
+    found = problems("datasets: {demo: {ablation: [xe, msvd/bset]}}")
+    assert found == {"datasets.demo.ablation": 'there is no system "bset". Did you mean "best"?'}
+
+
 def test_a_written_value_beats_every_default_and_is_inherited():
     written = "systems: {xe: {captioner: {hidden: 1024}, xe: {learning_rate: 1e-4}}}"
     system = config(MINE, written).experiment("mine", Size(50, 200)).systems["cider_rl"]
@@ -121,7 +141,9 @@ def test_all_problems_are_reported_together_by_key():
         "systems.xe.decoding.baem": 'unknown key. Did you mean "beam"?',
         "systems.b.extends": "makes a cycle: a -> b -> a.",
         "systems.c.extends": 'there is no system "cider_lr". Did you mean "cider_rl"?',
-        "systems.d.captioner": 'there is no captioner "lstm_atention". Did you mean "lstm_attention"?',
+        "systems.d.captioner": (
+            'there is no captioner "lstm_atention". Did you mean "lstm_attention"?'
+        ),
         "systems.e.rl.gamma": "is 2, but should be less than or equal to 1.",
         "systems.e.rl.learning_rate": "is 'fast', but should be a valid number.",
         "datasets.mine.seeds": "lists 1 twice.",
@@ -151,6 +173,8 @@ def test_all_problems_are_reported_together_by_key():
         ("systems: {s: {extends: xe, sweep: [1, 2]}}", "systems.s.sweep"),
         ("systems: {s: {extends: xe, sweep: {xe.epoch: [1]}}}", "systems.s.sweep.xe.epoch"),
         ("systems: {s: {extends: xe, sweep: {xe.epochs: [2, 2]}}}", "systems.s.sweep"),
+        ("systems: {xe: {init_from: demo/xe}}", "systems.xe"),
+        ("systems: {a: {from: demo/b}, b: {from: msvd/a}}", "systems.b"),
     ],
 )
 def test_a_mistake_is_named_by_its_key(text, key):

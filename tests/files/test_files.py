@@ -103,3 +103,16 @@ def test_a_model_that_cannot_be_had_says_what_to_do(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(VidcapError, match=r"(?s)nobody/nothing could not be.*--local-dir"):
         snapshot("nobody/nothing")
+
+
+def test_a_code_digest_follows_a_helper_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "script.py").touch()
+    (tmp_path / "own_model.py").write_text("import own_helper")
+    found = set()
+    for value in (1, 2):
+        (tmp_path / "own_helper.py").write_text(f"SIZE = {value}")
+        source._parse.cache_clear()
+        found.add(source.code_digest(tmp_path / "script.py", ["own_model"]))
+    assert len(found) == 2

@@ -7,12 +7,15 @@ import torch
 import torch.nn.functional as F
 
 from tests.metrics.sentences import WORDS, candidates, joined, reference_sets
+from tests.metrics.tiny_nli import save_tiny_nli
+from vidcap.config.rewards import EntailmentSettings
 from vidcap.errors import VidcapError
 from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import save_weights
 from vidcap.metrics.distilled import DESCRIPTION, DistilledEntailment
 from vidcap.metrics.distilled_inputs import Lexicon
 from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
+from vidcap.metrics.judges import open_judge
 
 CPU = torch.device("cpu")
 IDS, MADE = candidates(0, reference_sets(0), count=50)
@@ -96,3 +99,13 @@ def test_it_loads_as_it_was_saved(student, tmp_path):
         (tmp_path / DESCRIPTION).write_text(json.dumps({**content, "words": words}))
         with pytest.raises(VidcapError, match="does not describe its weights"):
             DistilledEntailment.load(tmp_path, CPU)
+
+
+def test_a_job_gets_a_classifier_that_refers_and_caches(student, tmp_path):
+    replace(student, doubt=99).save_description(tmp_path)
+    save_weights(tmp_path / WEIGHTS, student.network)
+    nli = EntailmentSettings(model=str(save_tiny_nli(tmp_path / "nli")))
+    for runs_the_model in (True, False):
+        with open_judge(nli, tmp_path / WEIGHTS, "cpu", tmp_path / "cache") as judge:
+            judge.entailed(CAPTIONS, REFERENCES, 0.33)
+        assert bool(judge.teacher.pairs_run) == runs_the_model

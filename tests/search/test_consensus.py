@@ -21,6 +21,7 @@ from vidcap.models.trained import TrainedModel, new_captioner
 from vidcap.search.consensus import Consensus
 from vidcap.search.consensus_cider import ExpectedCider
 from vidcap.search.consensus_networks import Networks
+from vidcap.search.consensus_splice import Splicer
 from vidcap.search.consensus_split import consensus_split
 from vidcap.search.details import load_details
 from vidcap.search.neighbours import Neighbours, build_neighbours
@@ -103,6 +104,36 @@ def test_expected_cider_is_the_weighted_sum_of_scores():
     expected = ExpectedCider(videos).under(chosen, weights)
     np.testing.assert_allclose(expected(candidates), scores @ weights, atol=1e-12)
     assert expected([("x",), ()]).tolist() == [0, 0]
+
+
+def test_the_discount_weighs_an_ngram_by_the_videos_that_have_it():
+    videos = [[("dog",)], [("dog",)], [("dog",)], [("yak",)]]
+    everyone, words = (np.arange(4), np.full(4, 0.25)), [("dog",), ("yak",)]
+    plain, discounted = (ExpectedCider(videos, each).under(*everyone)(words) for each in (0, 2))
+    np.testing.assert_allclose(discounted / plain, [3 / 5, 1 / 3])
+
+
+def test_a_splice_has_only_written_trigrams_and_repeats_no_word():
+    def splices(*captions):
+        written = [tuple(caption.split()) for caption in captions]
+        return {" ".join(each) for each in Splicer(written).splices(written)} - set(captions)
+
+    assert splices("one man is cooking rice", "the woman is cooking fish") == {
+        "one man is cooking fish",
+        "the woman is cooking rice",
+    }
+    assert splices("one man is cooking", "the woman is singing") == set()
+    assert splices("man is driving a car", "a car is shown") == {"a car"}
+
+
+def test_splicing_finds_a_better_caption_than_any_that_was_written():
+    starts = ["a small dog", "a small dog", "a small dog", "my pet", "the hound", "one pup"]
+    ends = ["away", "home", "off", "in the park", "in the park", "in the park"]
+    dogs = tuple(f"{start} is running {end}" for start, end in zip(starts, ends, strict=True))
+    captions = CAPTIONS | dict.fromkeys(["v00", "v04", "v08", "v12"], dogs)
+    assert best(Consensus(index(captions)), UNSEEN[0]) in dogs
+    spliced = Consensus(index(captions, splices=1))
+    assert best(spliced, UNSEEN[0]) == "a small dog is running in the park"
 
 
 def test_nearest_follows_the_video():

@@ -14,6 +14,7 @@ from vidcap.features.file import FeatureFile
 from vidcap.models.trained import load_model
 from vidcap.text.vocabulary import END, Vocabulary
 from vidcap.training.data import Batches, SplitData
+from vidcap.training.start import untrained
 
 LSTM = small("lstm_attention")
 
@@ -91,3 +92,12 @@ def test_standardizing_uses_the_training_split_and_is_kept(toy, tmp_path):
     mean = np.concatenate([features.read(id) for id in features.ids]).mean(axis=0)
     kept = load_model(folder, "cpu").captioner.standardize.mean
     np.testing.assert_allclose(kept, mean, atol=1e-5)
+
+
+def test_a_unigram_start_predicts_each_word_as_often_as_training_has_it(toy):
+    settings, vocabulary = small("pooled_gru", unigram_start=True), Vocabulary.load(toy.vocabulary)
+    data = SplitData(toy.train, settings, "training")
+    shares = untrained(settings, vocabulary, data).captioner.output_bias.detach().exp()
+    words = [word for caption in data.captions() for word in [*caption.split(), "."]]
+    for id, word in [(END, "."), *((vocabulary.tokens.index(w), w) for w in ("red", "moves"))]:
+        assert shares[id] == pytest.approx(words.count(word) / len(words), rel=0.02)

@@ -33,11 +33,14 @@ def test_the_vocabulary_grows_and_old_words_keep_their_weights(
 ):
     start, run = toy.fit(captioner, tmp_path / "old"), Run(tmp_path / "new", "key", 1, CPU)
     still = {"learning_rate": 1e-12, "epochs": 1}
+    changed = captioner.model_copy(update={"dropout": 0.3})
     if objective == "xe":
-        other.fit(captioner.model_copy(update={"dropout": 0.3}), run.folder, 1, start, **still)
+        other.fit(changed, run.folder, 1, start, **still)
     else:
-        train_rl(other.train, other.val, start, RlSettings(**still), run, None, other.vocabulary)
+        rl = RlSettings(**still)
+        train_rl(other.train, other.val, start, rl, run, None, other.vocabulary, changed)
     old, new = load_model(start, CPU), load_model(run.folder, CPU)
+    assert new.settings.dropout == 0.3
     size = len(old.vocabulary)
     assert new.vocabulary.tokens[:size] == old.vocabulary.tokens
     assert set(new.vocabulary.tokens[size:]) == {"pink", "grey"}

@@ -165,3 +165,13 @@ def test_results_that_came_without_snakemakes_own_files_are_still_judged(project
     project.configure(systems={"cider_rl": {"rl": {"gamma": 0.9}}})
     (project / "results/provenance/train_xe/mine.entity_gru.1.json").unlink()
     assert project.pending() == training("cider_rl", "entity_gru")
+
+
+def test_weights_from_a_job_that_outlived_snakemake_are_not_taken_for_older_ones(project):
+    edit(project / "results/provenance/train_rl/mine.cider_rl.1.json", "0.9995", "0.9")
+    assert project.pending() == training("cider_rl")
+
+
+def test_the_taggers_folds_rerun_no_system_that_does_without_them(project):
+    project.configure_dataset(tagger={"folds": 3})
+    assert project.pending() == set()

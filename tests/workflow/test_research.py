@@ -155,3 +155,17 @@ def test_cross_validation_scores_each_development_clip_once_and_no_test_clip(pro
     scored = project.read_json("results/mine/scores/cv.json")["systems"]["nearest"]["ensemble"]
     test = {clip["id"] for clip in project.read_json("results/mine/corpus/test.json")["clips"]}
     assert test and test.isdisjoint(scored["ids"])
+
+
+def test_an_ablation_may_have_a_row_with_one_training_caption_a_video(project):
+    target = "results/tables/mine.ablation.tsv"
+    project.configure_dataset(folds=2)
+    mine = yaml.safe_load((project / "vidcap.yaml").read_text())["datasets"]["mine"]
+    project.configure(datasets={"single": mine | {"train_captions": 1}})
+    project.configure_dataset(ablation=["nearest", "single/nearest"])
+    project.snakemake(target)
+    rows = [(row["system"], row["videos"], row["copied"]) for row in project.read_tsv(target)]
+    assert rows == [("nearest", "24", "100.00"), ("single/nearest", "24", "100.00")]
+    for split, count in {"train": 1, "test": 4}.items():
+        clips = project.read_json(f"results/single/fold1/corpus/{split}.json")["clips"]
+        assert {len(clip["captions"]) for clip in clips} == {count}

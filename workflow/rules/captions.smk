@@ -1,7 +1,9 @@
 rule index_neighbours:
     input:
         clips="results/{dataset}/corpus/train.json",
-        features=planned(lambda plan, w: plan.feature_files("train", plan.system(w.system).features)),
+        features=planned(
+            lambda plan, w: plan.feature_files("train", plan.system(w.system).features)
+        ),
     output:
         neighbours="results/{dataset}/neighbours/{system}.safetensors",
     log:

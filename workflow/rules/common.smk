@@ -3,7 +3,7 @@ from wiring import bundles, captions, features, reports, scores, training
 from wiring.jobs import Jobs, network_threads
 from wiring.machine import usable_cores
 from wiring.project import Project, plain_errors
-from wiring.stamps import digested, only, untracked
+from wiring.stamps import digested, only, untracked, without
 
 ENVIRONMENT = "../../envs/vidcap.yaml"
 

@@ -19,9 +19,7 @@ rule mine_entities:
         ENVIRONMENT
     threads: planned(network_threads)
     resources:
-        **needs(
-            mem_gb=6, minutes=120, gpu=lambda plan, w: plan.dataset.entities.miner == "stanza"
-        ),
+        **needs(mem_gb=6, minutes=120, gpu=lambda plan, w: plan.dataset.entities.miner == "stanza"),
     params:
         **job(
             "mine_entities",
@@ -70,7 +68,7 @@ rule train_tagger:
     resources:
         **needs(mem_gb=6, minutes=120, gpu=True),
     params:
-        **job("train_tagger", lambda plan, w: {"tagger": plan.dataset.tagger}),
+        **job("train_tagger", lambda plan, w: {"tagger": without(plan.dataset.tagger, "folds")}),
     script:
         "../scripts/train_tagger.py"
 

@@ -84,11 +84,7 @@ rule write_development_table:
 rule write_ablation_table:
     input:
         scores="results/{dataset}/scores/ablation.json",
-        clips=planned(
-            lambda plan, w: sorted(
-                {f for folds in scores.ablation_folds(plan).values() for each in folds for f in each}
-            )
-        ),
+        clips=planned(scores.ablation_clips),
     output:
         table=report("results/tables/{dataset}.ablation.tsv", category="Tables"),
         significance="results/tables/{dataset}.ablation.significance.tsv",
@@ -129,7 +125,8 @@ rule write_tagger_table:
         ),
         mined=planned(
             lambda plan, w: [
-                f"{plan.folder}/entities/mined/{split}.json" for split in scores.scored_splits(plan)
+                f"{plan.folder}/entities/mined/{split}.json"
+                for split in scores.scored_splits(plan)
             ]
         ),
         train_mined="results/{dataset}/entities/mined/train.json",

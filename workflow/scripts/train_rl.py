@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from harness import Job
+from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import RlSettings
 from vidcap.metrics.judges import open_judge
@@ -20,4 +21,5 @@ with Job(globals()["snakemake"]) as job:
             job.run(),
             judge,
             job.optional_input("vocabulary"),
+            CAPTIONERS.validate(job.arguments["captioner"]),
         )

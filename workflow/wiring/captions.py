@@ -41,6 +41,7 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
             "bundle": source.bundle,
             "features": list(source.features),
             "trusted": source.trusted,
+            "captioners": Given(None, source.code),
             "decoding": system.decoding if system.decoding.model_fields_set else None,
         }
     models = voters(plan, w.system)

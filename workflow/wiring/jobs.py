@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from snakemake.io import IOFile
+
 from wiring.plan import Plan
 from wiring.project import Project, plain_errors
 from wiring.records import Record, makers
@@ -48,7 +50,7 @@ class Jobs:
 
         # Snakemake doesn't track a param whose function takes `input`.
         def untracked_values(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
-            if self._is_new_to_snakemake(output[0]) and not self._made(output[0], stamp(w), input):
+            if self._is_wrongly_fresh(output[0], stamp(w), input):
                 self.workflow.dag.forcefiles.update(output)
             return values(w)
 
@@ -73,20 +75,19 @@ class Jobs:
         resource = (self.workflow.resource_settings.default_resources or {}).get(name)
         return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
 
-    def _is_new_to_snakemake(self, output: str) -> bool:
-        """Such a file, as when results/ came without .snakemake/, Snakemake would take as fresh."""
-        return (
-            self.workflow.is_main_process
-            and os.path.exists(output)
-            and self.workflow.persistence.params(output) is None
-        )
+    def _is_wrongly_fresh(self, output: str, stamp: str, inputs: Sequence[str]) -> bool:
+        """Whether our own record knows better than Snakemake's.
 
-    def _made(self, output: str, stamp: str, inputs: Sequence[str]) -> bool:
-        """Whether our own record says that just this job made the file."""
-        record = self._makers.get(output)
-        if record is None:
+        Snakemake has none if results/ came without .snakemake/, and an outdated one if a cluster
+        job finished after Snakemake had died.
+        """
+        if not (self.workflow.is_main_process and os.path.exists(output)):
             return False
-        return bool(record["stamp"] == json.loads(stamp) and {*record["inputs"]} == {*inputs})
+        record = self._makers.get(output)
+        if record and record["stamp"] != json.loads(stamp):
+            return True
+        is_unknown = self.workflow.persistence.params(IOFile(output)) is None
+        return is_unknown and not (record and {*record["inputs"]} == {*inputs})
 
     @cached_property
     def _makers(self) -> dict[str, Record]:

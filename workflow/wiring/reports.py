@@ -41,7 +41,8 @@ def report(plan: Plan, w: Wildcards) -> Arguments:
 def comparison(plan: Plan, w: Wildcards) -> Arguments:
     if plan.catalog.files is None:
         raise VidcapError(f"Raters must see the clips, and {plan.name} has only their features.")
-    return {"settings": plan.dataset.human_evaluation, "sources": _sources(plan)}
+    settings = plan.dataset.human_evaluation
+    return {"settings": settings, "sources": _sources(plan), "templates": _templates(plan)}
 
 
 def answers(plan: Plan, w: Wildcards) -> list[str]:

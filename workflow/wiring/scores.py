@@ -127,6 +127,10 @@ def ablation_folds(plan: Plan) -> dict[str, list[list[str]]]:
     }
 
 
+def ablation_clips(plan: Plan, w: Wildcards) -> list[str]:
+    return sorted({file for row in ablation_folds(plan).values() for fold in row for file in fold})
+
+
 def _rows(plan: Plan, selection: str, part: str) -> list[str]:
     if selection:
         return plan.experiment.rows((selection.rstrip("/"),))

@@ -6,12 +6,13 @@ Snakemake tracks, and `arguments`, which it doesn't.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from vidcap.bundle.manifest import own_files
 from vidcap.config.annotations import FORMATS
 from vidcap.config.base import Choice, Settings
 from vidcap.config.captioners import CAPTIONERS
@@ -20,19 +21,11 @@ from vidcap.config.rewards import REWARDS
 from vidcap.errors import VidcapError
 from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 from vidcap.files.download import is_url
-from vidcap.files.hub import is_local
 from vidcap.files.source import code_digest
 from wiring.records import SCRIPTS, Record
 
 Arguments = Mapping[str, Any]
 S = TypeVar("S", bound=Settings)
-
-# Settings that name a file. What counts is its content, not where it lies.
-_NAMES_A_FILE: dict[str, Callable[[str], bool]] = {
-    "model": is_local,
-    "weights": lambda value: not is_url(value),
-    "stanza_folder": lambda value: True,
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +48,10 @@ def digested(value: object, identity: object = None) -> Given:
 def only(settings: S, *keys: str) -> S:
     """The settings that a job reads, with all others at their defaults."""
     return type(settings)(**{key: getattr(settings, key) for key in keys})
+
+
+def without(settings: S, key: str) -> S:
+    return only(settings, *type(settings).model_fields.keys() - {key})
 
 
 def stamp(script: str, arguments: Arguments, digests: ContentDigests, last: Record) -> str:
@@ -109,14 +106,12 @@ def _portable(value: Any, digests: ContentDigests, like: Any = None) -> Any:
     if isinstance(value, Given):
         return _portable(value.identity, digests, like)
     if isinstance(value, Settings):
-        fields = {}
+        fields, files = {}, _named_files(value)
         for name, field in type(value).model_fields.items():
             item = getattr(value, name)
             if like_mapping and name not in like_mapping and item == field.default:
                 continue
-            if isinstance(item, str) and name in _NAMES_A_FILE and _NAMES_A_FILE[name](item):
-                item = _content(name, item, digests)
-            fields[name] = item
+            fields[name] = _content(name, item, digests) if name in files else item
         value = fields
     if isinstance(value, Mapping):
         return {key: _portable(item, digests, like_mapping.get(key)) for key, item in value.items()}
@@ -126,6 +121,13 @@ def _portable(value: Any, digests: ContentDigests, like: Any = None) -> Any:
     if isinstance(value, float) and value.is_integer():
         return int(value)  # A default of 3 and a written 3.0 are one setting.
     return plain(value)
+
+
+def _named_files(settings: Settings) -> list[str]:
+    """The keys that name a file. What counts is its content, not where it lies."""
+    values = {"name": "", **dict(settings)}
+    keys = [key for key, place in own_files(values) if not is_url(place)]
+    return [*keys, "stanza_folder"] if values.get("stanza_folder") else keys
 
 
 def _flattened(value: Any, key: str = "") -> dict[str, Any]:

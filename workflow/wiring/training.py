@@ -49,17 +49,18 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
 
 
 def judge_inputs(plan: Plan, penalty: PenaltySettings | None) -> dict[str, list[str]]:
-    """The classifier that an entailment penalty asks for."""
+    """An entailment penalty's classifier. The distilled one needs the NLI model for close calls."""
     if penalty is None:
         return {}
-    if penalty.classifier == "exact":
-        return {"pretrained": plan.nli_model()}
-    return {"distilled": [f"{plan.folder}/entailment/weights.safetensors"]}
+    distilled = [f"{plan.folder}/entailment/weights.safetensors"]
+    return {
+        "pretrained": plan.nli_model(),
+        "distilled": distilled if penalty.classifier == "distilled" else [],
+    }
 
 
 def nli_settings(plan: Plan, penalty: PenaltySettings | None) -> EntailmentSettings | None:
-    exact = penalty is not None and penalty.classifier == "exact"
-    return only(plan.dataset.entailment, "model", "revision") if exact else None
+    return only(plan.dataset.entailment, "model", "revision") if penalty else None
 
 
 def entities_needed(plan: Plan) -> dict[str, int]:

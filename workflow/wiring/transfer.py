@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from vidcap.bundle.folder import Bundle
@@ -27,6 +28,7 @@ class Borrowed:
     inputs: list[str]
     features: dict[str, str]  # Our name for each of its feature sets.
     trusted: bool
+    code: list[CaptionerSettings]  # Its captioners, so that their source is in the stamp.
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,13 @@ def borrowed(plan: Plan, name: str) -> Borrowed:
         other = plan.project.plan(found[0])
         folder = f"{other.folder}/bundles/{found[1]}"
         names = _matched(plan, name, system, feature_sets(other, found[1]))
-        return Borrowed(Given(folder, folder), [folder], names, trusted=True)
-    bundle = _open(reference, system)
+        return Borrowed(Given(folder, folder), [folder], names, trusted=True, code=[])
+    bundle = _open(reference, system.trust_code)
     names = _matched(plan, name, system, bundle.manifest.features)
     content = plan.project.digests.of(bundle.folder / MANIFEST)  # It lists its files' digests.
-    return Borrowed(Given(bundle.folder, content), [], names, system.trust_code)
+    members = bundle.manifest.members
+    code = [_validated(bundle.captioner(each), reference, system) for each in members]
+    return Borrowed(Given(bundle.folder, content), [], names, system.trust_code, code)
 
 
 def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
@@ -66,7 +70,7 @@ def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
         captioner = captioner_of(other, source, settings, chosen)
         theirs = {each: other.feature_set(each) for each in settings.features}
     else:
-        bundle = _open(reference, system)
+        bundle = _open(reference, system.trust_code)
         members = bundle.manifest.members
         _require(name, reference, bool(members) and not bundle.manifest.taggers)
         member = next((m for m in members if m.label == str(seed)), members[seed % len(members)])
@@ -88,13 +92,14 @@ def captioner_of(plan: Plan, name: str, system: SystemSettings, seed: int) -> Ca
     return system.captioner
 
 
-def _open(reference: str, system: SystemSettings) -> Bundle:
+@cache  # Opening a bundle reads all of it.
+def _open(reference: str, trust_code: bool) -> Bundle:
     folder = Path(reference).expanduser()
     if not folder.is_dir():
         raise VidcapError(
             f'"{reference}" is neither a bundle\'s folder nor <dataset>/<system> of this config.'
         )
-    return Bundle(folder, system.trust_code)
+    return Bundle(folder, trust_code)
 
 
 def _validated(raw: Mapping[str, object], bundle: str, system: SystemSettings) -> CaptionerSettings:

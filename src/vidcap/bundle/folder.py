@@ -68,11 +68,7 @@ class Bundle:
 
     def judge(self, device: "torch.device") -> "Judge | None":
         """The entailment classifier of a consensus that chooses by CIDEnt."""
-        consensus = self.manifest.consensus
-        if consensus and consensus.classifier:
-            from vidcap.metrics.distilled import DistilledEntailment
-
-            return DistilledEntailment.load(self.folder / consensus.classifier, device)
+        consensus, exact = self.manifest.consensus, None
         if consensus and (settings := consensus.entailment):
             from vidcap.metrics.entailment import Entailment
 
@@ -80,8 +76,12 @@ class Bundle:
                 settings = settings.model_copy(update={"model": str(self.folder / consensus.nli)})
             else:
                 self._check_hub_name(settings.model, settings.revision)
-            return Entailment(settings, device)
-        return None
+            exact = Entailment(settings, device)
+        if consensus and consensus.classifier:
+            from vidcap.metrics.distilled import DistilledEntailment
+
+            return DistilledEntailment.load(self.folder / consensus.classifier, device, exact)
+        return exact
 
     def _allow(self, kind: str, name: str) -> None:
         if is_plugin(name) and not self.trust_code:

@@ -42,8 +42,8 @@ class MemberFiles:
 class ConsensusFiles:
     neighbours: Path  # This file holds the consensus settings too.
     features: Sequence[str]  # The names of the sets that it was built from.
-    entailment: EntailmentSettings | None = None  # Needed if the settings ask for the exact judge.
-    classifier: Path | None = None  # The distilled judge's folder, if they ask for that.
+    entailment: EntailmentSettings | None = None  # The exact judge, or the distilled one's teacher.
+    classifier: Path | None = None  # The distilled judge's folder.
 
 
 def write_bundle(
@@ -127,17 +127,17 @@ def _copy_consensus(files: ConsensusFiles, bundle: Path) -> BundledConsensus:
     settings = Neighbours.load(files.neighbours).settings
     judge = settings.entailment.classifier if settings.entailment else None
     entailment = nli = classifier = None
-    if judge == "exact" and files.entailment:
+    if judge and not (files.entailment if judge == "exact" else files.classifier):
+        raise VidcapError(
+            f"{files.neighbours} asks for the {judge} entailment classifier. Give it."
+        )
+    if judge and files.entailment:
         entailment = files.entailment
         if is_local(entailment.model):
             nli = _copy_pretrained(str(snapshot(entailment.model).folder), bundle, "judge/nli")
             entailment = entailment.model_copy(update={"model": nli})
-    elif judge == "distilled" and files.classifier:
+    if judge == "distilled" and files.classifier:
         classifier = _copy_trained(files.classifier, bundle, "judge", "distilled")
-    elif judge:
-        raise VidcapError(
-            f"{files.neighbours} asks for the {judge} entailment classifier. Give it."
-        )
     shutil.copyfile(files.neighbours, bundle / "neighbours.safetensors")
     return BundledConsensus(
         settings=settings,

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -49,6 +50,8 @@ def score(
         if not (cident and 0 <= penalty < float("inf")):
             raise VidcapError("--penalty needs --cident, and a number of 0 or more.")
         entailment = EntailmentSettings(penalty=penalty)
+    if format:
+        sys.path.append(".")  # As in the workflow, a user's module may lie here.
     try:
         settings = None if format is None else FORMATS.validate(format)
     except ValueError as error:

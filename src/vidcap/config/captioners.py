@@ -17,6 +17,7 @@ class CaptionerSettings(Choice):
     max_length: Count = 16  # Decoder steps.
     tied_embeddings: bool = False  # The output layer's weights are the word embeddings.
     standardize: bool = False  # Centre and scale features by the training split's statistics.
+    unigram_start: bool = False  # The output layer's bias starts as the words' log-frequencies.
 
 
 class LstmAttentionSettings(CaptionerSettings):

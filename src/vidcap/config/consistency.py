@@ -1,6 +1,6 @@
 """Checks of the names by which one part of a config refers to another."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from vidcap.config.experiment import Experiment
 from vidcap.config.problems import Problems
@@ -58,9 +58,34 @@ def check_systems(
             _check_members(experiment, name, problems)
 
 
+def check_origins(experiments: Mapping[str, Experiment], problems: Problems) -> None:
+    """No system may come `from`, or start from, itself by way of others."""
+
+    def follow(path: tuple[tuple[str, str], ...]) -> None:
+        dataset, name = path[-1]
+        experiment = experiments[dataset]
+        if path[-1] in path[:-1]:
+            cycle = path[path.index(path[-1]) :]
+            key = f"systems.{min(cycle)[1]}"
+            if key not in problems.found:
+                steps = " -> ".join(map("/".join, cycle))
+                remedy = "Give it a name of its own, or set it in one dataset's `overrides`."
+                problems.add(key, f"comes from itself: {steps}. {remedy}")
+        elif system := experiment.systems.get(name):
+            if origin := other_system(system.source or system.init_from or "", experiments):
+                follow((*path, origin))
+            for member in system.members:
+                if (dataset, member) not in path or any(each != dataset for each, _ in path):
+                    follow((*path, (dataset, member)))  # `_check_members` reports the other case.
+
+    for dataset, experiment in experiments.items():
+        for name in experiment.systems:
+            follow(((dataset, name),))
+
+
 def _check_members(experiment: Experiment, name: str, problems: Problems) -> None:
     key, texts = f"systems.{name}.members", {}
-    paths = [(name, member) for member in experiment.systems[name].members]
+    paths: list[tuple[str, ...]] = [(name, member) for member in experiment.systems[name].members]
     while paths:
         *above, member = path = paths.pop()
         if member in above:

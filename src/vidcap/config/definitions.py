@@ -50,9 +50,8 @@ class Definitions:
         defaults = dict(system_defaults(architecture, self.size, bool(raw.get("init_from"))))
         if not raw.get("rl") and raw.get("rl") != {}:
             defaults.pop("rl", None)
-        preferred = "features" not in self.dataset.model_fields_set and raw.get(
-            "preferred_features"
-        )
+        is_free = "features" not in self.dataset.model_fields_set
+        preferred = raw.get("preferred_features") if is_free else None
         full = merge({"features": preferred or self.dataset.features}, defaults, raw)
         if settings := self.problems.validate(SystemSettings, full, key):
             self.systems[name], self._inherited[name] = settings, raw

@@ -26,11 +26,17 @@ _PAPERS: dict[str, Raw] = {
     "topk_attention": _ENTITY_PAPER,
     "transformer": merge(_ENTITY_PAPER, _TRANSFORMER),
 }
-_SMALL_NETWORK: Raw = {"hidden": 256, "embedding": 128, "projection": 128, "standardize": True}
+_SMALL_NETWORK: Raw = {
+    "embedding": 128,
+    "projection": 128,
+    "standardize": True,
+    "unigram_start": True,
+}
 _SMALL: dict[str, Raw] = {
     "transformer": {
-        "captioner": {"hidden": 128, "layers": 2, "heads": 4, "feed_forward": 512, "dropout": 0.2},
+        "captioner": {"layers": 2, "heads": 4, "feed_forward": 512, "dropout": 0.2},
         "text": {"bpe_merges": 2000, "min_count": 2},
+        "xe": {"learning_rate": 2e-3},
     },
 }
 
@@ -60,14 +66,15 @@ def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) 
     paper = _PAPERS.get(captioner or "", {})
     if size is None or not size.is_small:
         return paper
-    # About 72,000 captions in all, whatever their number, under a rate that decays to nothing.
-    epochs = min(max(round(72_000 / max(size.captions, 1)), 6), 30)
+    # About 84,000 captions in all, whatever their number, under a rate that decays to nothing.
+    epochs = min(max(round(84_000 / max(size.captions, 1)), 6), 30)
+    hidden, rate = (128, 1e-2) if size.videos < 2000 else (256, 5e-3)
     batch = {"batch_videos": 4 if size.is_tiny else 16, "clip_norm": 5}
     small: Raw = {
         "text": {"min_count": 1 if size.has_few_captions else 3},
         "xe": batch
         | {
-            "learning_rate": 5e-4 if fine_tunes else 3e-3,
+            "learning_rate": rate / 10 if fine_tunes else rate,
             "schedule": "cosine",
             "warmup_steps": 20,
             "epochs": epochs,
@@ -75,13 +82,15 @@ def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) 
         },
         "rl": batch | {"learning_rate": 2e-4, "epoch_captions": 4, "epochs": 6, "patience": 6},
     }
-    if fine_tunes or captioner not in CAPTIONERS.entries:
+    if fine_tunes or captioner is None or captioner not in CAPTIONERS.entries:
         return merge(paper, small)  # The sizes are the source model's, or the user's class's.
     keys = CAPTIONERS.settings_class(captioner).model_fields
     network = {key: value for key, value in _SMALL_NETWORK.items() if key in keys}
     if captioner == "transformer":
         del network["embedding"]  # It follows `hidden`.
-    return merge(paper, small, {"captioner": network}, _SMALL.get(captioner, {}))
+    return merge(
+        paper, small, {"captioner": network | {"hidden": hidden}}, _SMALL.get(captioner, {})
+    )
 
 
 def dataset_defaults(size: Size | None) -> Raw:

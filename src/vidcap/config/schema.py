@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from vidcap.config.base import Positive, Settings
-from vidcap.config.consistency import check_dataset, check_systems
+from vidcap.config.consistency import check_dataset, check_origins, check_systems
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
 from vidcap.config.experiment import Experiment
@@ -47,13 +47,16 @@ def parse_config(raw: Mapping[str, Any]) -> Config:
 
     _resolve_entries(partial, DatasetSettings(annotations=("-",)), None, problems)
     shared = dict(problems.found)
+    experiments = {}
     for name in partial.datasets:
         own = Problems()
-        _resolve(partial, name, None, own)
+        if experiment := _resolve(partial, name, None, own):
+            experiments[name] = experiment
         for key, message in own.found.items():
             if key not in shared:  # Then it comes from this dataset's overrides.
                 prefix = "" if key.startswith("datasets.") else f"datasets.{name}.overrides."
                 problems.add(prefix + key, message)
+    check_origins(experiments, problems)
     problems.raise_any()
     return Config.model_validate(raw)
 

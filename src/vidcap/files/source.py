@@ -13,14 +13,15 @@ _NEUTRAL = ("vidcap.config", "vidcap.files", "vidcap.errors")
 
 
 def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
-    """Digest a script, `modules`, and all that they import from vidcap or their own packages."""
+    """Digest a script, `modules`, and what they import from vidcap, their packages or "."."""
     modules = list(modules)
     packages = {"vidcap", *(module.partition(".")[0] for module in modules)}
     own, imports = _parse(script, "")
     digests, pending = {"": own}, [*imports, *modules]
     while pending:
         module = pending.pop()
-        if module in digests or module.partition(".")[0] not in packages:
+        top = module.partition(".")[0]
+        if module in digests or not (top in packages or _lies_here(top)):
             continue
         if module == "vidcap" or module.startswith(_NEUTRAL) or not (path := _locate(module)):
             continue
@@ -28,6 +29,10 @@ def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
         digests[module], imports = _parse(path, package)
         pending += imports
     return digest(digests)
+
+
+def _lies_here(module: str) -> bool:
+    return Path(f"{module}.py").is_file() or Path(module, "__init__.py").is_file()
 
 
 def _locate(module: str) -> Path | None:

@@ -16,17 +16,19 @@ if TYPE_CHECKING:
 def open_judge(
     nli: EntailmentSettings | None, distilled: Path | None, device: str, cache: Path
 ) -> Iterator["Entailment | DistilledEntailment | None"]:
-    """The judge that is given, if any. The exact one's new answers are cached at the end."""
-    if distilled is not None:
-        from vidcap.files.devices import choose_device
-        from vidcap.metrics.distilled import DistilledEntailment
+    """The distilled classifier, which refers close calls to `nli`; or else `nli`, or nothing.
 
-        yield DistilledEntailment.load(distilled.parent, choose_device(device))
-    elif nli is not None:
-        exact = Entailment(nli, device, cache)
-        try:
+    The NLI model's new answers are cached at the end.
+    """
+    exact = Entailment(nli, device, cache) if nli else None
+    try:
+        if distilled is None:
             yield exact
-        finally:
+        else:
+            from vidcap.files.devices import choose_device
+            from vidcap.metrics.distilled import DistilledEntailment
+
+            yield DistilledEntailment.load(distilled.parent, choose_device(device), exact)
+    finally:
+        if exact:
             exact.save()
-    else:
-        yield None

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.training import RlSettings
 from vidcap.errors import VidcapError
 from vidcap.loop.fit import fit
@@ -123,11 +124,12 @@ def train_rl(
     run: Run,
     judge: Judge | None = None,
     vocabulary: Path | None = None,
+    captioner: CaptionerSettings | None = None,
 ) -> None:
     """Fine-tune the model in the folder `start` into `run.folder`.
 
     If it was trained on other data, give this data's `vocabulary`: the model then gains the new
-    words, by that vocabulary's `min_count`.
+    words, by that vocabulary's `min_count`, and takes the dropout and length of `captioner`.
     """
 
     def make_task() -> RlTask:
@@ -137,7 +139,7 @@ def train_rl(
         model.check(training.inputs)
         if vocabulary is not None:
             min_count = Vocabulary.load(vocabulary).settings.min_count
-            model = carried_over(model, start, model.settings, training, min_count)
+            model = carried_over(model, start, captioner or model.settings, training, min_count)
         model.captioner.to(run.device)
         return RlTask(model, training, validation, settings, judge)
 

@@ -1,14 +1,16 @@
 """The model that a training begins with: a new one, or a trained one carried to new data."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.errors import VidcapError
 from vidcap.models.trained import TrainedModel, new_captioner
-from vidcap.text.vocabulary import Vocabulary
+from vidcap.text.vocabulary import END, Vocabulary
 from vidcap.training.data import SplitData
 
 
@@ -19,7 +21,16 @@ def untrained(
     captioner = new_captioner(settings, inputs.widths, len(vocabulary))
     if captioner.standardize and inputs.features:
         captioner.standardize.measure(map(inputs.features.read, train.ids))
+    if settings.unigram_start:
+        captioner.output_bias.data = _log_frequencies(vocabulary, train)
     return TrainedModel(captioner, vocabulary, settings, inputs.widths, inputs.entities)
+
+
+def _log_frequencies(vocabulary: Vocabulary, train: SplitData) -> Tensor:
+    """Without them, a small network saturates its state to learn them, and ignores the video."""
+    tokens = Counter(id for each in train.captions() for id in (*vocabulary.encode(each), END))
+    counts = torch.tensor([1.0 + tokens[id] for id in range(len(vocabulary))])
+    return (counts / counts.sum()).log()
 
 
 def carried_over(

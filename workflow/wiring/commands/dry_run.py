@@ -55,6 +55,8 @@ def pending_jobs(targets: Sequence[str], config_files: Sequence[Path]) -> list[P
         fields = dict(re.findall(r"^    (\w+): (.*)$", block, re.M))
         wildcards = dict(re.findall(r"(\w+)=([^,]*)", fields.get("wildcards", "")))
         outputs = [file for file in fields.get("output", "").split(", ") if file]
-        own = next((note["changes"] for note in changes if note["output"] in outputs), [])
-        jobs.append(PendingJob(rule, wildcards, outputs, fields.get("reason", ""), own))
+        own = [each for note in changes if note["output"] in outputs for each in note["changes"]]
+        jobs.append(
+            PendingJob(rule, wildcards, outputs, fields.get("reason", ""), [*dict.fromkeys(own)])
+        )
     return jobs

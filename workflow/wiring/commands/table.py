@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vidcap.errors import VidcapError
+from vidcap.files.formats import read_json
 from vidcap.metrics.split import score_split
 from vidcap.report.preview import print_preview
 from vidcap.report.tables import write_table
@@ -28,14 +29,16 @@ def show_table(dataset: str, config_files: Sequence[Path]) -> None:
     if str(table) in pending:
         table = table.with_suffix(".partial.tsv")
         _write_partial(plan, finished, table)
-    split, rows = finished.popitem()
-    captions = {row: Path(plan.captions_file(row, split)) for row in rows}
-    print_preview(table, Path(plan.clips_file(split)), captions)
+    shown, rows = finished.popitem()
+    captions = {row: Path(plan.captions_file(row, shown)) for row in rows}
+    print_preview(table, Path(plan.clips_file(shown)), captions)
     print(f"\nThe table is {table}")
 
 
 def _write_partial(plan: Plan, finished: dict[str, list[str]], table: Path) -> None:
-    project = plan.project
+    project, entailment = plan.project, reported_entailment(plan)
+    for pin in filter(Path.exists, map(Path, plan.nli_model())):
+        entailment = entailment.model_copy(update={"revision": read_json(pin)["revision"]})
     with tempfile.TemporaryDirectory() as scratch:
         scores = {split: Path(scratch, split) for split in finished}
         for split, rows in finished.items():
@@ -44,7 +47,7 @@ def _write_partial(plan: Plan, finished: dict[str, list[str]], table: Path) -> N
                 {row: Path(plan.captions_file(row, split)) for row in rows},
                 {row: Path(plan.captions_file(row, split, ".seeds")) for row in rows},
                 scores[split],
-                reported_entailment(plan),
+                entailment,
                 project.config.device,
                 project.cache / "entailment",
             )
