@@ -49,6 +49,7 @@ def run(tmp_path, monkeypatch):
         LINES,
         LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
         LINES.encode("cp1252"),
+        "Run 7\n\n" + LINES,
         "# Beam 5\n" + LINES,
         "Run 7\n\nVideo ID\tPrediction\n" + LINES,
         'caption,id\na man plays a guitar,1\n"""a woman"" in a café",2\n"dogs run, fast",3',
@@ -65,6 +66,34 @@ def test_every_form_of_predictions_gives_the_same_scores(run, content, caplog):
     expected = {"videos": 3, **totals, "signature": scorer.signature}
     assert json.loads(run(content, "--json")) == expected
     assert "cover" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "reference,predictions",
+        "caption,model_output",
+        "caption,pred_text",
+        "reference,candidate",
+        "Ground truth,generated_text",
+        "reference,caption",
+        "gt_caption,text",
+    ],
+)
+def test_references_are_never_taken_for_predictions(tmp_path, header):
+    references, predictions = tmp_path / "references.csv", tmp_path / "predictions"
+    references.write_text("video,caption\na,a dog runs")
+    record = dict(zip(["video", *header.split(",")], ["a", "a dog runs", "a cat"], strict=True))
+    for content in (f"video,{header}\na,a dog runs,a cat", json.dumps([record])):
+        predictions.write_text(content)
+        assert read_predictions(predictions, read_corpus([references])) == {"a": "a cat"}
+
+
+def test_an_id_from_another_folder_has_no_references(tmp_path):
+    (tmp_path / "r.csv").write_text("video,caption\nday1/a,a dog\nday2/b,a cat")
+    (tmp_path / "p.tsv").write_text("day2/a\ta dog")
+    with pytest.raises(VidcapError, match=r"line 1.*another folder"):
+        read_predictions(tmp_path / "p.tsv", read_corpus([tmp_path / "r.csv"]))
 
 
 def test_plain_output(run):
@@ -107,6 +136,10 @@ def test_warnings(run, content, warning, caplog):
         ('[{"image_id": 1, "cap', "not valid JSON"),
         ("1\t0.93\ta man", "line 1.*columns"),
         ("id,caption1,caption2\n1,a,b", "could be the prediction"),
+        ("id,caption,blip\n1,a man sings,a man plays", '"caption" and "blip" could be'),
+        ("id,reference,blip\n1,a man sings,a man", "line 1: no column holds predictions"),
+        (LINES + "clip\ttext", 'line 4: "clip" has no references'),
+        ("1 a man\n2\ta woman", 'line 1: "1 a man" has no references'),
         ("1\t" + "a " * 3000, "Shorten"),
         ("a man sings\na dog runs", "no ids"),
         ("", "no ids"),

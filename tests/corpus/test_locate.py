@@ -28,6 +28,7 @@ def locate(folder, files, videos, **options):
         ("Clip", "clip.mp4", "clips.mp4"),
         ("cats/1", "all/cats/1.mp4", "all/dogs/1.mp4"),
         ("C:\\data\\cats\\1.mp4", "cats/1.mp4", "dogs/1.mp4"),
+        ("cats/1", "cats/raw/1.mp4", "dogs/2.mp4"),
         ("elsewhere/a", "here/a.mp4", "b.mp4"),
     ],
 )
@@ -49,6 +50,18 @@ def test_missing_and_unlisted(tmp_path):
     located = locate(tmp_path, files, ["007", "7", "cats/1", "dogs/1"])
     assert located.missing == ["7", "dogs/1"]
     assert set(located.unlisted) == {"b", "x/c", "y/c", "d.mp4", "d.avi"}
+
+
+@pytest.mark.parametrize("file", ["day2/a.mp4", "a.mp4", "all/day2/a.mp4"])
+@pytest.mark.parametrize("own", ["day1", "all/Day1"])
+def test_a_namesake_in_another_folder_is_not_taken(tmp_path, file, own):
+    (tmp_path / own).mkdir(parents=True)
+    assert locate(tmp_path, [file], ["day1/a.mp4"]).missing == ["day1/a.mp4"]
+
+
+def test_a_folder_that_other_names_have_stands_for_no_other(tmp_path):
+    located = locate(tmp_path, ["day2/a.mp4", "day2/b.mp4"], ["day1/a", "day2/b"])
+    assert located.missing == ["day1/a"]
 
 
 def test_links_are_followed_once(tmp_path):

@@ -2,7 +2,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.corpus.files import captions, delimited, read, splits, workbook
@@ -41,6 +41,8 @@ def assert_reads_back(corpus, clips):
     corpora, st.sampled_from(",;\t|"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 )
 def test_tables_read_back(file, clips, delimiter, encoding):
+    # A later line of a caption that holds the delimiter may look like a row, which is ambiguous.
+    assume(not any(delimiter in caption.partition("\n")[2] for _, caption, _ in rows(clips)))
     text = delimited([HEADER, *rows(clips)], delimiter=delimiter)
     assert_reads_back(read(file, text, encoding), clips)
 

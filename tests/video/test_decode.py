@@ -44,7 +44,7 @@ def test_gif(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
-@pytest.mark.parametrize("origin", [0, 7300])
+@pytest.mark.parametrize("origin", [0, 7300, 50_000_000])
 def test_variable_rate_from_any_start_time(tmp_path, name, origin):
     times = [origin + time for time in (0, 50, 100, 300, 350, 1100, 1300, 1320, 1360)]
     assert numbers(write_video(tmp_path / name, rate=25, milliseconds=times)) == [0, 3, 4, 4, 7]
@@ -174,6 +174,20 @@ def test_truncated(tmp_path, name, muxer, kept):
     data = path.read_bytes()
     path.write_bytes(data[: int(kept * len(data))])
     with pytest.raises(BadVideoError, match=r"truncated|no frames|no video track"):
+        numbers(path)
+
+
+@pytest.mark.parametrize(("name", "muxer"), [("a.mkv", {}), ("a.mp4", {"movflags": "faststart"})])
+def test_a_late_start_is_no_part_of_the_length(tmp_path, name, muxer):
+    times = list(range(50_000_000, 50_010_000, 100))
+    path = write_video(
+        tmp_path / name, rate=10, milliseconds=times, muxer=muxer, options={"g": "1"}
+    )
+    with reader.open_video(path) as video:
+        assert video.stated_length == pytest.approx(10, abs=0.11)
+    assert numbers(path, fps=1, start=3, end=6) == [30, 40, 50]
+    path.write_bytes(path.read_bytes()[: int(0.7 * path.stat().st_size)])
+    with pytest.raises(BadVideoError, match="truncated"):
         numbers(path)
 
 

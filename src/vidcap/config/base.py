@@ -1,6 +1,7 @@
 """What all settings share: they are immutable, and a wrong key is an error with a suggestion."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Self, TypeVar
 
@@ -19,9 +20,11 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 T = TypeVar("T")
 
 
-def _not_boolean(value: Any) -> Any:
+def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"should be a number, not {str(value).lower()}")
+    if isinstance(value, str) and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", value):
+        return float(value)  # YAML leaves 1e2 as text.
     return value
 
 
@@ -34,7 +37,7 @@ def _listed_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-Number = Annotated[T, BeforeValidator(_not_boolean)]
+Number = Annotated[T, BeforeValidator(_number)]
 Count = Annotated[Number[int], Field(ge=1)]
 Whole = Annotated[Number[int], Field(ge=0)]
 Positive = Annotated[Number[float], Field(gt=0)]

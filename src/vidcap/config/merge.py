@@ -7,6 +7,8 @@ Raw = dict[str, Any]
 
 # A registry's entry may be given by its name alone.
 _CHOICES = ("captioner", "backbone", "format")
+# With its entries commented out, a section is null, and erases nothing.
+_SECTIONS = ("features", "systems", "datasets")
 
 
 def merge(*layers: Mapping[str, Any]) -> Raw:
@@ -17,6 +19,8 @@ def merge(*layers: Mapping[str, Any]) -> Raw:
             if key in _CHOICES and isinstance(value, str):
                 value = {"name": value}
             below = merged.get(key)
+            if value is None and key in _SECTIONS and isinstance(below, dict):
+                continue
             if not isinstance(value, Mapping):
                 merged[key] = value
             elif isinstance(below, dict) and not _renames(below, value):

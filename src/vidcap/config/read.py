@@ -12,6 +12,13 @@ from vidcap.errors import VidcapError
 class _Loader(yaml.SafeLoader):
     """Refuses a key that is given twice, where PyYAML would silently keep only the second."""
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError) as error:  # Such as 0x_, which only looks like a number.
+            problem = f'"{node.value}" cannot be read; put quotes around it'
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:
@@ -21,6 +28,10 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+# No setting is a date, but a folder may be named like one.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_config(path: Path) -> Raw:

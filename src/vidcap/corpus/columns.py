@@ -10,8 +10,13 @@ from functools import lru_cache
 from vidcap.corpus.document import Document, Entry
 
 _CLIP = "(video|vid|clip|movie|media)"
-_ORDINAL = r"s?(text)?(en|eng|english)?(\d*|[a-e])"
-_UNIT = "(time|timestamp)?(in)?(s|secs?|seconds)?"
+_ORDINAL = r"s?(text)?(en|eng|english)?(\d*|[a-e])(alt|alternative|optional)?"
+_WHICH = (
+    r"(first|second|third|fourth|fifth|\d(st|nd|rd|th)|alt|alternat(e|ive)|extra|additional)?"
+    "(en|english|video|clip)?"
+)
+_UNIT = "(time|timestamp)?(in)?(s|secs?|seconds|h?h?mm?ss|hms)?"
+_PART = "(time|t|segment|seg|clip|event)"
 # For each role, its headings from the most telling to the least.
 _HEADINGS = {
     "video": (
@@ -22,17 +27,37 @@ _HEADINGS = {
         "id|name|key",
     ),
     "caption": (
-        f"(en|english|video|clip)?(caption|cap|sentence|reference|ref){_ORDINAL}",
-        f"(en|english|video|clip)?(description|desc){_ORDINAL}",
+        f"{_WHICH}(caption|cap|sentence|reference|ref){_ORDINAL}",
+        f"{_WHICH}(description|desc){_ORDINAL}",
         f"(text|annotation|narration|raw){_ORDINAL}",
         "label|summary",
     ),
-    "split": ("(data|dataset)?split(name)?|subset|partition", "set|phase"),
+    "split": (
+        "(data|dataset)?split(name)?|subset|partition",
+        "splits|set|phase|train(ing)?(or)?((val|valid|validation|dev)(or)?)?test(ing)?(split|set)?",
+    ),
     "group": ("group(id|name)?", "recording(id)?"),
-    "start": (f"(start|begin){_UNIT}|(time|t|segment|clip)start", "from"),
-    "end": (f"(end|stop){_UNIT}|(time|t|segment|clip)end", "to"),
+    **{
+        role: (
+            f"{word}{_UNIT}|(time|t|segment|clip){role}",
+            f"{_PART}?{word}(offset)?{_UNIT}",
+            last,
+        )
+        for role, word, last in (("start", "(start|begin)", "from"), ("end", "(end|stop)", "to"))
+    },
 }
-_OTHER_TIMES = re.compile("(start|begin|end|stop)(time)?(frame|ms|milli|min).*")
+_ANY_HEADING = re.compile("|".join(pattern for each in _HEADINGS.values() for pattern in each))
+# Words that make a heading look like a role's, and those that make it a fact about something.
+_HINTS = {
+    "caption": "(caption|sentence|description|reference)s?",
+    "split": "splits?|subset|partition|train",
+    "start": "(start|begin|end|stop)((time)?(frame|ms|milli|min).*|time)?|onset",
+}
+ABOUT = re.compile(
+    "ids?|idx|index|n|num|number|count|len|length|lang|language|date|at|by|author|source|type|"
+    "score|tokens|url|path|file|dir"
+)
+SPAN = re.compile("(time)?(segment|stamp|span|interval|range)s?|times?")  # For [start, end].
 # 1,200.5 and 1.200,5: with both marks, it is plain which is which.
 _GROUPED = re.compile(r"(?P<whole>\d{1,3}([.,'\s])\d{3})(?!\2)[.,](?P<fraction>\d+)")
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(?:s|sec)?")
@@ -42,11 +67,20 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.lower())
 
 
+def heading_words(heading: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)]
+
+
+def is_heading(cell: str) -> bool:
+    return bool(_ANY_HEADING.fullmatch(heading_key(cell)))
+
+
 @dataclass(frozen=True)
 class Columns:
     headings: tuple[str, ...]
     roles: dict[str, list[int]]
-    passed_over: tuple[int, ...]  # Might be captions, but others are likelier.
+    other_ids: tuple[int, ...]  # Might name the video, but another is likelier.
+    doubtful: dict[int, str]  # Unread, but they look like this role's.
 
     @property
     def complete(self) -> bool:
@@ -62,7 +96,7 @@ class Columns:
         )
 
     def check(self, document: Document, place: str) -> None:
-        """Refuse headings that are ambiguous, and warn of those that go unused."""
+        """Refuse headings that are ambiguous."""
         for role, indices in self.roles.items():
             if role != "caption" and len(indices) > 1:
                 first, second = (self.headings[index] for index in indices[:2])
@@ -70,11 +104,6 @@ class Columns:
                 raise document.error(problem, place)
         if ("start" in self.roles) != ("end" in self.roles):
             raise document.error("segments need both `start` and `end`. Add or rename one.", place)
-        for index, heading in enumerate(self.headings):
-            if index in self.passed_over:
-                document.warn(f'"{heading}" is not read. If it holds captions, name it caption2.')
-            elif "start" not in self.roles and _OTHER_TIMES.fullmatch(heading_key(heading)):
-                document.warn(f'"{heading}" is not read. Give `start` and `end` in seconds.')
 
     def entry(self, cells: Sequence[str], document: Document, place: str) -> Entry:
         def cell(role: str) -> str:
@@ -89,17 +118,25 @@ class Columns:
 @lru_cache(maxsize=256)
 def columns(headings: tuple[str, ...]) -> Columns:
     keys = [heading_key(heading) for heading in headings]
-    roles, passed_over = {}, list[int]()
+    roles, others = {}, {}
     for role, patterns in _HEADINGS.items():
-        matches = [[i for i, key in enumerate(keys) if re.fullmatch(p, key)] for p in patterns]
-        if any(matches):
-            roles[role] = next(filter(None, matches))
-            if role == "caption":
-                passed_over = [i for tier in matches[:-1] for i in tier if i not in roles[role]]
+        tiers = [[i for i, key in enumerate(keys) if re.fullmatch(p, key)] for p in patterns]
+        if any(tiers):
+            roles[role] = next(filter(None, tiers))
+            rivals = tiers[:-1] if role == "caption" else tiers
+            others[role] = [i for tier in rivals for i in tier if i not in roles[role]]
+    doubtful = dict.fromkeys(others.get("caption", ()), "caption")
+    read = {index for indices in roles.values() for index in indices}
+    for index, words in enumerate(map(heading_words, headings)):
+        for role, hint in _HINTS.items():
+            wanted = index not in read and (role == "caption" or role not in roles)
+            hinted = wanted and any(re.fullmatch(hint, word) for word in words)
+            if hinted and ("frame" in words or not any(map(ABOUT.fullmatch, words))):
+                doubtful[index] = role
     # In exports of MSR-VTT, the times say where a clip was cut from, and are no segment of it.
     if {"url", "category", "starttime"} <= set(keys):
         roles = {role: found for role, found in roles.items() if role not in ("start", "end")}
-    return Columns(headings, roles, tuple(passed_over))
+    return Columns(headings, roles, tuple(others.get("video", ())), doubtful)
 
 
 def seconds(text: str, document: Document, place: str) -> float | None:

@@ -24,6 +24,16 @@ _PASTED_LINE = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # A code fence, or
 _SPACE = re.compile(r"\s*")
 
 
+class _Written(float):
+    """A JSON number that prints as it was written, since 1.10 and 1.1 are different ids."""
+
+    def __init__(self, written: str) -> None:
+        self._written = written
+
+    def __str__(self) -> str:
+        return self._written
+
+
 class Entry(NamedTuple):
     """Captions of one video or segment. Entries for the same one are merged."""
 
@@ -85,7 +95,9 @@ class Document:
         return self.parse_json() if _JSON_START.match(self.text) else None
 
     def parse_json(self, make_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
-        decoder = json.JSONDecoder(strict=False, object_pairs_hook=make_object)
+        decoder = json.JSONDecoder(
+            strict=False, object_pairs_hook=make_object, parse_float=_Written
+        )
         values, end = [], 0
         try:
             while (start := _after_space(self.text, end)) < len(self.text):

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vidcap.corpus.clips import Clip
-from vidcap.corpus.names import VIDEO_EXTENSIONS, base_name, normal_name, walk, without_extension
+from vidcap.corpus.names import (
+    VIDEO_EXTENSIONS,
+    base_name,
+    folders,
+    normal_name,
+    walk,
+    without_extension,
+)
 from vidcap.errors import VidcapError
 
 __all__ = ["VIDEO_EXTENSIONS", "Located", "locate_videos", "video_files"]
@@ -38,10 +45,18 @@ def locate_videos(
 
     stems = {file: stem(file) for file in _listing(folder, suffixes)}
     wanted = {clip.video: stem(clip.video) for clip in clips}
+    named = {part for name in wanted.values() for part in folders(name)}
+    present = _folders_under(folder, stems.values()) if named else set()
+
+    def elsewhere(video: str, file: str) -> bool:
+        """Whether the name's folder is here too, or the file's is one that others name."""
+        stated, real = folders(wanted[video]), folders(stems[file])
+        return bool((stated - real) & present or (real - stated) & named)
+
     found: dict[str, str] = {}
     # Only files that no exact name claims can match loosely: "7" never takes the file of "007".
     for spell in (str, _loosely):
-        found |= _match(folder, wanted, stems, spell)
+        found |= _match(folder, wanted, stems, spell, elsewhere)
         taken = set(found.values())
         wanted = {video: name for video, name in wanted.items() if video not in found}
         stems = {file: name for file, name in stems.items() if file not in taken}
@@ -61,13 +76,23 @@ def _listing(folder: Path, suffixes: Collection[str]) -> list[str]:
     return sorted(file for file in walk(folder) if file.lower().endswith(endings))
 
 
+def _folders_under(folder: Path, files: Iterable[str]) -> set[str]:
+    """Their names: of the empty ones too, and of those behind links."""
+    walked = (normal_name(name).casefold() for _, names, _ in os.walk(folder) for name in names)
+    return {*walked, *(part for file in files for part in folders(file))}
+
+
 def _loosely(name: str) -> str:
     """Spreadsheets drop a number's leading zeros, and Windows ignores case."""
     return re.sub(r"(?<![^/])0+(?=\d+$)", "", name.casefold())
 
 
 def _match(
-    folder: Path, wanted: dict[str, str], stems: dict[str, str], spell: Callable[[str], str]
+    folder: Path,
+    wanted: dict[str, str],
+    stems: dict[str, str],
+    spell: Callable[[str], str],
+    elsewhere: Callable[[str, str], bool],
 ) -> dict[str, str]:
     """From each video to its file, where one's path ends as the other's does."""
     whole, ending = defaultdict(list), defaultdict(list)
@@ -82,10 +107,11 @@ def _match(
     for video, name in wanted.items():
         name, *shorter = _tails(spell(name))
         files = whole.get(name) or ending.get(name)
-        # The annotations may name folders that are not here; but dogs/1 is never cats/1.
-        files = files or next((whole[tail] for tail in shorter if tail in whole), None)
-        if not files and shorter and shared[shorter[-1]] == 1:
-            files = next((ending[tail] for tail in shorter if tail in ending), None)
+        if not files:  # The annotations may name folders that are not here.
+            near = next((whole[tail] for tail in shorter if tail in whole), [])
+            if not near and shorter and shared[shorter[-1]] == 1:
+                near = next((ending[tail] for tail in shorter if tail in ending), [])
+            files = [file for file in near if not elsewhere(video, file)]
         if not files:
             continue
         file = _only(folder, video, files)

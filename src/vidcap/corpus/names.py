@@ -31,6 +31,11 @@ def base_name(name: str) -> str:
     return name.rpartition("/")[2]
 
 
+def folders(name: str) -> set[str]:
+    """The folders in a normal name, whatever their case."""
+    return set(name.casefold().split("/")[:-1])
+
+
 def is_hidden(name: str) -> bool:
     """What systems and editors leave beside people's files."""
     return name.startswith((".", "~$")) or name == "__MACOSX"

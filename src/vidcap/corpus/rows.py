@@ -3,9 +3,9 @@
 import csv
 import datetime
 import io
+import re
 import warnings
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -34,42 +34,40 @@ def first_rows(document: Document, delimiter: str) -> list[Row]:
 
 def text_rows(document: Document, delimiter: str, first_line: int) -> list[Row]:
     """The rows that are not blank, from a line on."""
-    text = document.text.split("\n", first_line - 1)[-1]
-    if delimiter != "\t":
-        return list(_parse(document, text, delimiter, first_line, quoted=True))
-    # Spreadsheets quote cells in tab-separated files; programs mostly leave quotes as they are.
-    plain = list(_parse(document, text, delimiter, first_line, quoted=False))
-    try:
-        rows = list(_parse(document, text, delimiter, first_line, quoted=True))
-    except VidcapError:
-        return plain
-    # If every line is a whole row by itself, a quote that spans lines was only a stray one.
-    whole = len({len(cells) for _, cells in (*plain, *rows)}) == 1
-    return plain if whole and len(plain) > len(rows) else rows
+    lines, index, rows = document.text.split("\n"), first_line - 1, []
+    while index < len(lines):
+        rest = (lines[each] + "\n" for each in range(index, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        problem = None
+        try:
+            cells, taken = next(reader), reader.line_num
+            if taken > 1 and _swallows(lines[index : index + taken], delimiter, len(cells)):
+                problem = (
+                    f"a quote runs on to line {index + taken}, over what look like other rows. "
+                    "Remove the quote if it is a stray one, or else put the caption on one line."
+                )
+        except csv.Error as error:
+            problem = (
+                f"a quote is not closed, or a cell is far too long ({error}). Put quotes around "
+                "the whole cell, and double those inside it."
+            )
+        if problem and delimiter != "\t":
+            raise document.error(problem, f"line {index + 1}")
+        if problem:  # Programs that write tabs mostly leave quotes as they are.
+            cells, taken = [cell.lstrip(" ") for cell in lines[index].split("\t")], 1
+        if any(map(str.strip, cells)):
+            rows.append((index + 1, cells))
+        index += taken
+    return rows
 
 
-def _parse(
-    document: Document, text: str, delimiter: str, first: int, quoted: bool
-) -> Iterator[Row]:
-    reader = csv.reader(
-        io.StringIO(text),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = first
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield line, cells
-            line = first + reader.line_num
-    except csv.Error as error:
-        raise document.error(
-            f"a quote is not closed, or a cell is far too long ({error}). Put quotes around the "
-            "whole cell, and double those inside it.",
-            f"line {line}",
-        ) from error
+def _swallows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether the later lines of one quoted row look like rows themselves."""
+    mark = re.escape(delimiter)
+    if delimiter != "\t" and not lines[0].partition(delimiter)[2].startswith(" "):
+        mark += r"(?! |(?<=\d,)\d{3}\b(?!,))"  # Not as prose has it: "then, 1,000 more".
+    first, *middle, last = (len(re.findall(mark, line)) >= max(1, width - 1) for line in lines)
+    return any(middle) or (first and last)
 
 
 @lru_cache(maxsize=1)  # Detection reads it first.
@@ -114,6 +112,20 @@ def _shown(cell: Any) -> str:
     if isinstance(value, datetime.time):
         # Excel takes a typed 1:15 for hours and minutes, but shows it as it was meant.
         return value.isoformat("auto" if "s" in cell.number_format else "minutes")
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return _date(value, cell.number_format)
+    if isinstance(value, int | float) and re.fullmatch(r"0\.0+", cell.number_format):
+        padded = f"{value:.{len(cell.number_format) - 2}f}"  # 1.10 is not the id 1.1.
+        return padded if float(padded) == value else str(value)
     if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
         return str(int(value)).zfill(len(cell.number_format) * (set(cell.number_format) == {"0"}))
     return str(value)
+
+
+def _date(day: datetime.date, format: str) -> str:
+    format = format.lower().removesuffix(";@").replace("\\", "")
+    if format == "mm-dd-yy" or not re.fullmatch(r"[ymd._ -]+", format):  # As the locale likes.
+        format = "yyyy-mm-dd"
+    parts = {"d": str(day.day), "m": str(day.month), "dd": "%d", "mm": "%m", "yy": "%y"}
+    parts |= {"ddd": "%a", "dddd": "%A", "mmm": "%b", "mmmm": "%B"}
+    return day.strftime(re.sub("y+|m+|d+", lambda code: parts.get(code[0], "%Y"), format))

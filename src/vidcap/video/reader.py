@@ -31,6 +31,7 @@ class Reader:
     def __init__(self, path: Path, container: InputContainer) -> None:
         self.path, self._container = path, container
         self._format = container.format.name.partition(",")[0]
+        self._start = max(0, container.start_time or 0) / av.time_base
         streams = [
             s for s in container.streams.video if Disposition.attached_pic not in s.disposition
         ]
@@ -61,7 +62,9 @@ class Reader:
         if self._format == "avi":  # FFmpeg shortens a truncated AVI's duration to fit.
             return float(self._stream.frames * (self._stream.time_base or 0))
         if self._format in _INDEXED and self._container.duration:
-            return self._container.duration / av.time_base
+            # Some writers count from time 0 and some from the first frame: take the shorter.
+            stated = self._container.duration / av.time_base
+            return stated - self._start if stated > self._start else stated
         return None
 
     def frames(self, start: float | None = None) -> Iterator[Shown[av.VideoFrame]]:
@@ -124,7 +127,7 @@ class Reader:
                     yield from self._stream.decode(packet)
                 except av.InvalidDataError:
                     broken += 1
-        stated = self.stated_length
+        stated, reached = self.stated_length, max(0.0, reached - self._start)
         if stated and (cut or reached < stated - max(0.5, 0.02 * stated)):
             raise BadVideoError(self.path, f"it is truncated at {reached:.1f} s of {stated:.1f} s")
         if broken > MAX_BROKEN_SHARE * packets:

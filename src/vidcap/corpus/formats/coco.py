@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from vidcap.corpus.clips import Split
+from vidcap.corpus.columns import SPAN, columns, heading_key
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
+from vidcap.corpus.formats.records import Placed, record_entries
 from vidcap.corpus.names import base_name
 from vidcap.corpus.values import captions_by, field, first_has, section, text
 
@@ -41,9 +44,10 @@ class Coco(FileFormat):
                 "Add it there, or remove its annotations."
             )
         standard = _msrvtt_splits(document, list(images))
+        plain = {}
         for id, (image, place) in images.items():
             name, split = (text(image.get(key), document, place) for key in ("file_name", "split"))
-            yield Entry(
+            plain[id] = Entry(
                 name or id,
                 captions.get(id, []),
                 split or standard.get(id),
@@ -51,6 +55,46 @@ class Coco(FileFormat):
                 file=document.name,
                 place=place,
             )
+        annotations = section(document, "annotations") if labelled else []
+        details = {id: _details(image, but="split") for id, (image, _) in images.items()}
+        if not any(details.values()) and not any(map(_details, annotations)):
+            yield from plain.values()
+            return
+        records: list[Placed] = [
+            (plain[id].place, {"video": id, "caption": None, **details[id]})
+            for id in images
+            if id not in captions
+        ]
+        for number, each in enumerate(annotations, 1):
+            place = f'item {number} of "annotations"'
+            id = field(each, "image_id", document, place)
+            record = {"video": id, "caption": each["caption"], **details[id], **_details(each)}
+            records.append((place, record))
+        by_place = {place: plain[record["video"]] for place, record in records}
+        for entry in record_entries(records, document):
+            image_entry = by_place[entry.place]
+            entry = entry._replace(video=image_entry.video, alias=image_entry.alias)
+            yield entry
+            if image_entry.split:  # Apart, so that two splits for one video are noticed.
+                yield entry._replace(captions=(), split=image_entry.split, place=image_entry.place)
+
+
+def _details(record: dict[str, Any], but: str = "") -> dict[str, Any]:
+    """What an image or an annotation may say of its split, group or segment."""
+    return {key: record[key] for key in _detail_keys(tuple(record)) if key != but}
+
+
+@lru_cache(maxsize=64)
+def _detail_keys(keys: tuple[str, ...]) -> list[str]:
+    header = columns(keys)
+    told = {i for role in ("split", "group", "start", "end") for i in header.roles.get(role, ())}
+    return [
+        key
+        for index, key in enumerate(keys)
+        if index in told | header.doubtful.keys()
+        or key == "dataset"
+        or SPAN.fullmatch(heading_key(key))
+    ]
 
 
 def _msrvtt_splits(document: Document, ids: list[str]) -> dict[str, Split]:

@@ -1,14 +1,15 @@
 """A user's own JSON or JSON Lines: records, or a mapping from each video to its captions."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from vidcap.corpus.columns import columns, seconds
+from vidcap.corpus.columns import SPAN, Columns, columns, heading_key, seconds
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
+from vidcap.corpus.settle import settle
 from vidcap.corpus.splits import SPLIT_NAMES
 from vidcap.corpus.values import text
 
@@ -27,17 +28,43 @@ class Records(FileFormat):
     def entries(self, document: Document) -> Iterator[Entry]:
         if not self.recognises(document):
             raise document.error("no records have `video` and `caption`. Check `format`.")
-        checked = set()
-        for place, record in _records(document.parse_json(partial(_object, document))):
-            if not isinstance(record, dict):
-                raise document.error("this should be an object with `video` and `caption`.", place)
-            header = columns(tuple(record))
-            if header.headings not in checked:
-                checked.add(header.headings)
-                header.check(document, place)
-                if not header.complete and not header.lists_videos and "video" in header.roles:
-                    document.warn(f"{place} has no `caption`, only {', '.join(record)}.")
-            yield from _entries(record, document, place)
+        return record_entries(_records(document.parse_json(partial(_object, document))), document)
+
+
+def record_entries(placed: Iterable[Placed], document: Document) -> Iterator[Entry]:
+    """Records with the same keys are read as one table."""
+    records = list(placed)
+    tables: dict[tuple[str, ...], list[Placed]] = defaultdict(list)
+    for place, record in records:
+        if not isinstance(record, dict):
+            raise document.error("this should be an object with `video` and `caption`.", place)
+        tables[tuple(record)].append((place, record))
+    headers = {}
+    for keys, table in tables.items():
+        place, rows = table[0][0], [_shown(record) for _, record in table]
+        header = headers[keys] = settle(columns(keys), rows, document, place)
+        if not header.complete and not header.lists_videos and "video" in header.roles:
+            document.warn(f"{place} has no `caption`, only {', '.join(keys)}.")
+    for place, record in records:
+        yield from _entries(record, headers[tuple(record)], document, place)
+
+
+def _shown(record: dict[str, Any]) -> list[str]:
+    span = _span_key(record)
+    return ["" if each is None or key == span else str(each) for key, each in record.items()]
+
+
+def _span_key(record: dict[str, Any]) -> str | None:
+    """The key of a [start, end], or of a list with one for each caption."""
+    if "timestamps" in record:
+        return "timestamps"
+    lists = (key for key, each in record.items() if each and isinstance(each, list))
+    key = next((key for key in lists if SPAN.fullmatch(heading_key(key))), None)
+    if key is None or "start" in columns(tuple(record)).roles:
+        return None
+    first = record[key][0]
+    is_pair = len(record[key]) == 2 and not isinstance(first, dict)
+    return key if is_pair or isinstance(first, list) else None
 
 
 def _object(document: Document, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -114,8 +141,10 @@ def _is_captioned(value: Any) -> bool:
     return value is None or (isinstance(value, str) and (" " in value or not value.isascii()))
 
 
-def _entries(record: dict[str, Any], document: Document, place: str) -> Iterator[Entry]:
-    header, values = columns(tuple(record)), list(record.values())
+def _entries(
+    record: dict[str, Any], header: Columns, document: Document, place: str
+) -> Iterator[Entry]:
+    values = list(record.values())
     cells = [""] * len(values)
     captions: list[Any] = []
     for role, indices in header.roles.items():
@@ -125,23 +154,36 @@ def _entries(record: dict[str, Any], document: Document, place: str) -> Iterator
             else:
                 cells[index] = text(values[index], document, place)
     entry = header.entry(cells, document, place)
-    if "timestamps" in record:  # ActivityNet Captions' layout: a [start, end] for each sentence.
-        spans = record["timestamps"]
-        if not isinstance(spans, list) or len(spans) != len(captions):
-            raise document.error('"timestamps" needs a [start, end] for each caption.', place)
-        for caption, span in zip(captions, spans, strict=True):
-            if not isinstance(span, list) or len(span) != 2:
-                raise document.error(f"the timestamp {span} should be [start, end].", place)
-            start, end = (seconds(text(time, document, place), document, place) for time in span)
-            yield entry._replace(captions=[text(caption, document, place)], start=start, end=end)
-        return
+    if key := _span_key(record):
+        spans = record[key]
+        if isinstance(spans, list) and len(spans) == 2 and not isinstance(spans[0], list):
+            entry = _during(entry, spans, document, place)
+        elif isinstance(spans, list) and len(spans) == len(captions):  # As in ActivityNet Captions.
+            for caption, span in zip(captions, spans, strict=True):
+                part = entry._replace(captions=[text(caption, document, place)])
+                yield _during(part, span, document, place)
+            return
+        else:
+            raise document.error(f'"{key}" needs a [start, end] for each caption.', place)
     nested = [each for each in captions if isinstance(each, dict)]
     for inner in nested:  # Captions with keys of their own, perhaps a start and an end.
         if "caption" not in columns(tuple(inner)).roles:
             raise document.error(f"{str(inner)[:60]} has no `caption`. Rename its key.", place)
-        for part in _entries(inner, document, place):
+        inner = {k: each for k, each in inner.items() if "video" not in columns((k,)).roles}
+        own = settle(columns(tuple(inner)), [_shown(inner)], document, place)
+        for part in _entries(inner, own, document, place):
             timed = entry if part.start is None and part.end is None else part
-            yield entry._replace(captions=part.captions, start=timed.start, end=timed.end)
+            whole = entry._replace(captions=part.captions, start=timed.start, end=timed.end)
+            yield whole
+            if part.split:
+                yield whole._replace(captions=(), split=part.split)
     plain = [text(each, document, place) for each in captions if not isinstance(each, dict)]
     if plain or not nested:
         yield entry._replace(captions=plain)
+
+
+def _during(entry: Entry, span: Any, document: Document, place: str) -> Entry:
+    if not isinstance(span, list) or len(span) != 2:
+        raise document.error(f"the timestamp {span} should be [start, end].", place)
+    start, end = (seconds(text(time, document, place), document, place) for time in span)
+    return entry._replace(start=start, end=end)

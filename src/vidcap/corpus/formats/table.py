@@ -1,15 +1,18 @@
 """A user's own table: CSV, TSV or xlsx."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
-from vidcap.corpus.columns import Columns, columns, heading_key
+from vidcap.corpus.columns import Columns, columns, heading_key, is_heading
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
 from vidcap.corpus.names import without_extension
 from vidcap.corpus.rows import DELIMITERS, HEADER_WITHIN, Row, first_rows, sheets, text_rows
+from vidcap.corpus.settle import settle
 from vidcap.corpus.splits import SPLIT_NAMES, split_in_name
 
 _NO_HEADER = "no header row names a `video` and a `caption` column."
+_PREAMBLE_ROWS = 5
 
 
 class Table(FileFormat):
@@ -25,6 +28,7 @@ class Table(FileFormat):
             delimiter, line, header = layout
             if not line:
                 document.warn(f"it has no header, so it is read as: {', '.join(header.headings)}.")
+            _note_preamble(document, "line", first_rows(document, delimiter), line)
             yield from _entries(
                 document, "line", (line, header), text_rows(document, delimiter, line + 1)
             )
@@ -34,6 +38,7 @@ class Table(FileFormat):
             found = _header(rows, True) or _header(rows)
             if found:
                 split = split_in_name(title) if len(book) > 1 else None
+                _note_preamble(document, f'sheet "{title}", row', rows, found[0])
                 body = [row for row in rows if row[0] > found[0]]
                 for entry in _entries(document, f'sheet "{title}", row', found, body):
                     yield entry._replace(split=entry.split or split)
@@ -44,11 +49,37 @@ class Table(FileFormat):
 def _header(rows: list[Row], complete: bool = False) -> tuple[int, Columns] | None:
     """The row that heads videos and captions; or, unless `complete`, a bare list of videos."""
     for index, (line, cells) in enumerate(rows[:HEADER_WITHIN]):
-        width = max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=0)
-        header = columns(tuple(cell.strip() for cell in cells[:width]))
+        header = _headings(cells)
+        if header.complete:
+            # "Name,Description" may head a few lines about the data, above the table itself.
+            vague = heading_key(cells[header.roles["video"][0]]) in ("id", "name", "key")
+            below = rows[index : index + 2 + (_PREAMBLE_ROWS if vague else 0)]
+            later = (row for above, row in pairwise(below) if _is_header(row, above[0]))
+            for number, other in later:
+                if _headings(other).headings != header.headings:
+                    return number, _headings(other)
         if header.complete or (not complete and index == 0 and header.lists_videos):
             return line, header
     return None
+
+
+def _headings(cells: list[str]) -> Columns:
+    width = max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=0)
+    return columns(tuple(cell.strip() for cell in cells[:width]))
+
+
+def _is_header(row: Row, line_above: int) -> bool:
+    """Whether a row under one header looks like another."""
+    line, cells = row
+    return (line > line_above + 1 or is_heading(cells[0])) and _headings(cells).complete
+
+
+def _note_preamble(document: Document, unit: str, rows: list[Row], header_line: int) -> None:
+    if any(_headings(cells).complete for line, cells in rows if line < header_line):
+        document.warn(
+            f"the table is taken to start at {unit} {header_line}. If the rows above it are "
+            "captions too, put them under that header."
+        )
 
 
 def _layout(document: Document) -> tuple[str, int, Columns] | None:
@@ -81,10 +112,17 @@ def _entries(
     document: Document, unit: str, found: tuple[int, Columns], rows: list[Row]
 ) -> Iterator[Entry]:
     header_line, header = found
-    header.check(document, f"{unit} {header_line}")
     width, keys = len(header.headings), [heading_key(heading) for heading in header.headings]
-    for line, cells in rows:
+    body = []
+    for (above, _), (line, cells) in pairwise([(header_line, list[str]()), *rows]):
         place = f"{unit} {line}"
+        again = heading_key(cells[0]) == keys[0] and list(map(heading_key, cells[:width])) == keys
+        if not again and _is_header((line, cells), above):
+            raise document.error(
+                "this looks like a second header. Keep one table in a file; or, if it is a "
+                "caption, add the video's extension to its name.",
+                place,
+            )
         if any(map(str.strip, cells[width:])):
             raise document.error(
                 f"the row has more cells than the {width} headings. Put quotes around a caption "
@@ -92,9 +130,7 @@ def _entries(
                 place,
             )
         lone = cells[0].strip() if width > 1 and not any(map(str.strip, cells[1:])) else ""
-        if lone.startswith("# ") or (
-            heading_key(cells[0]) == keys[0] and list(map(heading_key, cells[:width])) == keys
-        ):
+        if again or lone.startswith("# "):
             continue  # A comment; or the header again, where two files were joined.
         if len(cells) == 1 and unit == "line" and " " in lone == without_extension(lone):
             raise document.error(
@@ -102,7 +138,10 @@ def _entries(
                 "caption that spans lines.",
                 place,
             )
-        entry = header.entry(cells + [""] * (width - len(cells)), document, place)
+        body.append((line, cells + [""] * (width - len(cells))))
+    header = settle(header, [cells for _, cells in body], document, f"{unit} {header_line}")
+    for line, cells in body:
+        entry = header.entry(cells, document, f"{unit} {line}")
         is_total = line == rows[-1][0] and heading_key(cells[0]) in ("total", "sum")
         if not is_total or any(caption.strip(" 0123456789") for caption in entry.captions):
             yield entry
