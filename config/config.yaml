@@ -21,9 +21,9 @@ features:
     backbone: { name: transformers, model: openai/clip-vit-base-patch32 }
     frames: 12
     sampling: even
-  siglip:
+  siglip: # stronger, for three times the arithmetic
     backbone: { name: transformers, model: google/siglip-base-patch16-224 }
-    frames: 12
+    frames: 4
     sampling: even
   resnet18: # the quickest
     backbone: { name: timm, model: timm/resnet18.a1_in1k }
@@ -70,6 +70,12 @@ systems:
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos
   nearest: { consensus: {} } # ...over those that look like this one
+
+  # What we recommend. docs/results.md has the evidence for each part.
+  best:
+    preferred_features: [siglip, dinov2] # unless the dataset names its own
+    captioner: { name: lstm_attention, tied_embeddings: true, dropout: 0.4 }
+    consensus: { discount: 2, splices: 2 }
 
 # Datasets. A new one needs only `annotations` and `videos`.
 # The addresses are as public projects give them, and have not been checked.

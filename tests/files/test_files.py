@@ -73,6 +73,8 @@ def test_a_code_digest_follows_imports_and_ignores_prose(tmp_path, monkeypatch):
     assert digest('"""Layers."""\n\nWIDTH = (8)  # Small.\n', unused="x = 1") == first
     assert digest("WIDTH = 9\n") != first
     assert "lab" not in sys.modules
+    with pytest.raises(VidcapError, match=r"layers\.py, line 2"):
+        digest("WIDTH = 9\nDEPTH =")
 
 
 def test_jobs_side_by_side_take_different_gpus_and_free_them_when_killed(tmp_path):

@@ -98,9 +98,11 @@ def test_a_long_pair_is_cut_to_fit(tiny):
 
 def test_a_verdict_at_beta_depends_on_neither_batch_nor_cache(tiny, tmp_path, monkeypatch):
     class Noisy:
-        batch_pairs = 48
+        batch_pairs, can_be_rough = 48, True
 
-        def log_odds(self, pairs):
+        def log_odds(self, pairs, rough):
+            if rough:
+                return np.full(len(pairs), -0.2, np.float32)
             return np.full(len(pairs), 1e-5 if len(pairs) == 1 else -1e-5, np.float32)
 
     monkeypatch.setattr(Entailment, "model", Noisy())

@@ -46,6 +46,7 @@ def test_projects_share_a_cache_and_cleaning_spares_the_others_data(project, fre
     assert "results/cache/features" in listed and "would be freed" in listed
     assert stored(cache, "features") == 28
 
+    (fresh / ".snakemake/locks").mkdir(exist_ok=True)
     (fresh / ".snakemake/locks/0.output.lock").touch()
     assert f"Snakemake is running in {fresh.folder}" in project.vidcap("clean", fails=True)
     (fresh / ".snakemake/locks/0.output.lock").unlink()

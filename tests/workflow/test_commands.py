@@ -35,7 +35,7 @@ def test_table_shows_the_systems_that_have_finished(project):
 def test_keep_spares_finished_results_and_records_it(project, tmp_path):
     project = project.with_own_source(tmp_path / "upgraded")
     for module in ("models/lstm_attention", "features/encoder"):
-        edit(project.source / f"src/vidcap/{module}.py", "\nclass ", "\nNEW = 1\nclass ")
+        edit(project.source / f"src/vidcap/{module}.py", "\nfrom ", "\nNEW = 1\nfrom ")
     assert re.search(r"Kept +4 x extract_features", project.vidcap("keep", "--reason", "a rename"))
     assert project.pending() == set()
     record = project.read_json("results/provenance/train_xe/mine.xe.1.json")

@@ -52,7 +52,7 @@ def test_bad_videos_are_reported_and_the_run_goes_on(project):
     output = project.snakemake(TABLE)
 
     report = (project / "results/mine/data_report.tsv").read_text()
-    assert re.search(r"clip0000.*train.*empty", report) and re.search(r"clip0005.*test", report)
+    assert re.search(r"train.clip0000.*empty", report) and re.search(r"test.clip0005", report)
     assert {row["split"]: row["videos"] for row in project.read_tsv(TABLE)} == {
         "val": "4",
         "test": "3",

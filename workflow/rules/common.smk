@@ -8,7 +8,7 @@ from wiring.stamps import digested, only, untracked, without
 ENVIRONMENT = "../../envs/vidcap.yaml"
 
 with plain_errors():
-    project = Project(config, may_download=not workflow.dryrun)
+    project = Project(config, may_download=not workflow.output_settings.dryrun)
 
 jobs = Jobs(project, workflow)
 planned, job, needs = jobs.planned, jobs.job, jobs.needs

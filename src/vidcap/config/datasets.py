@@ -31,7 +31,7 @@ class DatasetSettings(Settings):
     annotations: OneOrMore[str | Download] = ()
     videos: str | Download | None = None
     format: AnnotationFormat | None = None
-    synthetic: Annotated[int, Field(ge=20)] | None = None  # Render this many clips instead.
+    synthetic: Annotated[Count, Field(ge=20)] | None = None  # Render this many clips instead.
     download: bool = False  # Take the data from `addresses`.
     addresses: dict[Literal["annotations", "videos"], OneOrMore[Download]] = Field(
         default_factory=dict
@@ -41,12 +41,12 @@ class DatasetSettings(Settings):
     caption_unlisted: bool = True
     train_captions: Count | None = None  # Keep only so many of each training video's captions.
 
-    systems: Distinct[str] = ("constant", "nearest", "xe")
+    systems: Distinct[str] = ("constant", "nearest", "xe", "best")
     seeds: Distinct[Whole] = (1, 2, 3)
     features: Distinct[str] = ("dinov2",)
     size: Literal["auto", "paper"] = "auto"
     shards: Count = 4
-    folds: Annotated[int, Field(ge=2)] = 5
+    folds: Annotated[Count, Field(ge=2)] = 5
     ablation: Distinct[str] | None = None  # The ablation table's rows, if not `systems`.
     entities: EntitySettings = EntitySettings()
     tagger: TaggerSettings = TaggerSettings()

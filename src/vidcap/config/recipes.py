@@ -66,8 +66,8 @@ def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) 
     paper = _PAPERS.get(captioner or "", {})
     if size is None or not size.is_small:
         return paper
-    # About 84,000 captions in all, whatever their number, under a rate that decays to nothing.
-    epochs = min(max(round(84_000 / max(size.captions, 1)), 6), 30)
+    # About 60,000 captions in all, whatever their number, under a rate that decays to nothing.
+    epochs = min(max(round(60_000 / max(size.captions, 1)), 6), 30)
     hidden, rate = (128, 1e-2) if size.videos < 2000 else (256, 5e-3)
     batch = {"batch_videos": 4 if size.is_tiny else 16, "clip_norm": 5}
     small: Raw = {
@@ -80,7 +80,7 @@ def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) 
             "epochs": epochs,
             "patience": epochs,
         },
-        "rl": batch | {"learning_rate": 2e-4, "epoch_captions": 4, "epochs": 6, "patience": 6},
+        "rl": batch | {"learning_rate": 1e-3, "epoch_captions": 4, "epochs": 3},
     }
     if fine_tunes or captioner is None or captioner not in CAPTIONERS.entries:
         return merge(paper, small)  # The sizes are the source model's, or the user's class's.

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 
 # Settings reach a stage as values, and file handling changes no result.
@@ -50,7 +51,10 @@ def _locate(module: str) -> Path | None:
 
 @cache
 def _parse(path: Path, package: str) -> tuple[str, tuple[str, ...]]:
-    tree = ast.parse(path.read_bytes(), path)
+    try:
+        tree = ast.parse(path.read_bytes(), path)
+    except SyntaxError as error:
+        raise VidcapError(f"{path}, line {error.lineno}: {error.msg}. Mend the code.") from None
     _strip(tree)
     return digest(ast.unparse(tree)), tuple(_imports(tree, package))
 

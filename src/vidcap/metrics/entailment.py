@@ -5,7 +5,6 @@
 The penalty asks only whether Ent(w) >= beta, which the first such reference settles.
 """
 
-import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, compress
@@ -29,6 +28,8 @@ if TYPE_CHECKING:
 # Rounding makes a pair's log-odds depend on its batch, by about 1e-5. A pair that is this near to
 # a threshold is run again alone, so that no verdict depends on a batch or on what is cached.
 BORDERLINE = 5e-4
+# In bfloat16 they are off by up to about 0.05. A pair this near is run in float32 too.
+ROUGH_MARGIN = 0.5
 
 
 def log_odds_of(probability: float) -> float:
@@ -52,15 +53,14 @@ class Entailment:
         self, captions: Sequence[str], references: Sequence[Sequence[str]], beta: float
     ) -> NDArray[np.bool_]:
         """For each caption, whether one of its references entails it. None entails an empty one."""
-        threshold = np.array([log_odds_of(beta)])
+        threshold = log_odds_of(beta)
         queues = [likeliest_first(*case) for case in zip(captions, references, strict=True)]
         pairs = list(dict.fromkeys(chain.from_iterable(queues)))
-        cached = zip(pairs, self._cache.get(pairs).tolist(), strict=True)
-        asked = [pair for pair, odds in cached if not math.isnan(odds)]
-        answers: dict[Pair, int] = {}
+        asked = list(compress(pairs, ~np.isnan(self._cached(pairs))))
+        answers: dict[Pair, bool] = {}
         verdicts = np.zeros(len(queues), bool)
         while True:
-            answers.update(zip(asked, self.levels(asked, threshold).tolist(), strict=True))
+            answers.update(zip(asked, self._reach(asked, threshold).tolist(), strict=True))
             for row, queue in enumerate(queues):
                 verdicts[row] |= any(map(answers.get, queue))
                 queue[:] = [] if verdicts[row] else [pair for pair in queue if pair not in answers]
@@ -89,6 +89,7 @@ class Entailment:
         """Add the new answers to the cache folder."""
         if self.pairs_run:
             self._cache.save()
+            self._rough_cache.save()
 
     @cached_property
     def model(self) -> "NliModel":
@@ -104,10 +105,34 @@ class Entailment:
 
     @cached_property
     def _cache(self) -> PairCache:
+        return self._open_cache("")
+
+    @cached_property
+    def _rough_cache(self) -> PairCache:
+        return self._open_cache(".bfloat16")
+
+    def _open_cache(self, suffix: str) -> PairCache:
         if self._cache_folder is None:
             return PairCache(None)
         model = self._snapshot.revision or ContentDigests().of(self._snapshot.folder)
-        return PairCache(self._cache_folder / model)
+        return PairCache(self._cache_folder / f"{model}{suffix}")
+
+    def _cached(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        odds = self._cache.get(pairs)
+        return np.where(np.isnan(odds), self._rough_cache.get(pairs), odds)
+
+    def _reach(self, pairs: Sequence[Pair], threshold: float) -> NDArray[np.bool_]:
+        """Whether each pair's log-odds reach the threshold. Rough ones settle the clear cases."""
+        odds = self._cached(pairs)
+        unknown = np.isnan(odds)
+        if unknown.any() and self.model.can_be_rough:
+            new = list(compress(pairs, unknown))
+            odds[unknown] = self._run(new, rough=True)
+            self._rough_cache.put(new, odds[unknown])
+        reached = odds >= threshold
+        unclear = ~(abs(odds - threshold) > ROUGH_MARGIN)
+        reached[unclear] = self.levels(list(compress(pairs, unclear)), np.array([threshold]))
+        return reached
 
     def _log_odds(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         odds = self._cache.get(pairs)
@@ -119,6 +144,6 @@ class Entailment:
             odds[unknown] = [found[pair] for pair in compress(pairs, unknown)]
         return odds
 
-    def _run(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+    def _run(self, pairs: Sequence[Pair], rough: bool = False) -> NDArray[np.float32]:
         self.pairs_run += len(pairs)
-        return self.model.log_odds(pairs)
+        return self.model.log_odds(pairs, rough)

@@ -50,9 +50,11 @@ class NliModel:
         self.network.eval().to(device)
         self.device = device
         self.batch_pairs = 48 if device.type == "cpu" else 512
+        # Whether bfloat16 is the faster. A CPU without its instructions emulates it slowly.
+        self.can_be_rough = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
-    def log_odds(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
-        """log(p / (1 - p)), where p = P(entailment | premise, hypothesis)."""
+    def log_odds(self, pairs: Sequence[Pair], rough: bool = False) -> NDArray[np.float32]:
+        """log(p / (1 - p)), where p = P(entailment | premise, hypothesis). Rough is bfloat16."""
         encoded = self.tokenizer(
             [premise for premise, _ in pairs],
             [hypothesis for _, hypothesis in pairs],
@@ -64,20 +66,21 @@ class NliModel:
         for rows in np.array_split(order, -(-len(pairs) // self.batch_pairs)):
             batch = {name: [column[row] for row in rows] for name, column in encoded.items()}
             padded = self.tokenizer.pad(batch, padding_side="right", return_tensors="pt")
-            odds[rows] = self.forward(padded).cpu().numpy()
+            odds[rows] = self.forward(padded, rough).cpu().numpy()
         return odds
 
     @torch.inference_mode()
-    def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """The log-odds of a padded batch on the CPU, in float32 even under a caller's autocast."""
+    def forward(self, batch: Mapping[str, Tensor], rough: bool = False) -> Tensor:
+        """The log-odds of a padded batch on the CPU. A caller's autocast is ignored."""
         inputs = {name: tensor.to(self.device) for name, tensor in batch.items()}
         logits: Tensor
-        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", enabled=False):
+        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, rough):
             if self.network.config.model_type in _PACKABLE:
                 real = batch["attention_mask"].flatten().nonzero()[:, 0]
                 logits = _packed_logits(self.network, inputs, real.to(self.device))
             else:
                 logits = self.network(**inputs).logits  # (B, classes)
+        logits = logits.float()
         others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
         return logits[:, self.entailment] - others.logsumexp(dim=1)
 

@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from vidcap.loop.masked import Masked
 
+# Adam moves each weight alike, so a wide row of unit variances would saturate the layer it enters.
+LONGEST_ROW = 4  # The root mean square of the rows' lengths.
+
 
 class Standardize(nn.Module):
     mean: Tensor
@@ -29,8 +32,9 @@ class Standardize(nn.Module):
         variance = (squares / count - mean**2).clip(min=0)
         # A unit that is nearly silent in training must not be magnified without bound later.
         floor = 0.01 * variance.mean() or 1.0
+        shrink = max(len(mean) / LONGEST_ROW**2, 1)
         self.mean.copy_(torch.from_numpy(mean))
-        self.deviation.copy_(torch.from_numpy(variance.clip(min=floor) ** 0.5))
+        self.deviation.copy_(torch.from_numpy((shrink * variance.clip(min=floor)) ** 0.5))
 
     def forward(self, features: Masked) -> Masked:
         values = (features.values - self.mean) / self.deviation
