@@ -67,6 +67,8 @@ systems:
   top50: { captioner: { name: topk_attention, k: 50 } }
   top100: { captioner: { name: topk_attention, k: 100 } }
 
+  joint_attention: { captioner: joint_attention } # the two papers joined
+
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos
   nearest: { consensus: {} } # ...over those that look like this one
@@ -75,7 +77,7 @@ systems:
   best:
     preferred_features: [siglip, dinov2] # unless the dataset names its own
     captioner: { name: lstm_attention, tied_embeddings: true, dropout: 0.4 }
-    consensus: { discount: 2, splices: 2 }
+    consensus: { discount: 2, splices: 2, sample_share: 0.2, fluency: 0.02 }
 
 # Datasets. A new one needs only `annotations` and `videos`.
 # The addresses are as public projects give them, and have not been checked.
@@ -107,6 +109,16 @@ datasets:
     shards: 32
     caption_unlisted: false
     entities: { miner: stanza }
+    overrides:
+      features:
+        siglip: &twelve_frames { frames: 12 }
+        dinov2: *twelve_frames
+      systems:
+        best: &full_size_best # untried at this size; add it to `systems`
+          features: [siglip, dinov2]
+          captioner: { hidden: 512, embedding: 256, standardize: true, unigram_start: true }
+          xe: { learning_rate: 1e-3, schedule: cosine, warmup_steps: 200, epochs: 12 }
+          seeds: [1, 2, 3]
 
   msvd:
     annotations: resources/msvd/annotations
@@ -130,7 +142,9 @@ datasets:
     entities: { miner: stanza }
     entailment: { penalty: 0.75 }
     overrides:
+      features: { siglip: *twelve_frames, dinov2: *twelve_frames }
       systems:
+        best: *full_size_best
         cider_rl:
           rl: { gamma: 0.9985, learning_rate: 1e-6 }
         cident_rl:
@@ -157,6 +171,13 @@ datasets:
     shards: 64
     caption_unlisted: false
     entities: { miner: stanza }
+    overrides:
+      systems:
+        best: # untried at this size; add it to `systems`
+          <<: *full_size_best
+          features: vatex_i3d
+          captioner:
+            { hidden: 512, embedding: 256, standardize: true, unigram_start: true, max_length: 30 }
 
   msrvtt800:
     annotations: resources/msrvtt800/videodatainfo.json
@@ -178,6 +199,7 @@ datasets:
       - top10
       - top50
       - top100
+      - best
     seeds: [1, 2, 3, 4, 5]
     caption_unlisted: false
     overrides:
@@ -192,3 +214,4 @@ datasets:
         top10: *one_seed
         top50: *one_seed
         top100: *one_seed
+        best: *one_seed

@@ -10,6 +10,6 @@ datasets:
     videos: videos
 
     # All else is optional. Network sizes follow from how much data you have.
-    # systems: [xe, cider_rl, cident_rl] # the rows of the table
+    # systems: [nearest, best, xe, cider_rl, cident_rl] # the rows of the table
     # seeds: [1, 2, 3] # a system is the ensemble of its seeds
-    # features: clip # or dinov2, siglip, resnet18, inception_v4
+    # features: resnet18 # the quickest; or dinov2, siglip, clip, inception_v4

@@ -3,7 +3,7 @@
 import re
 
 from tests.workflow.project import TABLE, counted, edit
-from tests.workflow.small import CONFIG
+from tests.workflow.small import add_videos
 from vidcap.features.file import FeatureFile
 
 
@@ -42,14 +42,15 @@ def test_keep_spares_finished_results_and_records_it(project, tmp_path):
     assert record["kept"][-1]["reason"] == "a rename"
 
     # A shard that is new fills a new store, and the split then draws on both.
-    project.configure_dataset(shards=CONFIG["datasets"]["mine"]["shards"] * 4)
+    project.configure_dataset(shards=8)
+    add_videos(project, 8, "val")
     output = project.snakemake("results/mine/features/tiny/val.h5")
     receipts = [
         project.read_json(f"results/mine/features/tiny/shards/val-{n}.json") for n in (0, 1)
     ]
     assert receipts[0]["store"] != receipts[1]["store"] and receipts[0]["keys"]
-    assert counted("Extracted", output) == len(receipts[1]["keys"]) > 0
-    assert len(FeatureFile(project / "results/mine/features/tiny/val.h5").ids) == 4
+    assert counted("Extracted", output) >= len(receipts[1]["keys"]) > 0
+    assert len(FeatureFile(project / "results/mine/features/tiny/val.h5").ids) == 12
 
 
 def test_keep_does_not_cover_a_later_change(project, tmp_path):

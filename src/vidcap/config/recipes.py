@@ -25,6 +25,7 @@ _PAPERS: dict[str, Raw] = {
     "entity_gru": _ENTITY_PAPER,
     "topk_attention": _ENTITY_PAPER,
     "transformer": merge(_ENTITY_PAPER, _TRANSFORMER),
+    "joint_attention": {"out_of_fold": True},
 }
 _SMALL_NETWORK: Raw = {
     "embedding": 128,
@@ -32,7 +33,9 @@ _SMALL_NETWORK: Raw = {
     "standardize": True,
     "unigram_start": True,
 }
+_GRU_ENCODER: Raw = {"xe": {"learning_rate": 3e-3}}  # At 1e-2 it saturates.
 _SMALL: dict[str, Raw] = {
+    **dict.fromkeys(("gru_attention", "topk_attention", "joint_attention"), _GRU_ENCODER),
     "transformer": {
         "captioner": {"layers": 2, "heads": 4, "feed_forward": 512, "dropout": 0.2},
         "text": {"bpe_merges": 2000, "min_count": 2},
