@@ -71,6 +71,18 @@ def small_student(references: Mapping[str, Sequence[str]]) -> DistilledEntailmen
         return DistilledEntailment.load(folder, CPU)
 
 
+def referring(
+    student: DistilledEntailment,
+    teacher: Entailment,
+    captions: Sequence[str],
+    references: Sequence[Sequence[str]],
+) -> DistilledEntailment:
+    """The student, set to refer the default share of such captions."""
+    odds = student.log_odds(captions, references) - student.shift - log_odds_of(SETTINGS.beta)
+    doubt = float(np.quantile(abs(odds), SETTINGS.distillation.referred_share))
+    return replace(student, doubt=doubt, teacher=teacher)
+
+
 def run() -> list[Row]:
     corpus, source = training_references()
     ids = [id for id in list(corpus)[:VIDEOS] for _ in range(SAMPLES)]
@@ -87,13 +99,9 @@ def run() -> list[Row]:
         f"{np.sum(found[0] != found[1])} entailment verdicts differ",
     )
     flops = sum(work) / ours
-    student = small_student(corpus)
-    # Refer the default share of these captions, to a teacher whose cache is cold.
-    odds = student.log_odds(captions, references) - student.shift - log_odds_of(SETTINGS.beta)
-    doubt = float(np.quantile(abs(odds), SETTINGS.distillation.referred_share))
-    teacher = Entailment(SETTINGS, CPU)
+    teacher = Entailment(SETTINGS, CPU)  # Its cache is cold.
     teacher.model = exact.model
-    student = replace(student, doubt=doubt, teacher=teacher)
+    student = referring(small_student(corpus), teacher, captions, references)
     fast = seconds(lambda: student.entailed(captions, references, SETTINGS.beta))
 
     count = len(captions)

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.entailment import referring
 from benchmarks.measure import Row, require, seconds
 from benchmarks.paper_size import ROWS, SETTINGS, WIDTH, WORDS, forward_flops, untrained
 from benchmarks.plain import PlainCaptioner
 from benchmarks.reward_data import training_references
-from vidcap.config.rewards import PenaltySettings
+from vidcap.config.rewards import EntailmentSettings, PenaltySettings
 from vidcap.config.text import TextSettings
 from vidcap.config.training import RlSettings, XeSettings
 from vidcap.corpus.clips import Clip, save_clips
@@ -22,8 +23,10 @@ from vidcap.loop.optimizer import Adam
 from vidcap.metrics.distilled import DistilledEntailment
 from vidcap.metrics.distilled_inputs import Lexicon
 from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
+from vidcap.metrics.entailment import Entailment
 from vidcap.models.lstm_attention import LstmAttention
 from vidcap.models.trained import TrainedModel
+from vidcap.search.ensemble import Ensemble
 from vidcap.text.vocabulary import Vocabulary
 from vidcap.training.data import Plan, SplitData, SplitFiles
 from vidcap.training.rl import RlTask
@@ -68,12 +71,18 @@ def _cross_entropy(model: TrainedModel, data: SplitData, source: str) -> Row:
 def _cident_step(model: TrainedModel, data: SplitData, source: str) -> Row:
     words = model.vocabulary.tokens
     network = EntailmentNetwork(torch.randn(len(words) + 1, MEANING + TOPIC)).eval()
-    judge = DistilledEntailment(network, Lexicon(words))
+    teacher, ids = Entailment(EntailmentSettings(), CPU), data.ids[:16]
+    teacher.probabilities(["a dog"], ["an animal"])  # Loads the model.
+    drawn = Ensemble([model]).sample([data.inputs.read(ids)], 4)
+    references = [data.references[id] for id in ids for _ in range(4)]
+    student = DistilledEntailment(network, Lexicon(words))
+    judge = referring(student, teacher, [each for video in drawn for each in video], references)
     times = []
     for entailment in (PenaltySettings(classifier="distilled"), None):
         task = RlTask(model, data, data, RlSettings(entailment=entailment), judge)
         times.append(_step_seconds(task, task.plan_epoch(np.random.default_rng(0))[:3]))
     note = f"lower is better; the baseline is a CIDEr step; untrained weights, {source}"
+    note += f"; {teacher.pairs_run / 3:.0f} pairs referred a step"
     return Row("cident_step", times[0], times[1], "s/step", note=note)
 
 
