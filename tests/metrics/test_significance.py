@@ -1,9 +1,11 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
 from vidcap.errors import VidcapError
 from vidcap.metrics.scores import Scores
-from vidcap.metrics.significance import Comparison, compare, intervals
+from vidcap.metrics.significance import compare, intervals
 from vidcap.metrics.totals import total
 
 
@@ -79,7 +81,8 @@ def test_systems_are_compared_on_the_videos_and_metrics_that_they_share():
     scores = simulate(np.random.default_rng(3), np.full(30, 0.6))
     fewer = part(scores, range(20))
     del fewer.statistics["METEOR"]
-    assert compare(scores, fewer) == dict.fromkeys(fewer.statistics, Comparison(0, 0, 0, 1))
+    found = {metric: astuple(each) for metric, each in compare(scores, fewer).items()}
+    assert found == dict.fromkeys(fewer.statistics, pytest.approx((0, 0, 0, 1), abs=1e-9))
     with pytest.raises(VidcapError, match="share no video"):
         compare(fewer, part(scores, range(20, 30)))
 

@@ -46,7 +46,7 @@ def world(videos):
 def asked(monkeypatch):
     pairs_run = []
 
-    def log_odds(self, pairs):
+    def log_odds(self, pairs, rough):
         pairs_run.extend(pairs)
         noise = 1e-6 * len(pairs)  # As rounding does, this depends on the batch.
         return np.float32([noise + (3 if rule(*pair) else -4) for pair in pairs])

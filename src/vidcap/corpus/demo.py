@@ -138,8 +138,8 @@ def _encode(scene: Scene, path: Path) -> None:
     import numpy as np
 
     with av.open(str(path), "w") as container:
-        # One thread, so that the bytes don't depend on the number of cores.
-        options = {"crf": "18", "preset": "veryfast", "threads": "1"}
+        # Threads, and rate control on some CPUs, would make the bytes differ from run to run.
+        options = {"qp": "18", "preset": "veryfast", "threads": "1"}
         stream = container.add_stream("libx264", rate=FPS, options=options)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = SIZE, SIZE, "yuv420p"
