@@ -11,7 +11,7 @@ from vidcap.config.annotations import FORMATS, FormatSettings
 from vidcap.corpus import gather
 from vidcap.corpus.document import Entry
 from vidcap.corpus.folds import fold
-from vidcap.corpus.read import annotation_files, read_corpus
+from vidcap.corpus.read import read_corpus
 from vidcap.errors import VidcapError
 
 
@@ -84,14 +84,13 @@ def test_folders_and_archives(tmp_path, kind):
     file = write(data / "deep" / "a.csv", "video,caption\na,a dog\na,a dog\n")
     for clutter in ("README.txt", "__MACOSX/._a.csv", "~$a.xlsx", "videos/a.mp4"):
         write(data / clutter, b"\0\xff")
-    settings = write(data / "settings.json", {"fps": 3, "codec": "h264"})
+    write(data / "settings.json", {"fps": 3, "codec": "h264"})
     archive = data / shutil.move(shutil.make_archive(tmp_path / "copy", kind, data), data)
     shutil.make_archive(data / "videos", "zip", data / "videos")
     for paths in ([archive], [data], [data, file]):  # A second copy doubles nothing.
         corpus = read_corpus(paths)
         assert captions(corpus) == {"a": ["a dog", "a dog"]}
         assert "settings.json was skipped" in corpus.warnings[0]
-    assert annotation_files([data]) == [archive, file, settings]
 
 
 def test_absent_annotations(tmp_path):
@@ -152,7 +151,6 @@ def test_a_users_format(tmp_path):
     file = write(tmp_path / "a.arrows", "a.mp4 => a dog\n")
     corpus = read_corpus([tmp_path], format)
     assert (captions(corpus), splits(corpus)) == ({"a": ["a dog"]}, {"a": "val"})
-    assert annotation_files([tmp_path], format) == [file]
     with pytest.raises(VidcapError, match=r"Arrows failed on .*a\.arrows \(ValueError"):
         read_corpus([write(file, "no arrow")], format)
 

@@ -11,7 +11,6 @@ from vidcap.features.file import FeatureFile
 from vidcap.features.imported import (
     feature_files,
     import_features,
-    missing_features,
     read_feature_array,
 )
 
@@ -50,7 +49,6 @@ def test_forms_and_shapes(tmp_path, form):
     expected = [ROWS, ROWS, ROWS[:1], ROWS[:1]]
     assert [file.read(c.id).tolist() for c in clips] == [rows.tolist() for rows in expected]
     assert len(feature_files(clips, path)) == (4 if form == "folder" else 1)
-    assert missing_features([*clips, clip("gone")], path) == ["gone"]
     with pytest.raises(VidcapError, match=f"{path.name} has no features for 1 of the videos: gone"):
         imported(tmp_path, path, [*clips, clip("gone")])
 

@@ -18,7 +18,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls
 _NOTES = ("readme", "license", "licence", "category.txt")
 
 
-def files_on_disk(paths: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, bool]:
+def _files_on_disk(paths: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, bool]:
     """Each file once, with whether the user named it."""
     files: dict[Path, bool] = {}
     for path in (Path(path).expanduser() for path in paths):
@@ -35,7 +35,7 @@ def files_on_disk(paths: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path
 
 def gather(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[Document]:
     documents = []
-    for path, named in files_on_disk(paths, suffixes).items():
+    for path, named in _files_on_disk(paths, suffixes).items():
         try:
             if is_archive(path):
                 documents += _from_archive(path, suffixes)

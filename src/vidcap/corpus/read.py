@@ -11,7 +11,7 @@ from vidcap.config.registry import is_plugin
 from vidcap.corpus.assemble import assemble
 from vidcap.corpus.clips import Corpus
 from vidcap.corpus.document import Document, Entry
-from vidcap.corpus.gather import SUFFIXES, files_on_disk, gather
+from vidcap.corpus.gather import SUFFIXES, gather
 from vidcap.errors import VidcapError
 
 _UNKNOWN = (
@@ -29,11 +29,6 @@ class Reader(Protocol):
     """
 
     def read(self, documents: Sequence[Document]) -> Iterable[Entry]: ...
-
-
-def annotation_files(paths: Sequence[Path], format: FormatSettings | None = None) -> list[Path]:
-    """The files on disk whose names and content determine the corpus."""
-    return list(files_on_disk(paths, _suffixes(format)))
 
 
 def read_corpus(paths: Sequence[Path], format: FormatSettings | None = None) -> Corpus:

@@ -62,13 +62,6 @@ def import_features(clips: Iterable[Clip], settings: FeatureSettings, output: Pa
         write_features(output, items(arrays))
 
 
-def missing_features(clips: Iterable[Clip], path: Path) -> list[str]:
-    """The ids of the clips that `path` has no array for."""
-    clips = list(clips)
-    with _open(clips, path) as arrays:
-        return [clip.id for clip in clips if clip.id not in arrays.places]
-
-
 def feature_files(clips: Iterable[Clip], path: Path) -> list[Path]:
     """The files that importing these clips would read."""
     _require(path)
