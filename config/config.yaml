@@ -198,7 +198,6 @@ datasets:
       - top5
       - top10
       - top50
-      - top100
       - best
     seeds: [1, 2, 3, 4, 5]
     caption_unlisted: false
@@ -213,5 +212,4 @@ datasets:
         top5: *one_seed
         top10: *one_seed
         top50: *one_seed
-        top100: *one_seed
         best: *one_seed

@@ -6,13 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor
-from transformers.utils import logging as transformers_logging
 
 from vidcap.config.features import TransformersSettings
 from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import read_checkpoint, refuse_mismatch
-from vidcap.files.hub import snapshot
+from vidcap.files.hub import quiet_transformers, snapshot
 
 
 class TransformersBackbone(ImageBackbone):
@@ -22,8 +21,9 @@ class TransformersBackbone(ImageBackbone):
         folder = snapshot(settings.model, settings.revision).folder
         weights = None if settings.weights is None else Path(settings.weights).expanduser()
         try:
-            self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-            self.model = _vision_encoder(folder, weights).to(device).eval()
+            with quiet_transformers():
+                self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+                self.model = _vision_encoder(folder, weights).to(device).eval()
         except VidcapError:
             raise
         except Exception as error:  # transformers has no base class for its errors.
@@ -64,22 +64,14 @@ def _vision_encoder(folder: Path, weights: Path | None) -> Any:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide patches at random.
         config.mask_ratio = 0.0
-    # Its report of unused heads would alarm for nothing, and gaps are refused below.
-    transformers_logging.disable_progress_bar()
-    verbosity = transformers_logging.get_verbosity()
-    transformers_logging.set_verbosity_error()
-    try:
-        model, report = MODEL_MAPPING[type(config)].from_pretrained(
-            None if weights else folder,
-            config=config,
-            state_dict=read_checkpoint(weights) if weights else None,
-            dtype=torch.float32,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-        )
-    finally:
-        transformers_logging.set_verbosity(verbosity)
-
+    model, report = MODEL_MAPPING[type(config)].from_pretrained(
+        None if weights else folder,
+        config=config,
+        state_dict=read_checkpoint(weights) if weights else None,
+        dtype=torch.float32,
+        ignore_mismatched_sizes=True,
+        output_loading_info=True,
+    )
     missing = set(report["missing_keys"])
     if untrained := {name for name in missing if name.startswith("pooler.")}:
         model.pooler = None  # A classifier's checkpoint has none, so this one is random.

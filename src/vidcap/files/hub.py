@@ -1,5 +1,7 @@
 """Pretrained models, from the Hugging Face hub or a folder. No other model ever stands in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,3 +54,19 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
         f"Check its name and the network. Or run `hf download {model} --local-dir FOLDER` on "
         "another machine, and set `model` to a copy of that folder."
     )
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its notes on unused heads alarm for nothing. Callers refuse missing weights themselves."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

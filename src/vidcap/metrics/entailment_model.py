@@ -1,7 +1,6 @@
 """A pretrained NLI cross-encoder, run without the arithmetic that its answer does not need."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidcap.errors import VidcapError
+from vidcap.files.hub import quiet_transformers
 from vidcap.metrics.entailment_text import Pair
 
 MOST_TOKENS = 512  # In a pair.
@@ -36,7 +36,7 @@ class NliModel:
 
         # When the model is first needed depends on the cache, so loading must leave a training
         # run's random numbers alone.
-        with torch.random.fork_rng(devices=[]), _quiet_transformers():
+        with torch.random.fork_rng(devices=[]), quiet_transformers():
             try:
                 self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
                 self.network, report = AutoModelForSequenceClassification.from_pretrained(
@@ -118,18 +118,3 @@ def _packed_logits(network: Any, inputs: Mapping[str, Tensor], real: Tensor) -> 
     first = hidden[:, None]  # (B, 1, D)
     logits: Tensor = network.classifier(first if base.pooler is None else base.pooler(first))
     return logits
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
