@@ -24,8 +24,8 @@ include: "workflow/rules/reports.smk"
 include: "workflow/rules/bundles.smk"
 
 
+# The table, report and bundles of each dataset that you have added, or else of the demo.
 rule all:
     default_target: True
-    """The table, report and bundles of each dataset that you have added, or else of the demo."""
     input:
         planned(lambda plan, w: bundles.default_targets(project)),
