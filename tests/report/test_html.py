@@ -109,7 +109,7 @@ def test_scores_spread_curves_and_data(show, inputs):
         "rl has the highest CIDEr-D of 3 systems, 70.00 on 3 test videos."
     ]
     assert "3 of its 4 videos" in texts(page, "header .notice")[0]
-    assert "70.00 60.0\N{EN DASH}80.0" in texts(page, "#scores .best:visible")
+    assert "70.00 60.0 to 80.0" in texts(page, "#scores .best:visible")
     assert texts(page, ".spread:visible .seeds")[1:] == ["50.00 ± 14.14"] * 2 + ["\N{EN DASH}"]
     assert texts(page, ".spread:visible .gap")[3] == "\N{MINUS SIGN}60.00 p < 0.001"
     page.click("#spread button[value=ROUGE-L]")
