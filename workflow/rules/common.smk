@@ -1,4 +1,5 @@
 from vidcap.config.schema import NAME
+from vidcap.corpus.clips import clip_rows
 from wiring import bundles, captions, features, reports, scores, training
 from wiring.jobs import Jobs, network_threads
 from wiring.machine import usable_cores

@@ -29,7 +29,7 @@ rule write_corpus:
         **job(
             "write_corpus",
             lambda plan, w: {
-                "clips": digested(plan.catalog.corpus.split(w.split)),
+                "clips": digested(clip_rows(plan.catalog.corpus.split(w.split))),
                 "warnings": untracked(plan.catalog.corpus.warnings),
             },
         ),

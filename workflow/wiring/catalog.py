@@ -108,6 +108,12 @@ class Catalog:
         return Size(len(clips), sum(len(clip.captions) for clip in clips))
 
     @cached_property
+    def has_captions(self) -> dict[Split, bool]:
+        """For each split that has clips, whether any of them has a caption."""
+        captioned = {clip.split for clip in self.corpus.clips if clip.captions}
+        return {clip.split: clip.split in captioned for clip in self.corpus.clips}
+
+    @cached_property
     def total(self) -> int:
         return len({clip.id for clip in (*self.corpus.clips, *self.missing)})
 

@@ -45,14 +45,14 @@ class Jobs:
             "checkpoint_seconds": config.checkpoint_seconds,
             "snakemake_pid": os.getpid(),
         }
-        stamp = self.planned(lambda plan, w: project.stamp(name(w), w, arguments(plan, w)))
-        values = self.planned(lambda plan, w: common | plain(arguments(plan, w)))
+        given = _once_a_job(self.planned(arguments))
+        stamp = _once_a_job(self.planned(lambda plan, w: project.stamp(name(w), w, given(w))))
 
         # Snakemake doesn't track a param whose function takes `input`.
         def untracked_values(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
             if self._is_wrongly_fresh(output[0], stamp(w), input):
                 self.workflow.dag.forcefiles.update(output)
-            return values(w)
+            return None if self.workflow.output_settings.dryrun else common | plain(given(w))
 
         return {"script": name, "stamp": stamp, "arguments": untracked_values}
 
@@ -92,6 +92,18 @@ class Jobs:
     @cached_property
     def _makers(self) -> dict[str, Record]:
         return makers()
+
+
+def _once_a_job(function: Callable[[Wildcards], T]) -> Callable[[Wildcards], T]:
+    """Snakemake asks several times, and an answer may rest on every clip of the dataset."""
+    answers: dict[frozenset[tuple[str, str]], T] = {}
+
+    def call(wildcards: Wildcards) -> T:
+        if (key := frozenset(wildcards.items())) not in answers:
+            answers[key] = function(wildcards)
+        return answers[key]
+
+    return call
 
 
 def network_threads(plan: Plan, w: Wildcards) -> int:

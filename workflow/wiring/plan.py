@@ -44,9 +44,8 @@ class Plan:
 
     def splits(self, *among: Split, captioned: bool = True) -> list[Split]:
         """Those of the splits that have clips, with captions unless `captioned` is false."""
-        clips = self.catalog.corpus.clips
-        present = {clip.split for clip in clips if clip.captions or not captioned}
-        return [split for split in among if split in present]
+        present = self.catalog.has_captions
+        return [split for split in among if split in present and (present[split] or not captioned)]
 
     def require_training_data(self) -> None:
         for split in {"train", "val"}.difference(self.splits("train", "val")):

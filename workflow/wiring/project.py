@@ -1,5 +1,6 @@
 """A working directory with its config: the datasets' plans, each made when first needed."""
 
+import gc
 import json
 import os
 import sys
@@ -55,9 +56,10 @@ class Project:
                 hint = suggestion(dataset, self.config.datasets)
                 raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
             if dataset not in self._catalogs:
-                self._catalogs[dataset] = Catalog.read(
-                    dataset, self.config, self.digests, self.may_download
-                )
+                with _no_garbage_collection():
+                    self._catalogs[dataset] = Catalog.read(
+                        dataset, self.config, self.digests, self.may_download
+                    )
             catalog = self._catalogs[dataset].fold(int(fold)) if fold else self._catalogs[dataset]
             if self.may_download and not self._plans:  # No dry run, so it will use the cache.
                 register_user(self.cache)
@@ -72,6 +74,17 @@ class Project:
             with open(os.environ[CHANGES], "a") as notes:
                 print(json.dumps(note), file=notes)
         return current
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A corpus is millions of objects without cycles, which the collector would search in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

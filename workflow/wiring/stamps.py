@@ -41,8 +41,8 @@ def untracked(value: object) -> Given:
 
 
 def digested(value: object, identity: object = None) -> Given:
-    """An argument too large for a stamp."""
-    return Given(value, digest(plain(value if identity is None else identity)))
+    """An argument too large for a stamp. JSON must hold its `identity`, or else itself."""
+    return Given(value, digest(value if identity is None else identity))
 
 
 def only(settings: S, *keys: str) -> S:
@@ -87,6 +87,8 @@ def current_code(script: str, modules: tuple[str, ...]) -> str:
 
 def plain(value: Any) -> Any:
     """The value as JSON has it."""
+    if value is None or isinstance(value, str | int | float):
+        return value
     if isinstance(value, Given):
         return plain(value.value)
     if isinstance(value, Settings):
@@ -96,7 +98,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [item if isinstance(item, str) else plain(item) for item in value]
+        return [plain(item) for item in value]
     return str(value) if isinstance(value, Path) else value
 
 

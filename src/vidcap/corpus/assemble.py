@@ -31,14 +31,14 @@ class _Video:
     captions: dict[Span, dict[str, list[str]]] = field(default_factory=dict)  # Then by file.
 
     def add(self, entry: Entry) -> None:
-        if split := _split(entry):
+        if entry.split and (split := _split(entry)):
             if self.split not in (None, split):
                 raise VidcapError(
                     f'{entry.where}: "{self.id}" is in {split}, but also in {self.split} '
                     f"({self.split_at}). Keep each video in one split."
                 )
             self.split, self.split_at = split, self.split_at or entry.where
-        if group := clean(entry.group or ""):
+        if entry.group and (group := clean(entry.group)):
             if self.group not in (None, group):
                 raise VidcapError(
                     f'{entry.where}: "{self.id}" is in the group "{group}", but also in '
@@ -62,17 +62,20 @@ def clean(text: str) -> str:
 
 
 def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
-    names = [_name(entry) for entry in entries]
-    identities = _identities(set(names))
+    names: dict[str, str] = {}
+    for entry in entries:
+        if entry.video not in names:
+            names[entry.video] = _name(entry)
+    identities = _identities(set(names.values()))
     videos: dict[str, _Video] = {}
     aliases = {}
-    for name, entry in zip(names, entries, strict=True):
-        id, fullest = identities[name]
+    for entry in entries:
+        id, fullest = identities[names[entry.video]]
         if id not in videos:
             videos[id] = _Video(id, fullest)
         videos[id].add(entry)
         if entry.start is None and entry.end is None:
-            aliases.update(dict.fromkeys((entry.video, entry.alias or id), id))
+            aliases[entry.video] = aliases[entry.alias or id] = id
 
     clips, warnings = _clips(list(videos.values()), official_splits)
     if not official_splits:

@@ -40,9 +40,12 @@ def references(clips: Iterable[Clip]) -> dict[str, tuple[str, ...]]:
     return {clip.id: clip.captions for clip in clips if clip.captions}
 
 
+def clip_rows(clips: Iterable[Clip]) -> list[dict[str, object]]:
+    return [{name: getattr(clip, name) for name in Clip.__slots__} for clip in clips]
+
+
 def save_clips(path: Path, clips: Iterable[Clip]) -> None:
-    rows = [{name: getattr(clip, name) for name in Clip.__slots__} for clip in clips]
-    _CLIPS.write(path, {"clips": rows})
+    _CLIPS.write(path, {"clips": clip_rows(clips)})
 
 
 def load_clips(path: Path) -> list[Clip]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from vidcap.corpus.document import Document, Entry
 
@@ -63,6 +63,7 @@ _GROUPED = re.compile(r"(?P<whole>\d{1,3}([.,'\s])\d{3})(?!\2)[.,](?P<fraction>\
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(?:s|sec)?")
 
 
+@lru_cache(maxsize=2**16)  # It is asked of every row's first cell, which is mostly a video's name.
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.lower())
 
@@ -71,6 +72,7 @@ def heading_words(heading: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)]
 
 
+@lru_cache(maxsize=2**16)
 def is_heading(cell: str) -> bool:
     return bool(_ANY_HEADING.fullmatch(heading_key(cell)))
 
@@ -106,13 +108,19 @@ class Columns:
             raise document.error("segments need both `start` and `end`. Add or rename one.", place)
 
     def entry(self, cells: Sequence[str], document: Document, place: str) -> Entry:
-        def cell(role: str) -> str:
-            return cells[self.roles[role][0]].strip() if role in self.roles else ""
-
+        video, split, group, *times = [
+            "" if index is None else cells[index].strip() for index in self._single_columns
+        ]
         captions = [text for i in self.roles.get("caption", ()) for text in _listed(cells[i])]
-        start, end = (seconds(cell(role), document, place) for role in ("start", "end"))
-        split, group = cell("split") or None, cell("group") or None
-        return Entry(cell("video"), captions, split, group, start, end, None, document.name, place)
+        start, end = seconds(times[0], document, place), seconds(times[1], document, place)
+        return Entry(
+            video, captions, split or None, group or None, start, end, None, document.name, place
+        )
+
+    @cached_property
+    def _single_columns(self) -> list[int | None]:
+        roles = ("video", "split", "group", "start", "end")
+        return [self.roles[role][0] if role in self.roles else None for role in roles]
 
 
 @lru_cache(maxsize=256)

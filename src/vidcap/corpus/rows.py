@@ -35,12 +35,16 @@ def first_rows(document: Document, delimiter: str) -> list[Row]:
 def text_rows(document: Document, delimiter: str, first_line: int) -> list[Row]:
     """The rows that are not blank, from a line on."""
     lines, index, rows = document.text.split("\n"), first_line - 1, []
+
+    def read_from(start: int) -> Any:
+        rest = (lines[each] + "\n" for each in range(start, len(lines)))
+        return csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+    reader = read_from(index)
     while index < len(lines):
-        rest = (lines[each] + "\n" for each in range(index, len(lines)))
-        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-        problem = None
+        problem, before = None, reader.line_num
         try:
-            cells, taken = next(reader), reader.line_num
+            cells, taken = next(reader), reader.line_num - before
             if taken > 1 and _swallows(lines[index : index + taken], delimiter, len(cells)):
                 problem = (
                     f"a quote runs on to line {index + taken}, over what look like other rows. "
@@ -55,7 +59,8 @@ def text_rows(document: Document, delimiter: str, first_line: int) -> list[Row]:
             raise document.error(problem, f"line {index + 1}")
         if problem:  # Programs that write tabs mostly leave quotes as they are.
             cells, taken = [cell.lstrip(" ") for cell in lines[index].split("\t")], 1
-        if any(map(str.strip, cells)):
+            reader = read_from(index + 1)
+        if "".join(cells).strip():
             rows.append((index + 1, cells))
         index += taken
     return rows

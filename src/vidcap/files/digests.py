@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,10 +38,11 @@ class ContentDigests:
 
     def of(self, path: Path) -> str:
         """Digest a file, or a folder with the names and content of all that it holds."""
-        if path.is_dir():
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
             files = [file for file in path.rglob("*") if file.is_file()]
             return digest({file.relative_to(path).as_posix(): self.of(file) for file in files})
-        name, status = os.path.abspath(path), path.stat()
+        name = os.path.abspath(path)
         # ctime too, since tools such as `cp -p` can replace a file and keep its mtime.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         if self._known.get(name, [None])[0] != stamp:

@@ -115,28 +115,27 @@ def _entries(
     width, keys = len(header.headings), [heading_key(heading) for heading in header.headings]
     body = []
     for (above, _), (line, cells) in pairwise([(header_line, list[str]()), *rows]):
-        place = f"{unit} {line}"
         again = heading_key(cells[0]) == keys[0] and list(map(heading_key, cells[:width])) == keys
         if not again and _is_header((line, cells), above):
             raise document.error(
                 "this looks like a second header. Keep one table in a file; or, if it is a "
                 "caption, add the video's extension to its name.",
-                place,
+                f"{unit} {line}",
             )
-        if any(map(str.strip, cells[width:])):
+        if len(cells) > width and "".join(cells[width:]).strip():
             raise document.error(
                 f"the row has more cells than the {width} headings. Put quotes around a caption "
                 "that holds the delimiter, or give every column a heading.",
-                place,
+                f"{unit} {line}",
             )
-        lone = cells[0].strip() if width > 1 and not any(map(str.strip, cells[1:])) else ""
+        lone = cells[0].strip() if width > 1 and not "".join(cells[1:]).strip() else ""
         if again or lone.startswith("# "):
             continue  # A comment; or the header again, where two files were joined.
         if len(cells) == 1 and unit == "line" and " " in lone == without_extension(lone):
             raise document.error(
                 f'"{lone[:60]}" stands alone. Remove it if it is a note, or put quotes around a '
                 "caption that spans lines.",
-                place,
+                f"{unit} {line}",
             )
         body.append((line, cells + [""] * (width - len(cells))))
     header = settle(header, [cells for _, cells in body], document, f"{unit} {header_line}")
