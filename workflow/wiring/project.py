@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from vidcap.config.base import suggestion
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
+from vidcap.config.registry import allow_local_plugins
 from vidcap.config.schema import parse_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
@@ -29,8 +29,7 @@ RESERVED = ("cache", "logs", "pretrained", "provenance", "reports", "tables")
 
 class Project:
     def __init__(self, overrides: Mapping[str, Any], may_download: bool = False) -> None:
-        if "." not in sys.path:
-            sys.path.append(".")  # A user's `module:Class` may lie beside their config.
+        allow_local_plugins()
         defaults = read_config(ROOT / "config" / "config.yaml")
         own = read_config(USER_CONFIG) if USER_CONFIG.exists() else {}
         self.config = parse_config(merge(defaults, own, overrides))

@@ -79,7 +79,9 @@ def caption(
         raise typer.Exit(1)
 
     if trust_code:
-        sys.path.append(".")  # As in the workflow, a user's module may lie here.
+        from vidcap.config.registry import allow_local_plugins
+
+        allow_local_plugins()
     captioner = vidcap.load(bundle, device, trust_code)
     columns, records = Columns(every is not None, best, entities), []
     for path, name in tqdm(files.items(), "Captioning", unit="file", disable=None, leave=False):

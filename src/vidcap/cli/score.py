@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sys
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -39,6 +38,7 @@ def score(
 ) -> None:
     """Score captions against references: BLEU-4, METEOR, ROUGE-L and CIDEr-D, x100."""
     from vidcap.config.annotations import FORMATS
+    from vidcap.config.registry import allow_local_plugins
     from vidcap.config.rewards import EntailmentSettings
     from vidcap.corpus import clips
     from vidcap.corpus.read import read_corpus
@@ -51,7 +51,7 @@ def score(
             raise VidcapError("--penalty needs --cident, and a number of 0 or more.")
         entailment = EntailmentSettings(penalty=penalty)
     if format:
-        sys.path.append(".")  # As in the workflow, a user's module may lie here.
+        allow_local_plugins()
     try:
         settings = None if format is None else FORMATS.validate(format)
     except ValueError as error:

@@ -8,7 +8,7 @@ Raw = dict[str, Any]
 # A registry's entry may be given by its name alone.
 _CHOICES = ("captioner", "backbone", "format")
 # With its entries commented out, a section is null, and erases nothing.
-_SECTIONS = ("features", "systems", "datasets")
+SECTIONS = ("features", "systems", "datasets")
 
 
 def merge(*layers: Mapping[str, Any]) -> Raw:
@@ -19,7 +19,7 @@ def merge(*layers: Mapping[str, Any]) -> Raw:
             if key in _CHOICES and isinstance(value, str):
                 value = {"name": value}
             below = merged.get(key)
-            if value is None and key in _SECTIONS and isinstance(below, dict):
+            if value is None and key in SECTIONS and isinstance(below, dict):
                 continue
             if not isinstance(value, Mapping):
                 merged[key] = value

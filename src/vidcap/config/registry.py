@@ -1,6 +1,7 @@
 """A table from a name to `module:Class` and its settings, which imports nothing until asked."""
 
 import importlib
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -14,6 +15,12 @@ C = TypeVar("C", bound=Choice)
 def is_plugin(name: str) -> bool:
     """Whether a name is a user's `module:Class`, and so runs code that is not vidcap's."""
     return ":" in name
+
+
+def allow_local_plugins() -> None:
+    """Let a user's `module:Class` lie in the working directory, beside their config."""
+    if "." not in sys.path:
+        sys.path.append(".")
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,11 @@ from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
 from vidcap.config.experiment import Experiment
 from vidcap.config.features import FeatureSettings
-from vidcap.config.merge import Raw, merge
+from vidcap.config.merge import SECTIONS, Raw, merge
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, dataset_defaults
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*"  # Names become parts of paths.
-_SECTIONS = ("features", "systems", "datasets")
 
 
 class Config(Settings):
@@ -42,7 +41,7 @@ def parse_config(raw: Mapping[str, Any]) -> Config:
     """Check a whole config, and report all of its problems together."""
     problems = Problems()
     problems.validate(Config, raw, "")
-    sections = {section: _entries(raw, section, problems) for section in _SECTIONS}
+    sections = {section: _entries(raw, section, problems) for section in SECTIONS}
     partial = Config.model_validate(sections)
 
     _resolve_entries(partial, DatasetSettings(annotations=("-",)), None, problems)

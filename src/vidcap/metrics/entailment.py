@@ -114,8 +114,11 @@ class Entailment:
     def _open_cache(self, suffix: str) -> PairCache:
         if self._cache_folder is None:
             return PairCache(None)
-        model = self._snapshot.revision or ContentDigests().of(self._snapshot.folder)
-        return PairCache(self._cache_folder / f"{model}{suffix}")
+        return PairCache(self._cache_folder / f"{self._model_identity}{suffix}")
+
+    @cached_property
+    def _model_identity(self) -> str:
+        return self._snapshot.revision or ContentDigests().of(self._snapshot.folder)
 
     def _cached(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         odds = self._cache.get(pairs)

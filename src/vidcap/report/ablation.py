@@ -10,11 +10,11 @@ import numpy as np
 
 from vidcap.corpus.clips import load_clips
 from vidcap.files.formats import write_tsv
+from vidcap.metrics.entailment_text import normalise
 from vidcap.metrics.scores import METRICS, Scores, SplitScores, SystemScores
 from vidcap.metrics.significance import compare, intervals
 from vidcap.report import significance
 from vidcap.report.tables import cells, decimals
-from vidcap.text.tokenize import ptb_tokens
 
 SHARES = ("unentailed", "copied")  # Of the captions, in percent.
 _INTERVALS = ("low", "high", "gain", "gain_low", "gain_high")  # Of CIDEr-D; gain, on the first row.
@@ -48,17 +48,13 @@ def write_ablation(
 
 
 def _written(clips: Path) -> set[str]:
-    return {_plain(caption) for clip in load_clips(clips) for caption in clip.captions}
-
-
-def _plain(caption: str) -> str:
-    return " ".join(ptb_tokens(caption))
+    return {normalise(caption) for clip in load_clips(clips) for caption in clip.captions}
 
 
 def _with_shares(scores: Scores, seen: Mapping[str, set[str]]) -> Scores:
     """A caption is copied if the model that wrote it was trained on one with the same words."""
     pairs = zip(scores.ids, scores.captions, strict=True)
-    flags = {"copied": [_plain(caption) in seen[id] for id, caption in pairs]}
+    flags = {"copied": [normalise(caption) in seen[id] for id, caption in pairs]}
     if scores.entailed is not None:
         flags["unentailed"] = [not each for each in scores.entailed]
     shares = {name: np.array(each, float)[:, None] for name, each in flags.items()}

@@ -1,18 +1,18 @@
 """`vidcap keep`: let today's code stand for the code that made the finished results."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from vidcap import __version__
+from vidcap.config.registry import allow_local_plugins
 from vidcap.errors import VidcapError
 from wiring.records import FOLDER, RECORD, SCRIPTS, all_records
 from wiring.stamps import current_code
 
 
 def keep(datasets: Sequence[str], reason: str) -> None:
-    sys.path.append(".")  # For users' own modules.
+    allow_local_plugins()
     records = list(all_records())
     known = {record["wildcards"].get("dataset", "").partition("/")[0] for _, record in records}
     if not records or not known.issuperset(datasets):
