@@ -203,6 +203,9 @@ datasets:
     caption_unlisted: false
     overrides:
       systems:
+        xe: # better than the default size in cross-validation, for three times the work
+          captioner: { name: lstm_attention, hidden: 256 }
+          xe: { learning_rate: 5e-3, epochs: 12, patience: 12 }
         cident_rl:
           rl: { entailment: { classifier: distilled } }
         gru_attention: &one_seed { seeds: [1] }

@@ -48,7 +48,7 @@ def test_beta_and_the_shift_set_the_threshold(student):
     assert not student.entailed(CAPTIONS, REFERENCES, 1).any()
 
 
-def test_only_doubtful_captions_are_referred_with_their_best_references(student):
+def test_only_doubtful_captions_are_referred_with_their_best_reference(student):
     odds = student.log_odds(CAPTIONS, REFERENCES)
     beta = 1 / (1 + np.exp(student.shift - odds.mean()))
     student = replace(student, doubt=np.unique(abs(odds - odds.mean()).round(3))[8:10].mean())
@@ -56,15 +56,35 @@ def test_only_doubtful_captions_are_referred_with_their_best_references(student)
     assert 0 < doubtful.sum() < len(odds) / 2
 
     class Contrary:
-        def entailed(self, captions, references, given_beta):
-            assert (captions, given_beta) == (np.array(CAPTIONS)[doubtful].tolist(), beta)
-            for row, chosen in zip(np.flatnonzero(doubtful), references, strict=True):
+        def reach(self, pairs, thresholds):
+            for row, (premise, caption) in zip(np.flatnonzero(doubtful), pairs, strict=True):
                 (scores,) = student._score([CAPTIONS[row]], [REFERENCES[row]])
-                assert [scores[text] for text in chosen] == sorted(scores.values())[::-1][:2]
+                assert (caption, scores[premise]) == (CAPTIONS[row], max(scores.values()))
             return odds[doubtful] < odds.mean()
 
     verdicts = replace(student, teacher=Contrary()).entailed(CAPTIONS, REFERENCES, beta)
     assert (verdicts == (odds >= odds.mean()) ^ doubtful).all()
+
+
+@pytest.mark.parametrize(
+    ("scores", "answer", "entailed"),
+    [
+        ({"best": -3, "other": -3.2}, -1, True),  # A near miss lifts the other by 2/3.
+        ({"best": -3, "other": -3.2}, -2, False),  # This lifts it by only 1/3.
+        ({"best": -2.5, "other": -9}, -1, False),
+        ({"best": -2.5, "other": -9}, 0.1, True),  # A yes needs no other.
+        ({"best": -2.5}, -0.1, False),
+    ],
+)
+def test_a_referred_answer_corrects_the_other_pairs(student, monkeypatch, scores, answer, entailed):
+    class Teacher:
+        def reach(self, pairs, thresholds):
+            assert pairs == (("best", "a dog"),)
+            return answer >= np.array(thresholds)
+
+    monkeypatch.setattr(DistilledEntailment, "_score", lambda *_: [scores])
+    judge = replace(student, shift=-2.7, doubt=1, teacher=Teacher())
+    assert judge.entailed(["A dog."], [list(scores)], 0.5).tolist() == [entailed]
 
 
 def test_odd_text(student):

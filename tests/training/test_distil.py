@@ -83,7 +83,7 @@ def test_the_student_learns_what_overlap_cannot(train):
 
 def test_referring_every_caption_mends_an_untrained_network(train):
     clips, samples = world(100)
-    clips = [replace(clip, captions=clip.captions[:2]) for clip in clips]
+    clips = [replace(clip, captions=clip.captions[:1]) for clip in clips]  # All that is asked.
     folder = train("student", clips, samples, epochs=1, pairs=4, referred_share=1)
     rows = {
         row["classifier"]: row["balanced_accuracy"] for row in read_tsv(folder / "agreement.tsv")

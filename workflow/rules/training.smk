@@ -9,6 +9,7 @@ rule train_captioner:
         provenance="results/{dataset}/models/{model}/seed{seed}/provenance.json",
     log:
         "results/logs/{dataset}/train_captioner/{model}.seed{seed}.log",
+    priority: planned(training.priority)
     conda:
         ENVIRONMENT
     threads: planned(network_threads)
@@ -27,6 +28,7 @@ rule sample_captions:
         samples="results/{dataset}/entailment/samples.json",
     log:
         "results/logs/{dataset}/sample_captions.log",
+    priority: 1
     conda:
         ENVIRONMENT
     threads: planned(network_threads)
@@ -49,6 +51,7 @@ rule distil_entailment:
         provenance="results/{dataset}/entailment/provenance.json",
     log:
         "results/logs/{dataset}/distil_entailment.log",
+    priority: 1  # It is long, and every seed of CIDEnt training waits for it.
     conda:
         ENVIRONMENT
     threads: planned(network_threads)

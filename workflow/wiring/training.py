@@ -48,6 +48,11 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
     }
 
 
+def priority(plan: Plan, w: Wildcards) -> int:
+    """Distillation waits for the first seed of `xe`, and can then run beside the others."""
+    return int(w.model == "xe" and int(w.seed) == plan.experiment.seeds("xe")[0])
+
+
 def judge_inputs(plan: Plan, penalty: PenaltySettings | None) -> dict[str, list[str]]:
     """An entailment penalty's classifier. The distilled one needs the NLI model for close calls."""
     if penalty is None:

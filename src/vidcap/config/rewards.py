@@ -37,9 +37,9 @@ class DistillationSettings(LoopSettings):
     """The small classifier that learns the NLI model's verdicts."""
 
     samples_per_video: Count = 32  # Drawn from the first seed's cross-entropy model.
-    pairs: Count = 16_000  # The most pairs that the NLI model labels for training.
-    held_out_captions: Count = 600  # Samples that get exact verdicts, at about 12 pairs each.
-    referred_share: Share = 0.2  # The least sure captions, which the NLI model has a say in.
+    pairs: Count = 32_000  # The most pairs that the NLI model labels for training.
+    held_out_captions: Count = 1200  # Samples that get exact verdicts, at up to 20 pairs each.
+    referred_share: Share = 0.3  # The least sure captions, which the NLI model has a say in.
     learning_rate: Positive = 4e-3
     schedule: Literal["constant", "inverse_sqrt", "cosine"] = "cosine"
     weight_decay: NonNegative = 0.1

@@ -14,11 +14,11 @@ from vidcap.loop.weights import load_weights
 from vidcap.metrics.distilled_inputs import Lexicon
 from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
 from vidcap.metrics.entailment import BORDERLINE, Entailment, log_odds_of
-from vidcap.metrics.entailment_text import likeliest_first
+from vidcap.metrics.entailment_text import Pair, likeliest_first, normalise
 
 DESCRIPTION = "classifier.json"
 MOST_REFERENCES = 10  # Of a caption, the likeliest first.
-REFERRED_REFERENCES = 2  # Of a doubtful caption, those that the NLI model reads.
+CARRY_OVER = 1 / 3  # How much of the network's error on one pair a caption's other pairs share.
 BATCH_PAIRS = 224
 _DESCRIPTION = Format("distilled", 1)
 
@@ -61,18 +61,18 @@ class DistilledEntailment:
         doubt = self.doubt if self.teacher else 0
         odds = self.log_odds(captions, references)
         judged = np.flatnonzero(np.isfinite(odds))
-        referred: dict[int, list[str]] = {}
+        referred: dict[int, tuple[Pair, float]] = {}
         # Close calls are scored again alone, so that rounding in a batch decides nothing.
         for row in judged[abs(odds[judged] - threshold) < doubt + BORDERLINE].tolist():
             (scores,) = self._score([captions[row]], [references[row]])
             odds[row] = _soft_maximum(scores)
             if abs(odds[row] - threshold) < doubt:
-                best = sorted(scores, key=scores.__getitem__, reverse=True)
-                referred[row] = best[:REFERRED_REFERENCES]
+                premise, enough = _question(scores, threshold)
+                referred[row] = (premise, normalise(captions[row])), min(enough, log_odds_of(beta))
         verdicts = np.isfinite(odds) & (odds >= threshold)
         if self.teacher and referred:
-            doubtful = [captions[row] for row in referred]
-            verdicts[list(referred)] = self.teacher.entailed(doubtful, [*referred.values()], beta)
+            pairs, thresholds = zip(*referred.values(), strict=True)
+            verdicts[list(referred)] = self.teacher.reach(pairs, thresholds)
         return verdicts
 
     def log_odds(
@@ -100,6 +100,16 @@ class DistilledEntailment:
             for row, (premise, _), value in zip(rows, pairs, odds, strict=True):
                 scores[row][premise] = value
         return scores
+
+
+def _question(scores: Mapping[str, float], threshold: float) -> tuple[str, float]:
+    """The premise to ask the NLI model about, and the answer that would let the others pass.
+
+    A near miss tells more than a no: the network has then underrated the caption as a whole.
+    """
+    best = max(scores, key=scores.__getitem__)
+    others = _soft_maximum({premise: odds for premise, odds in scores.items() if premise != best})
+    return best, scores[best] + (threshold - others) / CARRY_OVER
 
 
 def _soft_maximum(scores: Mapping[str, float]) -> float:

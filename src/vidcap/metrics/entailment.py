@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.files.digests import ContentDigests
@@ -60,7 +60,7 @@ class Entailment:
         answers: dict[Pair, bool] = {}
         verdicts = np.zeros(len(queues), bool)
         while True:
-            answers.update(zip(asked, self._reach(asked, threshold).tolist(), strict=True))
+            answers.update(zip(asked, self.reach(asked, threshold).tolist(), strict=True))
             for row, queue in enumerate(queues):
                 verdicts[row] |= any(map(answers.get, queue))
                 queue[:] = [] if verdicts[row] else [pair for pair in queue if pair not in answers]
@@ -70,6 +70,20 @@ class Entailment:
             # One more reference each, or several if so few captions would waste a batch.
             depth = max(self.model.batch_pairs // (2 * len(waiting)), 1)
             asked = list(dict.fromkeys(pair for queue in waiting for pair in queue[:depth]))
+
+    def reach(self, pairs: Sequence[Pair], threshold: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each pair's log-odds reach one threshold, or each its own. This is repeatable."""
+        odds, thresholds = self._cached(pairs), np.asarray(threshold, np.float64)
+        unknown = np.isnan(odds)
+        if unknown.any() and self.model.can_be_rough:  # Rough answers settle the clear cases.
+            new = list(compress(pairs, unknown))
+            odds[unknown] = self._run(new, rough=True)
+            self._rough_cache.put(new, odds[unknown])
+        unclear = ~(abs(odds - thresholds) > ROUGH_MARGIN)
+        odds[unclear] = self._log_odds(list(compress(pairs, unclear)))
+        near = abs(odds - thresholds) < BORDERLINE
+        odds[near] = [self._alone(pair) for pair in compress(pairs, near)]
+        return odds >= thresholds
 
     def probabilities(
         self, premises: Sequence[str], hypotheses: Sequence[str]
@@ -123,19 +137,6 @@ class Entailment:
     def _cached(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         odds = self._cache.get(pairs)
         return np.where(np.isnan(odds), self._rough_cache.get(pairs), odds)
-
-    def _reach(self, pairs: Sequence[Pair], threshold: float) -> NDArray[np.bool_]:
-        """Whether each pair's log-odds reach the threshold. Rough ones settle the clear cases."""
-        odds = self._cached(pairs)
-        unknown = np.isnan(odds)
-        if unknown.any() and self.model.can_be_rough:
-            new = list(compress(pairs, unknown))
-            odds[unknown] = self._run(new, rough=True)
-            self._rough_cache.put(new, odds[unknown])
-        reached = odds >= threshold
-        unclear = ~(abs(odds - threshold) > ROUGH_MARGIN)
-        reached[unclear] = self.levels(list(compress(pairs, unclear)), np.array([threshold]))
-        return reached
 
     def _log_odds(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         odds = self._cache.get(pairs)
