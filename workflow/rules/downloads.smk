@@ -1,4 +1,5 @@
 # All that needs the network. These rules run where Snakemake does, never on a compute node.
+# They come first, so that a model which can't be had stops a run at its start.
 
 
 rule download_model:
@@ -8,6 +9,7 @@ rule download_model:
         "results/logs/download_model/{repository}/{revision}.log",
     wildcard_constraints:
         revision=r"[\w.-]+",
+    priority: 2
     localrule: True
     conda:
         ENVIRONMENT
@@ -22,6 +24,7 @@ rule download_stanza:
         models=directory("resources/stanza"),
     log:
         "results/logs/download_stanza.log",
+    priority: 2
     localrule: True
     conda:
         ENVIRONMENT
