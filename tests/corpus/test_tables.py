@@ -164,6 +164,7 @@ TIMED = "video;caption;start;end\n"
         (TIMED + "a;b;0;soon\n", 'line 2: the time is "soon"'),
         (TIMED + "a;b;0;1,250\n", "could be 1.250 or 1250"),
         ("video,caption\na," + "x" * 5001, "line 2.*5,001 characters"),
+        ("video,caption\na,b\na," + "x" * 5001 + "\na,c", "line 3.*5,001 characters"),
         ("video,caption\na," + "x" * 200_000, "line 2.*too long"),
         ("video,caption\n", "no clips"),
         ("", "is empty"),

@@ -2,10 +2,11 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from operator import itemgetter
 
 from vidcap.corpus.document import Document, Entry
 
@@ -111,11 +112,19 @@ class Columns:
         video, split, group, *times = [
             "" if index is None else cells[index].strip() for index in self._single_columns
         ]
-        captions = [text for i in self.roles.get("caption", ()) for text in _listed(cells[i])]
+        captions = self.captions(cells)
         start, end = seconds(times[0], document, place), seconds(times[1], document, place)
         return Entry(
             video, captions, split or None, group or None, start, end, None, document.name, place
         )
+
+    def captions(self, cells: Sequence[str]) -> list[str]:
+        return [text for i in self.roles.get("caption", ()) for text in _listed(cells[i])]
+
+    @cached_property
+    def clip_cells(self) -> Callable[[Sequence[str]], object]:
+        """Picks all that is read of a row but its captions."""
+        return itemgetter(*(index for index in self._single_columns if index is not None))
 
     @cached_property
     def _single_columns(self) -> list[int | None]:

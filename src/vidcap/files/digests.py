@@ -21,8 +21,11 @@ def digest(value: object) -> str:
 
 
 def file_digest(path: str | Path) -> str:
-    with open(path, "rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()[:DIGEST_LENGTH]
+    found = hashlib.sha256()
+    with open(path, "rb", buffering=0) as handle:
+        while block := handle.read(2**16):
+            found.update(block)
+    return found.hexdigest()[:DIGEST_LENGTH]
 
 
 class ContentDigests:

@@ -1,8 +1,9 @@
 """A user's own table: CSV, TSV or xlsx."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
+from vidcap.corpus.assemble import MAX_CAPTION_CHARACTERS
 from vidcap.corpus.columns import Columns, columns, heading_key, is_heading
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
@@ -139,8 +140,24 @@ def _entries(
             )
         body.append((line, cells + [""] * (width - len(cells))))
     header = settle(header, [cells for _, cells in body], document, f"{unit} {header_line}")
-    for line, cells in body:
-        entry = header.entry(cells, document, f"{unit} {line}")
-        is_total = line == rows[-1][0] and heading_key(cells[0]) in ("total", "sum")
-        if not is_total or any(caption.strip(" 0123456789") for caption in entry.captions):
-            yield entry
+    if body and body[-1][0] == rows[-1][0] and _is_total(header, body[-1][1]):
+        body.pop()
+    for (line, first), *more in _runs(header, body):
+        entry = header.entry(first, document, f"{unit} {line}")
+        added = [caption for _, cells in more for caption in header.captions(cells)]
+        yield entry._replace(captions=[*entry.captions, *added]) if added else entry
+
+
+def _is_total(header: Columns, cells: list[str]) -> bool:
+    has_words = any(caption.strip(" 0123456789") for caption in header.captions(cells))
+    return heading_key(cells[0]) in ("total", "sum") and not has_words
+
+
+def _runs(header: Columns, rows: list[Row]) -> Iterator[list[Row]]:
+    """Neighbouring rows of one clip. An overlong row stands alone, so that an error can name it."""
+
+    def clip(row: Row) -> object:
+        line, cells = row
+        return header.clip_cells(cells) if len("".join(cells)) <= MAX_CAPTION_CHARACTERS else line
+
+    return (list(run) for _, run in groupby(rows, clip))
