@@ -38,13 +38,11 @@ def unbuilt(tmp_path_factory):
 @pytest.fixture(scope="session")
 def built(unbuilt):
     """The small project with its table built; build.log has what that printed. For reading only."""
-    project = unbuilt.at(unbuilt.folder.with_name("built"))
-    with project.folder.with_suffix(".lock").open("w") as lock:
+    folder = unbuilt.folder.with_name("built")
+    with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        project = unbuilt.at(folder) if folder.exists() else unbuilt.copy(folder)
         if not (project / "build.log").exists():
-            if not (project / "vidcap.yaml").exists():
-                project.folder.rmdir()
-                unbuilt.copy(project.folder)
             (project / "build.log").write_text(project.snakemake(TABLE), "utf-8")
     return project
 
