@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python=3.11
   - h5py>=3.10
-  - huggingface_hub>=1.0
+  - huggingface_hub>=1.32
   - jinja2>=3.1
   - markupsafe>=2.1
   - matplotlib-base>=3.8

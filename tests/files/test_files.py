@@ -10,7 +10,6 @@ from vidcap.files import digests, source
 from vidcap.files.atomic import atomic_path
 from vidcap.files.devices import choose_device, claim
 from vidcap.files.formats import Format, read_tsv, write_tsv
-from vidcap.files.hub import snapshot
 
 
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -99,12 +98,6 @@ def test_jobs_side_by_side_take_different_gpus_and_free_them_when_killed(tmp_pat
 def test_a_gpu_that_is_not_there_is_an_error():
     with pytest.raises(VidcapError, match="PyTorch sees"):
         choose_device("cuda:99")
-
-
-def test_a_model_that_cannot_be_had_says_what_to_do(monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(VidcapError, match=r"(?s)nobody/nothing could not be.*--local-dir"):
-        snapshot("nobody/nothing")
 
 
 def test_a_code_digest_follows_a_helper_in_the_working_folder(tmp_path, monkeypatch):

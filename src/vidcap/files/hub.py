@@ -32,7 +32,7 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
     from huggingface_hub import snapshot_download
 
     cause = "it has no safetensors or PyTorch weights"
-    for offline in (True, False):
+    for offline in (True, False) if _is_listed(model, revision) else (False, True):
         for weights in _WEIGHTS:
             try:
                 folder = Path(
@@ -45,15 +45,34 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
                     )
                 )
             except Exception as error:  # The hub's client shares no base class with httpx.
+                if offline:
+                    continue
                 cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-                continue
-            if any(folder.glob(weights)):
+                break  # A failed download is no reason to fetch the weights in another format.
+            if not (folder / "config.json").is_file():
+                cause = f"{folder} has no config.json"
+            elif any(folder.glob(weights)):
                 return Snapshot(folder, folder.name)
     raise VidcapError(
         f"The model {model} could not be downloaded: {cause}\n"
         f"Check its name and the network. Or run `hf download {model} --local-dir FOLDER` on "
         "another machine, and set `model` to a copy of that folder."
     )
+
+
+def _is_listed(model: str, revision: str | None) -> bool:
+    """Whether the cache has the model's list of files, and so can tell if any are missing.
+
+    timm and transformers cache only the files that they read, and no list.
+    """
+    from huggingface_hub import get_cached_repo_tree
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError, HFValidationError
+
+    try:
+        get_cached_repo_tree(model, revision=revision)
+    except (CachedRepoTreeNotFoundError, HFValidationError):
+        return False
+    return True
 
 
 @contextmanager
