@@ -179,6 +179,14 @@ def test_a_damaged_cache_file_is_named(tmp_path):
         PairCache(tmp_path)
 
 
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_a_model_without_its_tokenizer_is_refused(tmp_path, kind):
+    for file in save_tiny_nli(tmp_path, kind).glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(VidcapError, match="lacks the model's vocabulary"):
+        NliModel(tmp_path, CPU)
+
+
 def test_a_model_that_is_not_for_nli_is_refused(tmp_path):
     with pytest.raises(VidcapError, match="could not be loaded"):
         judge(tmp_path).entailed(["dog"], [["dog"]], 0.33)

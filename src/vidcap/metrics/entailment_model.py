@@ -46,6 +46,12 @@ class NliModel:
                 raise VidcapError(f"{folder} could not be loaded: {error}\n{_REMEDY}") from error
         if missing := report["missing_keys"]:
             raise VidcapError(f"{folder} has no weights for {min(missing)}. {_REMEDY}")
+        # Without its files, transformers makes a tokenizer that knows no word.
+        if len(self.tokenizer) < self.network.config.vocab_size / 2:
+            raise VidcapError(
+                f"{folder} lacks the model's vocabulary: its tokenizer has {len(self.tokenizer)} "
+                f"tokens of {self.network.config.vocab_size}. Add its tokenizer's files there."
+            )
         self.entailment = entailment_class(self.network.config.id2label, folder)
         self.network.eval().to(device)
         self.device = device
