@@ -18,12 +18,12 @@ from benchmarks.measure import Row, require, seconds
 from benchmarks.reward_data import samples, training_references
 from vidcap.config.rewards import DistillationSettings, EntailmentSettings
 from vidcap.corpus.clips import Clip, save_clips
+from vidcap.entailment.cident import Entailment, log_odds_of
+from vidcap.entailment.distil import distil
+from vidcap.entailment.distilled import DistilledEntailment
+from vidcap.entailment.labels import save_samples
+from vidcap.entailment.nli import NliModel
 from vidcap.loop.run import Run
-from vidcap.metrics.distilled import DistilledEntailment
-from vidcap.metrics.distilled_samples import save_samples
-from vidcap.metrics.entailment import Entailment, log_odds_of
-from vidcap.metrics.entailment_model import NliModel
-from vidcap.training.distil import distil
 
 VIDEOS, SAMPLES = 16, 4  # One training step.
 CPU = torch.device("cpu")

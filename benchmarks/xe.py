@@ -18,12 +18,11 @@ from vidcap.config.rewards import EntailmentSettings, PenaltySettings
 from vidcap.config.text import TextSettings
 from vidcap.config.training import RlSettings, XeSettings
 from vidcap.corpus.clips import Clip, save_clips
+from vidcap.entailment.cident import Entailment
+from vidcap.entailment.distilled import DistilledEntailment
+from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
 from vidcap.features.file import write_features
 from vidcap.loop.optimizer import Adam
-from vidcap.metrics.distilled import DistilledEntailment
-from vidcap.metrics.distilled_inputs import Lexicon
-from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
-from vidcap.metrics.entailment import Entailment
 from vidcap.models.lstm_attention import LstmAttention
 from vidcap.models.trained import TrainedModel
 from vidcap.search.ensemble import Ensemble

@@ -31,6 +31,9 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import Clip
+from vidcap.entailment.cident import Entailment
+from vidcap.entailment.distilled import DistilledEntailment
+from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
 from vidcap.entities.scores import EntityScores
 from vidcap.errors import VidcapError
 from vidcap.features.extract import extract_features
@@ -38,10 +41,6 @@ from vidcap.features.file import FeatureFile
 from vidcap.features.gather import gather_features
 from vidcap.features.imported import import_features
 from vidcap.loop.weights import save_weights
-from vidcap.metrics.distilled import DistilledEntailment
-from vidcap.metrics.distilled_inputs import Lexicon
-from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
-from vidcap.metrics.entailment import Entailment
 from vidcap.search.consensus_split import consensus_split
 from vidcap.search.details import load_details
 from vidcap.search.neighbours import Neighbours

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 from tests.metrics.coco_install import replace_java
 from vidcap.cli.score import score
 from vidcap.corpus.read import read_corpus
+from vidcap.entailment.cident import Entailment
 from vidcap.errors import VidcapError
 from vidcap.metrics.coco import Scorer
-from vidcap.metrics.entailment import Entailment
 from vidcap.metrics.predictions import read_predictions
 
 REFERENCES = {

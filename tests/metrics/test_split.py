@@ -6,10 +6,10 @@ import pytest
 from tests.metrics.coco_install import replace_java
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import Clip, save_clips
+from vidcap.entailment.cident import Entailment
 from vidcap.errors import VidcapError
 from vidcap.metrics import coco
 from vidcap.metrics.captions import load_captions, save_captions, save_seed_captions
-from vidcap.metrics.entailment import Entailment
 from vidcap.metrics.scores import METRICS, SplitScores
 from vidcap.metrics.split import score_split
 

@@ -7,8 +7,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 from tests.metrics.coco_cider import coco_cider
 from tests.metrics.sentences import candidates, joined, reference_sets
 from vidcap.config.rewards import REWARDS, EntailmentSettings, RewardSettings
+from vidcap.entailment.cident import Entailment
 from vidcap.errors import VidcapError
-from vidcap.metrics.entailment import Entailment
 from vidcap.rewards.base import Reward
 from vidcap.rewards.build import Penalty, build_reward
 

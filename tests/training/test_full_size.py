@@ -11,11 +11,11 @@ from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.text import TextSettings
 from vidcap.config.training import RlSettings, XeSettings
 from vidcap.corpus.clips import Clip, save_clips
+from vidcap.entailment.cident import Entailment
 from vidcap.features.file import write_features
 from vidcap.files.formats import read_tsv
 from vidcap.loop.run import Run
 from vidcap.loop.weights import load_weights
-from vidcap.metrics.entailment import Entailment
 from vidcap.text.vocabulary import SPECIALS, Vocabulary
 from vidcap.training.data import SplitFiles
 from vidcap.training.rl import train_rl

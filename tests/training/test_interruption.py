@@ -18,7 +18,7 @@ DOOMED = f"""
 import itertools, os, signal, sys
 sys.modules.update(dict.fromkeys(["av", "stanza", "snakemake"]))
 if sys.argv[1] == "xe":
-    sys.modules.update(dict.fromkeys(["vidcap.rewards", "vidcap.metrics.entailment"]))
+    sys.modules.update(dict.fromkeys(["vidcap.rewards", "vidcap.entailment.cident"]))
 import torch
 from tests.training.test_interruption import Batches, train
 

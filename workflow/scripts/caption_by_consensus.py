@@ -3,7 +3,7 @@
 from harness import Job
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import DecodingSettings
-from vidcap.metrics.judges import open_judge
+from vidcap.entailment.distilled import open_judge
 from vidcap.search.consensus_split import consensus_split
 
 with Job(globals()["snakemake"]) as job:

@@ -2,7 +2,7 @@
 
 from harness import Job
 from vidcap.config.rewards import EntailmentSettings
-from vidcap.training.distil import distil
+from vidcap.entailment.distil import distil
 
 with Job(globals()["snakemake"]) as job:
     settings = job.settings("entailment", EntailmentSettings)

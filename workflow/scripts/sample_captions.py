@@ -1,7 +1,7 @@
 """Sample captions for the training videos, for the distilled classifier to learn from."""
 
 from harness import Job
-from vidcap.metrics.distilled_samples import save_samples
+from vidcap.entailment.labels import save_samples
 from vidcap.search.split import sample_split
 
 with Job(globals()["snakemake"]) as job:

@@ -6,7 +6,7 @@ from harness import Job
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import RlSettings
-from vidcap.metrics.judges import open_judge
+from vidcap.entailment.distilled import open_judge
 from vidcap.training.rl import train_rl
 
 with Job(globals()["snakemake"]) as job:

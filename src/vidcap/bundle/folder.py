@@ -18,7 +18,7 @@ from vidcap.files.hub import is_local
 if TYPE_CHECKING:
     import torch
 
-    from vidcap.rewards.build import Judge
+    from vidcap.entailment.cident import Judge
 
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
 # Shards, other weights or configs, and attention kernels, which are code from the hub.
@@ -70,7 +70,7 @@ class Bundle:
         """The entailment classifier of a consensus that chooses by CIDEnt."""
         consensus, exact = self.manifest.consensus, None
         if consensus and (settings := consensus.entailment):
-            from vidcap.metrics.entailment import Entailment
+            from vidcap.entailment.cident import Entailment
 
             if consensus.nli:
                 settings = settings.model_copy(update={"model": str(self.folder / consensus.nli)})
@@ -78,7 +78,7 @@ class Bundle:
                 self._check_hub_name(settings.model, settings.revision)
             exact = Entailment(settings, device)
         if consensus and consensus.classifier:
-            from vidcap.metrics.distilled import DistilledEntailment
+            from vidcap.entailment.distilled import DistilledEntailment
 
             return DistilledEntailment.load(self.folder / consensus.classifier, device, exact)
         return exact

@@ -12,6 +12,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from vidcap import __version__
 from vidcap.config.rewards import EntailmentSettings
+from vidcap.entailment.cident import Entailment, cident
 from vidcap.errors import VidcapError
 from vidcap.metrics.cider import CiderD
 from vidcap.metrics.java import HOW_TO_GET_JAVA, has_java, java_tokenize, meteor_statistics
@@ -46,14 +47,14 @@ class Scorer:
     @property
     def signature(self) -> str:
         """All that the scores depend on, besides the captions and the references."""
-        cident = "no"
+        judged = "no"
         if nli := self._entailment:
             model = f"{nli.model}@{nli.revision}" if nli.revision else nli.model
-            cident = f"{model},beta={nli.beta:g},penalty={nli.penalty:g}"
+            judged = f"{model},beta={nli.beta:g},penalty={nli.penalty:g}"
         return (
             f"vidcap:{__version__}|pycocoevalcap:{version('pycocoevalcap')}"
             f"|tokenizer:ptb-{'java' if self._java else 'python'}"
-            f"|meteor:{'1.5' if self._meteor else 'no'}|cident:{cident}"
+            f"|meteor:{'1.5' if self._meteor else 'no'}|cident:{judged}"
         )
 
     def score(self, sets: Sequence[Mapping[str, str]]) -> list[Scores]:
@@ -94,8 +95,6 @@ class Scorer:
     def _verdicts(self, pairs: list[Pair]) -> dict[Pair, bool]:
         if self._entailment is None or not pairs:
             return {}
-        from vidcap.metrics.entailment import Entailment
-
         judge = Entailment(self._entailment, self._device, self._cache)
         entailed = judge.entailed(
             [caption for _, caption in pairs],
@@ -120,7 +119,7 @@ class Scorer:
         if self._entailment:
             entailed = tuple(verdicts.get(pair, False) for pair in pairs)  # Empty: not entailed.
             if cider is not None:
-                statistics["CIDEnt"] = cider - self._entailment.penalty * ~np.array([entailed]).T
+                statistics["CIDEnt"] = cident(cider, np.vstack(entailed), self._entailment.penalty)
         statistics = {metric: statistics[metric] for metric in METRICS if metric in statistics}
         totals: dict[str, float | None] = dict.fromkeys(METRICS)
         for metric, table in statistics.items():

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vidcap.corpus.clips import load_clips
+from vidcap.entailment.text import normalise
 from vidcap.files.formats import write_tsv
-from vidcap.metrics.entailment_text import normalise
 from vidcap.metrics.scores import METRICS, Scores, SplitScores, SystemScores
 from vidcap.metrics.significance import compare, intervals
 from vidcap.report import significance

@@ -2,21 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidcap.config.rewards import REWARDS, RewardSettings
+from vidcap.entailment.cident import Judge, cident
 from vidcap.errors import VidcapError
 from vidcap.rewards.base import References, Reward
-
-
-class Judge(Protocol):
-    def entailed(
-        self, captions: Sequence[str], references: Sequence[Sequence[str]], beta: float
-    ) -> NDArray[np.bool_]:
-        """For each caption, whether one of its references entails it with probability >= beta."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +43,8 @@ class CombinedReward:
         if self.penalty is None:
             return Rewarded(values, None)
         references = [self.scored[id] for id in ids]
-        penalised = ~self.penalty.judge.entailed(captions, references, self.penalty.beta)
-        return Rewarded(values - self.penalty.size * penalised, penalised)  # Not clipped at 0.
+        entailed = self.penalty.judge.entailed(captions, references, self.penalty.beta)
+        return Rewarded(cident(values, entailed, self.penalty.size), ~entailed)
 
 
 def build_reward(

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vidcap.config.training import DecodingSettings
+from vidcap.entailment.cident import Judge
 from vidcap.errors import VidcapError
 from vidcap.features.file import Rows
 from vidcap.metrics.cider_ngrams import Floats
-from vidcap.rewards.build import Judge
 from vidcap.search.consensus_cider import ExpectedCider
 from vidcap.search.consensus_splice import Splicer, Words
 from vidcap.search.neighbours import Neighbours, Weights

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from vidcap.config.training import DecodingSettings
+from vidcap.entailment.cident import Judge
 from vidcap.features.file import JoinedFeatures
 from vidcap.metrics.captions import save_captions, save_seed_captions
-from vidcap.rewards.build import Judge
 from vidcap.search.consensus import Consensus
 from vidcap.search.details import Details, save_details
 from vidcap.search.neighbours import Neighbours

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.training import RlSettings
+from vidcap.entailment.cident import Judge
 from vidcap.errors import VidcapError
 from vidcap.loop.fit import fit
 from vidcap.loop.masked import move
 from vidcap.loop.run import Run
 from vidcap.models.trained import TrainedModel, load_model
-from vidcap.rewards.build import Judge, Penalty, build_reward
+from vidcap.rewards.build import Penalty, build_reward
 from vidcap.search.sampling import greedy, sample
 from vidcap.text.vocabulary import Vocabulary
 from vidcap.training.data import Batch, SplitData, SplitFiles

@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vidcap.entailment.text import Pair
 from vidcap.errors import VidcapError
 from vidcap.files.hub import quiet_transformers
-from vidcap.metrics.entailment_text import Pair
 
 MOST_TOKENS = 512  # In a pair.
 _PACKABLE = ("bert", "roberta", "xlm-roberta")

@@ -6,25 +6,37 @@ The choices have seeds of their own, so that a rerun finds its answers in the ca
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from vidcap.corpus.clips import Clip
-from vidcap.metrics.entailment import Entailment
-from vidcap.metrics.entailment_text import Pair, likeliest_first, normalise
+from vidcap.entailment.cident import Entailment
+from vidcap.entailment.text import Pair, likeliest_first, normalise
+from vidcap.files.formats import Format, damaged
 
-HELD_OUT_SHARE = (
-    0.2  # Of the recordings; a third of them are for tuning, and the rest for checking.
-)
+_SAMPLES = Format("samples", 1)
+HELD_OUT_SHARE = 0.2  # Of the recordings; a third of them for tuning, and the rest for checking.
 HUMAN_SHARE = 0.25  # Of the pairs: a training caption, not a sample, is the hypothesis.
 RANK_DECAY = 0.3  # The rate at which a reference's chance of being labelled falls with its rank.
 # Labels are log-odds rounded to these steps, which makes them the same whatever was cached.
 LEVELS = np.linspace(-8, 8, 65)
 _CHUNK = 1024  # Pairs between saves of the cache.
-
 Samples = Mapping[str, Sequence[str]]
+
+
+def save_samples(path: Path, samples: Samples) -> None:
+    """Store captions that a captioner sampled for its training videos."""
+    _SAMPLES.write(path, {"samples": {id: list(captions) for id, captions in samples.items()}})
+
+
+def load_samples(path: Path) -> dict[str, list[str]]:
+    samples = _SAMPLES.read(path).get("samples")
+    if not isinstance(samples, dict):
+        raise damaged(path, "it holds no samples")
+    return samples
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,13 @@ import torch
 from tests.metrics.tiny_nli import save_tiny_nli
 from vidcap.config.rewards import DistillationSettings, EntailmentSettings
 from vidcap.corpus.clips import Clip, save_clips
+from vidcap.entailment.distil import AGREEMENT, agreement, best_threshold, distil
+from vidcap.entailment.distilled import DistilledEntailment
+from vidcap.entailment.labels import save_samples, split_clips, training_pairs
+from vidcap.entailment.nli import NliModel
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
 from vidcap.loop.run import Run
-from vidcap.metrics.distilled import DistilledEntailment
-from vidcap.metrics.distilled_samples import save_samples
-from vidcap.metrics.entailment_model import NliModel
-from vidcap.training.distil import distil
-from vidcap.training.distil_agreement import AGREEMENT, agreement, best_threshold
-from vidcap.training.distil_data import split_clips, training_pairs
 
 CPU = torch.device("cpu")
 KINDS = {"dog": "animal", "cat": "animal", "man": "human", "girl": "human"}

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from vidcap.entailment.text import Pair
 from vidcap.files.atomic import atomic_path
 from vidcap.files.formats import Format, damaged
-from vidcap.metrics.entailment_text import Pair
 
 MOST_PAIRS = 4_000_000  # At 20 bytes each; the oldest go first.
 MOST_UNSAVED = 100_000

@@ -4,18 +4,76 @@ It has thousands of labels to learn from, not half a million, so it is given wha
 otherwise have to learn: which words match, and which are alike.
 """
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from zlib import crc32
+
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from vidcap.loop.masked import Masked
-from vidcap.metrics.distilled_inputs import FORM, ROW, STEM, Pairs
+from vidcap.corpus.clips import Clip
+from vidcap.entailment.nli import NliModel
+from vidcap.entailment.text import Pair, normalise, stem
+from vidcap.loop.masked import Masked, move, pad
 
+MOST_WORDS = 48  # Of a sentence.
+# A word is its row in the lexicon (0 if it has none), and hashes by which any word can be matched.
+ROW, FORM, STEM = range(3)
 MEANING, TOPIC = 128, 64  # The widths of a word's two fixed vectors.
 WIDTH = 48
 DROPOUT = 0.2
 LIKENESSES = 7
 _NEVER = -1e4
+
+
+@dataclass(frozen=True)
+class Pairs:
+    premises: Masked  # (B, P, 3)
+    hypotheses: Masked  # (B, H, 3)
+    support: torch.Tensor  # (B, H): the share of all the video's references that have the word
+
+    def to(self, device: torch.device) -> "Pairs":
+        return Pairs(
+            self.premises.to(device), self.hypotheses.to(device), move(self.support, device)
+        )
+
+
+class Lexicon:
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = tuple(words)
+        self._rows = {word: row for row, word in enumerate(words, start=1)}
+        self._sentence = lru_cache(maxsize=2**16)(self._encode_sentence)
+
+    def encode(self, pairs: Sequence[Pair], references: Sequence[Sequence[str]]) -> Pairs:
+        """`references` are those of each pair's video."""
+        support = []
+        for (_, hypothesis), texts in zip(pairs, references, strict=True):
+            counts = _stem_counts(tuple(texts))
+            words = hypothesis.split()[:MOST_WORDS]
+            support.append(np.array([counts[stem(word)] / len(texts) for word in words], "float32"))
+        return Pairs(
+            pad([self._sentence(premise) for premise, _ in pairs]),
+            pad([self._sentence(hypothesis) for _, hypothesis in pairs]),
+            pad(support).values,
+        )
+
+    def _encode_sentence(self, sentence: str) -> NDArray[np.int64]:
+        return np.array(
+            [
+                (self._rows.get(word, 0), crc32(word.encode()), crc32(stem(word).encode()))
+                for word in sentence.split()[:MOST_WORDS]
+            ]
+        )
+
+
+@lru_cache(maxsize=2**13)
+def _stem_counts(references: tuple[str, ...]) -> Counter[str]:
+    return Counter(word for text in references for word in set(map(stem, normalise(text).split())))
 
 
 class Window(nn.Linear):
@@ -105,3 +163,44 @@ class EntailmentNetwork(nn.Module):
 
 def _largest(rows: Tensor, mask: Tensor) -> Tensor:
     return rows.masked_fill(~mask[..., None], _NEVER).amax(1)
+
+
+def word_vectors(words: Sequence[str], clips: Sequence[Clip], teacher: NliModel) -> Tensor:
+    """Two unit vectors for each word, after a row of zeros for padding and unknown words."""
+    vectors = torch.cat([_meanings(words, teacher), _topics(words, clips)], dim=1)
+    return F.pad(vectors, (0, 0, 1, 0))
+
+
+def _meanings(words: Sequence[str], teacher: NliModel) -> Tensor:
+    """The teacher's own embeddings, averaged over a word's pieces, on their principal axes."""
+    table = teacher.network.get_input_embeddings().weight.detach().cpu()
+    pieces = teacher.tokenizer([f" {word}" for word in words], add_special_tokens=False)
+    sums = torch.stack([table[ids].sum(0) for ids in pieces["input_ids"]])
+    vectors = F.normalize(sums)
+    return _reduced(vectors - vectors.mean(0), MEANING)
+
+
+def _topics(words: Sequence[str], clips: Sequence[Clip]) -> Tensor:
+    """Latent semantic analysis: words that describe the same videos are often paraphrases."""
+    rows = {key: row for row, key in enumerate(dict.fromkeys(map(stem, words)))}
+    places = [
+        (rows[stem(word)], column)
+        for column, clip in enumerate(clips)
+        for caption in clip.captions
+        for word in normalise(caption).split()
+    ]
+    with torch.sparse.check_sparse_tensor_invariants():
+        counts = torch.sparse_coo_tensor(
+            torch.tensor(places).T, torch.ones(len(places)), (len(rows), len(clips))
+        ).coalesce()
+        row, weight = counts.indices()[0], counts.values().log1p()
+        # Between raw counts, where the commonest words would take every axis, and unit rows,
+        # where the rarest would.
+        mass = torch.zeros(len(rows)).index_add(0, row, weight**2)
+        counts.values().copy_(weight / mass[row] ** 0.35)
+        return _reduced(counts, TOPIC)[[rows[stem(word)] for word in words]]
+
+
+def _reduced(matrix: Tensor, width: int) -> Tensor:
+    left, singular, _ = torch.svd_lowrank(matrix, min(width, *matrix.shape), niter=4)
+    return F.pad(F.normalize(left * singular.sqrt()), (0, width - len(singular)))

@@ -9,13 +9,11 @@ import torch.nn.functional as F
 from tests.metrics.sentences import WORDS, candidates, joined, reference_sets
 from tests.metrics.tiny_nli import save_tiny_nli
 from vidcap.config.rewards import EntailmentSettings
+from vidcap.entailment.distilled import DESCRIPTION, DistilledEntailment, open_judge
+from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
 from vidcap.errors import VidcapError
 from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import save_weights
-from vidcap.metrics.distilled import DESCRIPTION, DistilledEntailment
-from vidcap.metrics.distilled_inputs import Lexicon
-from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
-from vidcap.metrics.judges import open_judge
 
 CPU = torch.device("cpu")
 IDS, MADE = candidates(0, reference_sets(0), count=50)

@@ -1,5 +1,6 @@
-"""Whether a caption follows from its references (Pasunuru and Bansal 2017).
+"""CIDEnt (Pasunuru and Bansal 2017): CIDEr-D, less a penalty for what no reference entails.
 
+    CIDEnt(w) = CIDEr-D(w) - lambda if Ent(w) < beta, and else CIDEr-D(w)
     Ent(w) = max over references r of P(entailment | premise r, hypothesis w)
 
 The penalty asks only whether Ent(w) >= beta, which the first such reference settles.
@@ -9,27 +10,39 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vidcap.config.rewards import EntailmentSettings
+from vidcap.entailment.cache import PairCache
+from vidcap.entailment.text import Pair, likeliest_first, normalise
 from vidcap.files.digests import ContentDigests
 from vidcap.files.hub import Snapshot, snapshot
-from vidcap.metrics.entailment_cache import PairCache
-from vidcap.metrics.entailment_text import Pair, likeliest_first, normalise
 
 if TYPE_CHECKING:
     import torch
 
-    from vidcap.metrics.entailment_model import NliModel
+    from vidcap.entailment.nli import NliModel
 
 # Rounding makes a pair's log-odds depend on its batch, by about 1e-5. A pair that is this near to
 # a threshold is run again alone, so that no verdict depends on a batch or on what is cached.
 BORDERLINE = 5e-4
 # In bfloat16 they are off by up to about 0.05. A pair this near is run in float32 too.
 ROUGH_MARGIN = 0.5
+
+
+def cident(cider: NDArray[np.float64], entailed: ArrayLike, penalty: float) -> NDArray[np.float64]:
+    """Each caption's CIDEr-D, or any other score, with the penalty. It is not clipped at 0."""
+    return cider - penalty * ~np.asarray(entailed, bool)
+
+
+class Judge(Protocol):
+    def entailed(
+        self, captions: Sequence[str], references: Sequence[Sequence[str]], beta: float
+    ) -> NDArray[np.bool_]:
+        """For each caption, whether one of its references entails it with probability >= beta."""
 
 
 def log_odds_of(probability: float) -> float:
@@ -107,8 +120,8 @@ class Entailment:
 
     @cached_property
     def model(self) -> "NliModel":
+        from vidcap.entailment.nli import NliModel
         from vidcap.files.devices import choose_device
-        from vidcap.metrics.entailment_model import NliModel
 
         device = choose_device(self._device) if isinstance(self._device, str) else self._device
         return NliModel(self._snapshot.folder, device)

@@ -1,6 +1,7 @@
 """Entailment verdicts from the small network that learned them from the NLI model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,13 +9,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from vidcap.config.rewards import EntailmentSettings
+from vidcap.entailment.cident import BORDERLINE, Entailment, Judge, log_odds_of
+from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
+from vidcap.entailment.text import Pair, likeliest_first, normalise
+from vidcap.files.devices import choose_device
 from vidcap.files.formats import Format, damaged
 from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import load_weights
-from vidcap.metrics.distilled_inputs import Lexicon
-from vidcap.metrics.distilled_network import MEANING, TOPIC, EntailmentNetwork
-from vidcap.metrics.entailment import BORDERLINE, Entailment, log_odds_of
-from vidcap.metrics.entailment_text import Pair, likeliest_first, normalise
 
 DESCRIPTION = "classifier.json"
 MOST_REFERENCES = 10  # Of a caption, the likeliest first.
@@ -115,3 +117,22 @@ def _question(scores: Mapping[str, float], threshold: float) -> tuple[str, float
 def _soft_maximum(scores: Mapping[str, float]) -> float:
     """Soft, as several near misses of the network often include one that the NLI model passes."""
     return float(np.logaddexp.reduce([-np.inf, *scores.values()]))
+
+
+@contextmanager
+def open_judge(
+    nli: EntailmentSettings | None, distilled: Path | None, device: str, cache: Path
+) -> Iterator[Judge | None]:
+    """The distilled classifier, which refers close calls to `nli`; or else `nli`, or nothing.
+
+    The NLI model's new answers are cached at the end.
+    """
+    exact = Entailment(nli, device, cache) if nli else None
+    try:
+        if distilled is None:
+            yield exact
+        else:
+            yield DistilledEntailment.load(distilled.parent, choose_device(device), exact)
+    finally:
+        if exact:
+            exact.save()

@@ -6,12 +6,12 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from tests.metrics.sentences import candidates, joined, reference_sets
 from tests.metrics.tiny_nli import LABELS, save_tiny_nli
 from vidcap.config.rewards import EntailmentSettings
+from vidcap.entailment import cache as entailment_cache
+from vidcap.entailment.cache import PairCache
+from vidcap.entailment.cident import Entailment
+from vidcap.entailment.nli import NliModel
+from vidcap.entailment.text import likeliest_first
 from vidcap.errors import VidcapError
-from vidcap.metrics import entailment_cache
-from vidcap.metrics.entailment import Entailment
-from vidcap.metrics.entailment_cache import PairCache
-from vidcap.metrics.entailment_model import NliModel
-from vidcap.metrics.entailment_text import likeliest_first
 
 CPU = torch.device("cpu")
 

@@ -14,30 +14,34 @@ from torch import Tensor
 
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import Clip, load_clips
+from vidcap.entailment.cident import Entailment, log_odds_of
+from vidcap.entailment.distilled import DistilledEntailment
+from vidcap.entailment.labels import (
+    Judged,
+    Labelled,
+    judge,
+    label,
+    load_samples,
+    split_clips,
+    training_pairs,
+)
+from vidcap.entailment.network import EntailmentNetwork, Lexicon, Pairs, word_vectors
+from vidcap.entailment.text import likeliest_first, normalise, overlaps
 from vidcap.errors import VidcapError
+from vidcap.files.formats import Format, write_tsv
 from vidcap.loop.fit import fit
 from vidcap.loop.masked import move
 from vidcap.loop.run import Run
-from vidcap.metrics.distilled import DistilledEntailment
-from vidcap.metrics.distilled_inputs import Lexicon, Pairs
-from vidcap.metrics.distilled_network import EntailmentNetwork
-from vidcap.metrics.distilled_samples import load_samples
-from vidcap.metrics.entailment import Entailment, log_odds_of
-from vidcap.metrics.entailment_text import normalise
-from vidcap.training.distil_agreement import (
-    agreement,
-    best_overlaps,
-    best_threshold,
-    save_agreement,
-)
-from vidcap.training.distil_data import Judged, Labelled, judge, label, split_clips, training_pairs
-from vidcap.training.distil_vectors import word_vectors
 
 logger = logging.getLogger(__name__)
 
 BATCH_PAIRS = 64
 TEMPERATURE = 1.5  # Softens the labels, so that a clear case still says how clear it is.
 LEAST_AGREEMENT = 85
+AGREEMENT = Format("agreement", 1)
+Scores = NDArray[np.float64]
+Verdicts = NDArray[np.bool_]
+Figures = dict[str, float | None]
 
 
 def distil(
@@ -174,3 +178,50 @@ def _report(
             folder,
             accuracy,
         )
+
+
+def best_threshold(
+    scores: Scores, exact: Verdicts, softness: float, default: float
+) -> tuple[float, float]:
+    """The threshold with the best balanced accuracy, and that accuracy.
+
+    A verdict counts by its distance from the threshold, in units of `softness`: on a few hundred
+    captions, the best hard threshold is mostly luck. Verdicts of one kind can place no threshold.
+    """
+    mixed = exact.any() and not exact.all()
+    candidates = np.linspace(scores.min(), scores.max(), 200) if mixed else np.array([default])
+    passed = (1 + np.tanh((scores - candidates[:, None]) / (2 * softness))) / 2
+    right = np.where(exact, passed, 1 - passed)  # (candidates, captions)
+    accuracy = np.mean([right[:, exact == kind].mean(1) for kind in np.unique(exact)], axis=0)
+    return float(candidates[accuracy.argmax()]), float(accuracy.max())
+
+
+def best_overlaps(judged: Judged) -> Scores:
+    """The word-overlap rule's score: the most of a caption's words that one reference has."""
+    cases = zip(judged.captions, judged.references, strict=True)
+    firsts = (likeliest_first(*case)[0] for case in cases)
+    return np.array([overlaps(hypothesis, [premise])[0] for premise, hypothesis in firsts])
+
+
+def agreement(verdicts: Verdicts, exact: Verdicts) -> Figures:
+    """Percentages. One that would need verdicts of a kind that did not occur is None."""
+    kinds = [(verdicts == exact)[exact == kind] for kind in (True, False)]
+    entailed, unentailed = (100 * float(right.mean()) if len(right) else None for right in kinds)
+    balanced = error = None
+    if entailed is not None and unentailed is not None:
+        balanced = (entailed + unentailed) / 2
+        error = 50 * float(np.sqrt(sum(right.var() / len(right) for right in kinds)))
+    figures = {
+        "balanced_accuracy": balanced,
+        "standard_error": error,
+        "entailed_recall": entailed,
+        "unentailed_recall": unentailed,
+        "entailed_share": 100 * float(verdicts.mean()),
+    }
+    return {name: None if value is None else round(value, 1) for name, value in figures.items()}
+
+
+def save_agreement(folder: Path, classifiers: Mapping[str, Figures], **facts: object) -> None:
+    AGREEMENT.write(folder / "agreement.json", {**facts, "classifiers": classifiers}, indent=2)
+    rows = [{"classifier": name, **figures} for name, figures in classifiers.items()]
+    write_tsv(folder / "agreement.tsv", list(rows[0]), rows)
