@@ -4,6 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - charset-normalizer>=3.5
   - h5py>=3.10
   - huggingface_hub>=1.32
   - jinja2>=3.1

@@ -53,6 +53,27 @@ def test_an_ordinary_table_reads_as_a_clean_one(tmp_path, form):
     assert bool(corpus.warnings) == (form in ("windows-1252", "no header"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("caption", ["“IRMÃ”", "é", "ÀÉÎ ñ ü ß … €5", "a café's 20° room"])
+def test_short_files_keep_their_accents(tmp_path, caption, encoding):
+    corpus = read(tmp_path / "a.csv", f"video,caption\na,{caption}", encoding)
+    assert captions(corpus) == {"a": [caption]}
+
+
+@pytest.mark.parametrize("title", ["视频字幕", "Подписи 🐕", "\x1b[1mRun 7\x1b[0m", "→ ½ ←", "Été"])
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, title, end):
+    corpus = read(tmp_path / "a.csv", f"{title}\nvideo,caption\na,a café{end}")
+    assert (captions(corpus), corpus.warnings) == ({"a": ["a café"]}, ())
+
+
+@pytest.mark.parametrize(
+    ("row", "shown"), [(b"a,caf\xc3\xa9 caf\xe9", "cafÃ©"), ("a,собака".encode("cp1251"), "ñîáàêà")]
+)
+def test_another_encoding_shows_in_the_warning(tmp_path, row, shown):
+    assert shown in read(tmp_path / "a.csv", b"video,caption\n" + row).warnings[0]
+
+
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 LAYOUTS = {
     "records": RECORDS,
@@ -169,8 +190,7 @@ TIMED = "video;caption;start;end\n"
         ("video,caption\n", "no clips"),
         ("", "is empty"),
         ("<!DOCTYPE html><html>Not found", "web page"),
-        (b"video,caption\na,caf\xc3\xa9\nb,caf\xe9\n", "line 3.*encoding"),
-        ("video,caption\na,собака".encode("cp1251"), "line 2.*encoding"),
+        (b"video,caption\na,a d\x81g runs.", "unknown encoding"),
         (b"\x00\x00\x00\x18ftypmp42\xff", "not plain text"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as xlsx"),
         (b"PK\x03\x04cut short", "workbook cannot be read"),

@@ -1,25 +1,22 @@
 """What a format is given, a Document, and what it gives back, an Entry."""
 
-import codecs
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import charset_normalizer
+
 from vidcap.corpus.clips import Split
 from vidcap.corpus.splits import split_in_name
 from vidcap.errors import VidcapError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _JSON_START = re.compile(r'\s*(\{\s*(["\'}/]|$)|\[\s*([\[{"\]/]|$))')
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_TERMINAL_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _PASTED_LINE = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # A code fence, or a comment.
 _SPACE = re.compile(r"\s*")
 
@@ -85,8 +82,6 @@ class Document:
         text = text.replace("\ufeff", "").removesuffix("\x1a")
         if "\r" in text:
             text = re.sub(r"\r+\n|\r", "\n", text)
-        if "\x1b" in text:
-            text = _TERMINAL_COLOUR.sub("", text)
         return _PASTED_LINE.sub("", text) if text[:99].lstrip().startswith(("```", "//")) else text
 
     @cached_property
@@ -120,32 +115,24 @@ class Document:
         self.warnings.append(f"{self.name}: {problem}")
 
     def _decode(self) -> str:
-        data = self.data
-        if data.startswith(b"\xd0\xcf\x11\xe0"):
+        if self.data.startswith(b"\xd0\xcf\x11\xe0"):
             raise self.error("this is an old or locked Excel workbook. Save it as xlsx or CSV.")
-        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-        if encoding == "utf-8":  # UTF-16 without a mark shows by its zero bytes.
-            for zeros, name in ((data[1:200:2], "utf-16-le"), (data[:200:2], "utf-16-be")):
-                if zeros.count(0) > len(zeros) / 2:
-                    encoding = name
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError as error:
-            first = error.start
-        if encoding == "utf-8" and b"\0" in data:
-            return "\0"
-        # Western text has lone accents: not runs of them, nor some UTF-8 among them.
-        if encoding == "utf-8" and not re.search(
-            rb"[\xc0-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]|\xe2\x80|\xef\xbb", data
-        ):
-            sample = " ".join(data[max(0, first - 12) : first + 12].decode("cp1252").split())
+        # Left to judge how natural the captions look, it misreads short files. So it chooses among
+        # the encodings that fit every byte, by the opening alone, and finds none too untidy.
+        match = charset_normalizer.from_bytes(
+            _TERMINAL_COLOUR.sub(b"", self.data),
+            steps=1,
+            chunk_size=32,
+            threshold=math.inf,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
+            raise self.error("the text is damaged, or in an unknown encoding. Save it as UTF-8.")
+        if match.encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f].{,12}", str(match))):
+            sample = str(match)[max(0, accent.start() - 12) : accent.end()].split("\n")[-1]
             self.warn(f'read as Windows-1252. If "{sample}" looks wrong, save it as UTF-8.')
-            return data.decode("cp1252")
-        line = data.count(b"\n", 0, first) + 1
-        raise self.error(
-            "the text is damaged, or in an unknown or mixed encoding. Save it as UTF-8.",
-            f"line {line}",
-        )
+        return str(match)
 
 
 def _after_space(text: str, start: int) -> int:

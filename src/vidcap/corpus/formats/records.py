@@ -9,7 +9,7 @@ from typing import Any
 from vidcap.corpus.columns import SPAN, Columns, columns, heading_key, seconds
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
-from vidcap.corpus.settle import settle
+from vidcap.corpus.schema import infer_columns
 from vidcap.corpus.splits import SPLIT_NAMES
 from vidcap.corpus.values import text
 
@@ -42,7 +42,7 @@ def record_entries(placed: Iterable[Placed], document: Document) -> Iterator[Ent
     headers = {}
     for keys, table in tables.items():
         place, rows = table[0][0], [_shown(record) for _, record in table]
-        header = headers[keys] = settle(columns(keys), rows, document, place)
+        header = headers[keys] = infer_columns(columns(keys), rows, document, place)
         if not header.complete and not header.lists_videos and "video" in header.roles:
             document.warn(f"{place} has no `caption`, only {', '.join(keys)}.")
     for place, record in records:
@@ -170,7 +170,7 @@ def _entries(
         if "caption" not in columns(tuple(inner)).roles:
             raise document.error(f"{str(inner)[:60]} has no `caption`. Rename its key.", place)
         inner = {k: each for k, each in inner.items() if "video" not in columns((k,)).roles}
-        own = settle(columns(tuple(inner)), [_shown(inner)], document, place)
+        own = infer_columns(columns(tuple(inner)), [_shown(inner)], document, place)
         for part in _entries(inner, own, document, place):
             timed = entry if part.start is None and part.end is None else part
             whole = entry._replace(captions=part.captions, start=timed.start, end=timed.end)

@@ -9,7 +9,7 @@ from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
 from vidcap.corpus.names import without_extension
 from vidcap.corpus.rows import DELIMITERS, HEADER_WITHIN, Row, first_rows, sheets, text_rows
-from vidcap.corpus.settle import settle
+from vidcap.corpus.schema import infer_columns
 from vidcap.corpus.splits import SPLIT_NAMES, split_in_name
 
 _NO_HEADER = "no header row names a `video` and a `caption` column."
@@ -139,7 +139,7 @@ def _entries(
                 f"{unit} {line}",
             )
         body.append((line, cells + [""] * (width - len(cells))))
-    header = settle(header, [cells for _, cells in body], document, f"{unit} {header_line}")
+    header = infer_columns(header, [cells for _, cells in body], document, f"{unit} {header_line}")
     if body and body[-1][0] == rows[-1][0] and _is_total(header, body[-1][1]):
         body.pop()
     for (line, first), *more in _runs(header, body):

@@ -1,4 +1,4 @@
-"""What a table's headings leave open, and its cells settle."""
+"""Infer from a table's cells what its headings leave open."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _RANGE = re.compile(r"\d\W*?\s*(-|\u2013|to|, )\D*\d")
 _NO_FILE = re.compile(r".*[/\\]|https?://.*")
 
 
-def settle(header: Columns, rows: Rows, document: Document, place: str) -> Columns:
+def infer_columns(header: Columns, rows: Rows, document: Document, place: str) -> Columns:
     """The columns to read. Ambiguous ones are refused, and likely ones left unread warned of."""
     header.check(document, place)
     roles, doubtful = dict(header.roles), dict(header.doubtful)
