@@ -4,8 +4,8 @@
 
 systems:
   nearest_siglip: { extends: nearest, features: [siglip, dinov2] }
-  best_retrieval: { extends: best, captioner: null }
-  best_network: { extends: best, consensus: null }
+  best_retrieval: { extends: lstm_consensus, captioner: null }
+  best_network: { extends: lstm_consensus, consensus: null }
   tuned_rl:
     extends: cider_rl
     rl: { baseline: leave_one_out, gamma: 0.9 }
@@ -17,7 +17,7 @@ datasets:
       - nearest_siglip
       - best_retrieval
       - best_network
-      - best
+      - lstm_consensus
       - msrvtt800_single/best
       - xe
       - cider_rl

@@ -73,16 +73,18 @@ systems:
   constant: { consensus: { neighbours: 0 } } # ...over all training videos
   nearest: { consensus: {} } # ...over those that look like this one
 
-  # What we recommend. docs/results.md has the evidence for each part.
+  # What edition 1 recommends. docs/results.md has the evidence for each part.
   best:
     preferred_features: [siglip, dinov2] # unless the dataset names its own
     captioner: { name: lstm_attention, tied_embeddings: true, dropout: 0.4 }
     consensus: { discount: 2, splices: 2, sample_share: 0.2, fluency: 0.02 }
+  lstm_consensus: { extends: best } # its name under every edition
 
 # Datasets. A new one needs only `annotations` and `videos`.
 # The addresses are as public projects give them, and have not been checked.
 datasets:
   demo:
+    edition: 2
     synthetic: 300
     features: resnet18
     systems: [xe, cider_rl, cident_rl, entity_gru]
@@ -90,6 +92,7 @@ datasets:
     shards: 2
 
   msrvtt:
+    edition: 2
     annotations: resources/msrvtt/annotations
     videos: resources/msrvtt/videos
     download: false # true takes both from the addresses below
@@ -121,6 +124,7 @@ datasets:
           seeds: [1, 2, 3]
 
   msvd:
+    edition: 2
     annotations: resources/msvd/annotations
     videos: resources/msvd/videos
     download: false # true takes the clips from the address below
@@ -151,6 +155,7 @@ datasets:
           rl: { gamma: 0.9990, learning_rate: 1e-6, entailment: { penalty: 0.75 } }
 
   vatex:
+    edition: 2
     annotations: resources/vatex/annotations
     videos: resources/vatex/videos # only for features other than vatex_i3d
     download: false # true takes the captions from the addresses below
@@ -180,6 +185,7 @@ datasets:
             { hidden: 512, embedding: 256, standardize: true, unigram_start: true, max_length: 30 }
 
   msrvtt800:
+    edition: 2
     annotations: resources/msrvtt800/videodatainfo.json
     videos: resources/msrvtt800/videos
     help: |
@@ -216,3 +222,24 @@ datasets:
         top10: *one_seed
         top50: *one_seed
         best: *one_seed
+
+  droid750:
+    edition: 2
+    annotations: resources/droid750/captions.csv
+    videos: resources/droid750/videos
+    help: |
+      droid750 is 745 clips of a robot arm, from DROID (Khazatsky et al. 2024).
+      Put or link captions.csv and videos/ in resources/droid750/. See docs/datasets.md.
+    systems: [constant, nearest, xe, lstm_consensus, best]
+    caption_unlisted: false
+
+# What each edition changes in all of the above, for the datasets that have it or a later one.
+editions:
+  2:
+    renamed: { best: lstm_consensus } # with the datasets' overrides of it, and its trained models
+    every_dataset: {}
+    every_system: {} # unless the dataset has `size: paper`
+    features: {}
+    systems:
+      best: { extends: lstm_consensus }
+    datasets: {}

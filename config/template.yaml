@@ -3,6 +3,7 @@
 
 datasets:
   mine:
+    edition: 2 # the defaults that this project keeps, whatever later releases recommend
     # A CSV, TSV, xlsx, JSON or JSON Lines file with the columns video and caption.
     # Optional columns: split (train, val, test), group, start, end.
     annotations: captions.csv

@@ -14,7 +14,7 @@ MINE = "datasets: {mine: {annotations: captions.csv, videos: clips}}"
 
 
 def config(*texts):
-    return parse_config(merge(DEFAULTS, *map(yaml.safe_load, texts)))
+    return parse_config(DEFAULTS, merge(*map(yaml.safe_load, texts)))
 
 
 def problems(text):

@@ -157,6 +157,7 @@ class Job:
         record: Record = {
             "made": datetime.now(UTC).isoformat(timespec="seconds"),
             "wildcards": self.wildcards,
+            "edition": self.arguments["edition"],
             "stamp": self.stamp,
             "kept": last["kept"] if last and last["stamp"]["code"] == self.stamp["code"] else [],
             "inputs": self._input_digests,

@@ -45,6 +45,7 @@ class Jobs:
             "checkpoint_seconds": config.checkpoint_seconds,
             "snakemake_pid": os.getpid(),
         }
+        edition = self.planned(lambda plan, w: plan.dataset.edition if plan else 1)
         given = _once_a_job(self.planned(arguments))
         stamp = _once_a_job(self.planned(lambda plan, w: project.stamp(name(w), w, given(w))))
 
@@ -52,7 +53,9 @@ class Jobs:
         def untracked_values(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
             if self._is_wrongly_fresh(output[0], stamp(w), input):
                 self.workflow.dag.forcefiles.update(output)
-            return None if self.workflow.output_settings.dryrun else common | plain(given(w))
+            if self.workflow.output_settings.dryrun:
+                return None
+            return common | {"edition": edition(w)} | plain(given(w))
 
         return {"script": name, "stamp": stamp, "arguments": untracked_values}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vidcap.config.base import suggestion
+from vidcap.config.editions import taken_names
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
 from vidcap.config.registry import allow_local_plugins
@@ -18,7 +19,7 @@ from vidcap.files.digests import ContentDigests
 from wiring.catalog import Catalog
 from wiring.plan import Plan
 from wiring.receipts import register_user
-from wiring.records import read_record, record_path
+from wiring.records import begun_editions, read_record, record_path
 from wiring.stamps import Arguments, changes, stamp
 
 ROOT = Path(__file__).parents[2]
@@ -32,9 +33,13 @@ class Project:
         allow_local_plugins()
         defaults = read_config(ROOT / "config" / "config.yaml")
         own = read_config(USER_CONFIG) if USER_CONFIG.exists() else {}
-        self.config = parse_config(merge(defaults, own, overrides))
+        own = merge(own, overrides)
+        self.config = parse_config(defaults, own, begun_editions())
+        taken = taken_names(defaults, own)
         self.own_datasets = [
-            name for name in self.config.datasets if name not in defaults["datasets"]
+            name
+            for name in own.get("datasets") or {}
+            if name not in defaults["datasets"] or ("datasets", name) in taken
         ]
         for name in set(self.own_datasets).intersection(RESERVED):
             raise VidcapError(

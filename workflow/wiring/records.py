@@ -33,6 +33,15 @@ def all_records() -> Iterator[tuple[Path, Record]]:
             yield path, record
 
 
+def begun_editions() -> dict[str, int]:
+    """The newest edition under which each dataset has a result."""
+    editions: dict[str, int] = {}
+    for _, record in all_records():
+        dataset = record["wildcards"].get("dataset", "").partition("/")[0]
+        editions[dataset] = max(editions.get(dataset, 1), record.get("edition", 1))
+    return editions
+
+
 def makers() -> dict[str, Record]:
     """The record of each output. If two scripts have made one file, the later one counts."""
     records = sorted((record for _, record in all_records()), key=lambda record: record["made"])

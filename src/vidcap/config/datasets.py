@@ -1,6 +1,6 @@
 """A dataset: where its data is, and what is run on it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -8,6 +8,9 @@ from vidcap.config.annotations import AnnotationFormat
 from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Share, Whole
 from vidcap.config.entities import EntitySettings, TaggerSettings
 from vidcap.config.rewards import EntailmentSettings
+
+Edition = Literal[1, 2]
+EDITIONS: tuple[int, ...] = get_args(Edition)
 
 
 class Download(Settings):
@@ -28,6 +31,7 @@ class HumanEvaluationSettings(Settings):
 
 
 class DatasetSettings(Settings):
+    edition: Edition = 1  # Whose defaults hold. config.yaml has what each one changes.
     annotations: OneOrMore[str | Download] = ()
     videos: str | Download | None = None
     format: AnnotationFormat | None = None

@@ -16,6 +16,7 @@ class Definitions:
     """Resolves one dataset's systems."""
 
     written: Mapping[str, Raw]
+    defaults: Raw  # The edition's, for every system.
     dataset: DatasetSettings
     size: Size | None
     problems: Problems
@@ -47,7 +48,8 @@ class Definitions:
         raw = merge(self._inherited[parent] or {} if parent else {}, own)
         captioner = raw.get("captioner")
         architecture = str(captioner.get("name")) if isinstance(captioner, dict) else None
-        defaults = dict(system_defaults(architecture, self.size, bool(raw.get("init_from"))))
+        recipe = system_defaults(architecture, self.size, bool(raw.get("init_from")))
+        defaults = merge(recipe, self.defaults)
         if not raw.get("rl") and raw.get("rl") != {}:
             defaults.pop("rl", None)
         is_free = "features" not in self.dataset.model_fields_set

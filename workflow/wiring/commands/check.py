@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from vidcap.config.datasets import EDITIONS
 from vidcap.corpus.clips import SPLITS
 from wiring.commands.dry_run import PendingJob, open_project, pending_jobs
 from wiring.plan import Plan
@@ -33,6 +34,11 @@ def _describe(plan: Plan) -> list[str]:
         if clips := catalog.corpus.split(split):
             captions = sum(len(clip.captions) for clip in clips)
             lines.append(f"  {split:<10} {len(clips):>7,} clips {captions:>9,} captions")
+    if plan.dataset.edition < EDITIONS[-1]:
+        lines.append(
+            f"  Edition {EDITIONS[-1]} has better defaults. To take them, set "
+            f"datasets.{plan.name}.edition: {EDITIONS[-1]}"
+        )
     if catalog.missing:
         names = ", ".join(clip.video for clip in catalog.missing[:5])
         lines.append(f"  Missing: {len(catalog.missing):,} videos, such as {names}")
