@@ -84,7 +84,7 @@ def test_scores_equal_pycocoevalcaps(hostile_run, tmp_path, monkeypatch):
 
 @needs_java
 def test_java_starts_twice_for_all_the_sets(hostile_run):
-    assert len(hostile_run[1]) == 2
+    assert len(hostile_run[1]) == 1 + 2  # The first only asks its version.
 
 
 @needs_java
@@ -111,8 +111,9 @@ def test_a_captions_tokens_do_not_depend_on_the_next_caption():
 
 
 @needs_java
-def test_without_java_only_meteor_is_lost(hostile_run, monkeypatch, tmp_path, caplog):
-    replace_java(monkeypatch, tmp_path)
+@pytest.mark.parametrize("stub", [None, "echo Unable to locate a Java Runtime. >&2; exit 1"])
+def test_without_java_only_meteor_is_lost(hostile_run, monkeypatch, tmp_path, caplog, stub):
+    replace_java(monkeypatch, tmp_path, stub)
     scorer = Scorer(REFERENCES)
     for ours, javas in zip(scorer.score(SETS), hostile_run[0], strict=True):
         assert ours.totals == pytest.approx(javas.totals | {"METEOR": None})

@@ -35,7 +35,7 @@ ROUGH_MARGIN = 0.5
 
 def cident(cider: NDArray[np.float64], entailed: ArrayLike, penalty: float) -> NDArray[np.float64]:
     """Each caption's CIDEr-D, or any other score, with the penalty. It is not clipped at 0."""
-    return cider - penalty * ~np.asarray(entailed, bool)
+    return np.where(entailed, cider, cider - penalty)
 
 
 class Judge(Protocol):

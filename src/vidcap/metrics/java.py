@@ -33,7 +33,12 @@ _SEPARATOR = "next"
 
 
 def has_java() -> bool:
-    return shutil.which("java") is not None
+    """Without Java, macOS still has a `java`, which fails and says that it found no runtime."""
+    try:
+        java = subprocess.run(["java", "-version"], input=b"", capture_output=True)
+    except OSError:
+        return False
+    return not (java.returncode and b"java runtime" in java.stderr.lower())
 
 
 def install_folder() -> Path:
