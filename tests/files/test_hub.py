@@ -24,6 +24,11 @@ class Hub(BaseHTTPRequestHandler):
         if MODEL not in path or name in self.server.refused:
             self.send_error(404)
             return
+        if "/resolve/" in path and self.server.gated:  # Its list of files is open to all.
+            self.send_response(401)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.end_headers()
+            return
         if "/resolve/" in path:
             body = name
         elif "/tree/" in path:
@@ -55,6 +60,7 @@ def names(model):
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files, server.refused, server.asked = {*NEEDED, "pytorch_model.bin"}, set(), []
+        server.gated = False
         address = f"http://127.0.0.1:{server.server_port}"
         layout = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "ENDPOINT", address)
@@ -109,4 +115,10 @@ def test_a_model_that_cannot_be_had_says_what_to_do(hub):
         snapshot("nobody/nothing")
     hub.files = {"config.json"}
     with pytest.raises(VidcapError, match="has no safetensors or PyTorch weights"):
+        snapshot(MODEL)
+
+
+def test_a_gated_model_says_how_to_be_let_in(hub):
+    hub.gated = True
+    with pytest.raises(VidcapError, match=r"gated: accept its terms.*hf auth login"):
         snapshot(MODEL)

@@ -9,6 +9,7 @@ from vidcap.errors import VidcapError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_LOG_IN = "run `hf auth login` or set HF_TOKEN"
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,9 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
         return Snapshot(folder, None)
 
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
-    cause = "it has no safetensors or PyTorch weights"
+    cause, advice = "it has no safetensors or PyTorch weights", "Check its name and the network."
     for offline in (True, False) if _is_listed(model, revision) else (False, True):
         for weights in _WEIGHTS:
             try:
@@ -48,6 +50,10 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
                 if offline:
                     continue
                 cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+                if isinstance(error, GatedRepoError):
+                    advice = f"It is gated: accept its terms on its page, and {_LOG_IN}."
+                elif isinstance(error, RepositoryNotFoundError):
+                    advice = f"Check its name. If it is private, {_LOG_IN}."
                 break  # A failed download is no reason to fetch the weights in another format.
             if not (folder / "config.json").is_file():
                 cause = f"{folder} has no config.json"
@@ -55,7 +61,7 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
                 return Snapshot(folder, folder.name)
     raise VidcapError(
         f"The model {model} could not be downloaded: {cause}\n"
-        f"Check its name and the network. Or run `hf download {model} --local-dir FOLDER` on "
+        f"{advice} Or run `hf download {model} --local-dir FOLDER` on "
         "another machine, and set `model` to a copy of that folder."
     )
 
