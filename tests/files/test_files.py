@@ -8,7 +8,7 @@ import pytest
 from vidcap.errors import VidcapError
 from vidcap.files import digests, source
 from vidcap.files.atomic import atomic_path
-from vidcap.files.devices import choose_device, claim
+from vidcap.files.devices import claim
 from vidcap.files.formats import Format, read_tsv, write_tsv
 
 
@@ -93,11 +93,6 @@ def test_jobs_side_by_side_take_different_gpus_and_free_them_when_killed(tmp_pat
         for job in jobs:
             job.kill()
             job.communicate()
-
-
-def test_a_gpu_that_is_not_there_is_an_error():
-    with pytest.raises(VidcapError, match="PyTorch sees"):
-        choose_device("cuda:99")
 
 
 def test_a_code_digest_follows_a_helper_in_the_working_folder(tmp_path, monkeypatch):

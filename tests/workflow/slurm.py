@@ -39,6 +39,7 @@ MessageTimeout=60
 MinJobAge=3600
 
 GresTypes=gpu
+TaskProlog={home}/forget_gpus
 NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=100000 Gres=gpu:2
 PartitionName=cpu Nodes={host} Default=YES
 PartitionName=gpu Nodes={host}
@@ -126,6 +127,9 @@ def _configure(home):
     host = socket.gethostname().partition(".")[0]
     (home / "slurm.conf").write_text(_CONFIG.format(home=home, host=host))
     (home / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+    # A job that knew of its pretend GPU would refuse to run on the CPU.
+    (home / "forget_gpus").write_text("#!/bin/sh\nprintf 'unset SLURM_%s_GPUS\\n' JOB STEP\n")
+    (home / "forget_gpus").chmod(0o755)
     subprocess.run(["mungekey", "--create", f"--keyfile={home}/munge.key"], check=True)
     # Snakemake calls srun without the SLURM_ variables, so `bin` goes first on a job's PATH.
     srun = home / "bin/srun"
