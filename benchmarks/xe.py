@@ -61,7 +61,7 @@ def _cross_entropy(model: TrainedModel, data: SplitData, source: str) -> Row:
 
     # The plain model gets the same fused optimiser.
     adam = Adam([{"params": plain.train().parameters()}], task.settings, CPU)
-    baseline = seconds(lambda: adam.step(plain.loss(features, captions), 1), repeats=2)
+    baseline = seconds(lambda: _descend(adam, plain.loss(features, captions)), repeats=2)
     ours = _step_seconds(task, [plan] * 3)
     flops = 3 * forward_flops(lstm, len(batch.ids), len(batch.captions.targets)) / ours
     return Row("xe", len(captions) / ours, len(captions) / baseline, "captions/s", flops, source)
@@ -89,7 +89,12 @@ def _step_seconds(task: XeTask | RlTask, plans: Sequence[Plan]) -> float:
     """The fastest step, with its reading from disk and the optimiser."""
     task.trainable.train()
     adam, remaining = Adam(task.parameter_groups(), task.settings, CPU), iter(plans)
-    return seconds(lambda: adam.step(task.loss(task.load(next(remaining)))[0], 1), len(plans))
+    return seconds(lambda: _descend(adam, task.loss(task.load(next(remaining)))[0]), len(plans))
+
+
+def _descend(adam: Adam, loss: torch.Tensor) -> None:
+    loss.backward()
+    adam.update(loss.detach(), 1)
 
 
 def _split(references: Mapping[str, Sequence[str]], folder: Path) -> SplitData:

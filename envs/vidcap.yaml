@@ -16,7 +16,7 @@ dependencies:
   - pillow>=10.1
   - pooch>=1.8
   - pycocoevalcap=1.2
-  - pydantic>=2.11
+  - pydantic>=2.12
   - pytorch>=2.9
   - pyyaml>=6
   - requests>=2.31

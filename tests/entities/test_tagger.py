@@ -2,6 +2,7 @@ import errno
 import io
 import math
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 from types import SimpleNamespace
@@ -25,6 +26,7 @@ from vidcap.entities.training import Batch, TaggerTask, class_weights
 from vidcap.errors import VidcapError
 from vidcap.features.file import FeatureFile, write_features
 from vidcap.files.formats import read_tsv
+from vidcap.loop import devices
 from vidcap.loop.masked import pad
 from vidcap.loop.weights import load_weights
 
@@ -200,3 +202,33 @@ def test_folds_are_even_and_no_more_than_the_recordings(world):
     assert [len(fold) for fold in folds] == [4, 4, 4] and ["0", "1", "2", "3"] in folds
     with pytest.raises(VidcapError, match=r"folds setting is 25.* 24 recordings"):
         world.out_of_fold("folds", SETTINGS.model_copy(update={"folds": 25}))
+
+
+def test_mixed_precision_keeps_recurrent_layers_out_of_float16(monkeypatch):
+    gru = torch.nn.GRU.forward
+
+    def as_cudnn(self, rows):
+        """Under any autocast it works in float16, and so do the gradients that pass through it."""
+        if not torch.is_autocast_enabled("cpu"):
+            return gru(self, rows)
+        with torch.autocast("cpu", enabled=False):
+            return gru(self, rows.half().float())[0].half().float(), None
+
+    monkeypatch.setattr(torch.nn.GRU, "forward", as_cudnn)
+    monkeypatch.setattr(devices, "trains_in_bfloat16", lambda device: True)
+    torch.manual_seed(0)
+    tagger = Tagger(TaggerSettings(hidden=16), 8, ["a", "b"]).eval()
+    features = pad(list(torch.randn(4, 6, 8).numpy()))
+
+    def gradient(precision):
+        with precision:
+            logits = tagger.logits(features)
+        loss = 1e-5 * logits.float().mean()  # As a mean over thousands of entities is.
+        return torch.autograd.grad(loss, tagger.forwards.weight_hh_l0)[0], logits.dtype
+
+    exact, _ = gradient(nullcontext())
+    plain, _ = gradient(torch.autocast("cpu", torch.bfloat16))
+    ours, dtype = gradient(devices.mixed_precision(tagger, torch.device("cpu")))
+    assert (plain - exact).norm() > 0.2 * exact.norm()
+    assert (ours - exact).norm() < 0.02 * exact.norm()
+    assert dtype == torch.bfloat16

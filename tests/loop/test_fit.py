@@ -13,10 +13,11 @@ from tests.loop.toy import BATCHES, CPU, SETTINGS, Toy
 from vidcap.config.loop import LoopSettings
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
-from vidcap.loop import progress
+from vidcap.loop import checkpoint, progress
 from vidcap.loop.fit import _Training, fit
+from vidcap.loop.parallel import Processes
 from vidcap.loop.run import Run
-from vidcap.loop.weights import load_weights
+from vidcap.loop.weights import load_weights, read_tensors
 
 
 @pytest.fixture
@@ -158,9 +159,9 @@ def test_a_nan_score_stops(run):
 
 def test_a_step_never_reads_a_value_back_from_the_device(run):
     meta = torch.device("meta")  # Its tensors have no values, so reading one raises.
-    training = _Training(Toy(), SETTINGS, replace(run, device=meta))
+    training = _Training(Toy(), SETTINGS, replace(run, device=meta), Processes())
     for _ in range(2):
-        training.step(training.task.load([0, 1]).to(meta), done=0)
+        training.step(iter([training.task.load([0, 1]).to(meta)]), BATCHES)
     assert training.state.sums["loss"].device == meta
 
 
@@ -180,3 +181,74 @@ def test_progress_is_plain_lines_in_a_log_and_a_bar_on_a_terminal(run, monkeypat
 def test_inverse_sqrt_needs_a_warm_up():
     with pytest.raises(ValidationError, match="warmup_steps"):
         LoopSettings(schedule="inverse_sqrt")
+
+
+class Plain(Toy):
+    """Without dropout, in `batches` batches."""
+
+    def __init__(self, batches):
+        super().__init__()
+        self.model[1].p, self.batches = 0, batches
+
+    def plan_epoch(self, rng):
+        return rng.permutation(36).reshape(self.batches, -1).tolist()
+
+
+def test_accumulated_batches_make_the_step_of_one_large_batch(run):
+    found = []
+    for accumulate in (1, 3):
+        settings = SETTINGS.model_copy(update={"accumulate": accumulate})
+        fit(lambda: Plain(4 * accumulate), settings, run)  # noqa: B023
+        history = [[float(row["steps"]), float(row["loss"])] for row in read_tsv(run.history)]
+        found.append((load_weights(run.weights), history))
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("step", [1, 4, 8, 10])
+def test_a_crash_within_an_accumulated_step_resumes_exactly(run, step):
+    settings = SETTINGS.model_copy(update={"accumulate": 2, "validate_start": True})
+    train(run, settings)
+    whole, history = run.weights.read_bytes(), read_tsv(run.history)
+    assert [row["steps"] for row in history] == ["0", "3", "6", "9", "12"]
+    crash(replace(run, save_seconds=0), step, settings)
+    assert train(run, settings).steps == 4 * BATCHES - {1: 0, 4: 2, 8: 7, 10: 9}[step]
+    assert run.weights.read_bytes() == whole
+    assert [row["loss"] for row in read_tsv(run.history)] == [row["loss"] for row in history]
+
+
+@pytest.mark.parametrize(("scores", "kept"), [([5, 4, 5], 0), ([5, 6, 4, 4], 1)])
+def test_the_start_is_kept_unless_an_epoch_beats_it(run, scores, kept):
+    task = train(run, LoopSettings(patience=2, validate_start=True), scores=scores)
+    history = read_tsv(run.history)
+    assert [int(row["epoch"]) for row in history] == list(range(len(scores)))
+    assert (history[0]["steps"], history[0]["loss"]) == ("0", "NA")
+    assert torch.equal(load_weights(run.weights)["0.weight"], task.validated[kept])
+    assert not torch.equal(task.validated[0], task.validated[1])
+
+
+def test_frozen_parameters_are_in_the_weights_but_cost_no_checkpoint(run):
+    def frozen(**toy):
+        task = Toy(**toy)
+        task.model.register_parameter("base", torch.nn.Parameter(torch.rand(999), False))
+        return task
+
+    with pytest.raises(ZeroDivisionError):
+        fit(lambda: frozen(on_loss=lambda task, loss: loss + 1 / (task.steps - 8)), SETTINGS, run)
+    saved, _ = read_tensors(run.resume, checkpoint._RESUME)
+    assert all(tensor.shape != (999,) for tensor in saved.values())
+    fit(frozen, SETTINGS, run)
+    torch.manual_seed(run.seed)
+    assert torch.equal(load_weights(run.weights)["base"], frozen().model.base)
+
+
+def test_settings_added_since_the_first_release_leave_its_digests_alone():
+    assert list(LoopSettings().model_dump())[-1] == "min_steps"
+    assert LoopSettings(accumulate=2).model_dump()["accumulate"] == 2
+
+
+def test_a_full_gpu_is_answered_with_the_settings_to_change(run):
+    def fill(task, loss):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has")
+
+    with pytest.raises(VidcapError, match=r"out of memory.*2\.00 GiB.*batch_videos.*accumulate"):
+        train(run, on_loss=fill)

@@ -30,7 +30,7 @@ def outputs(run):
         (SIGTERM, "step", 8, 12),
         (SIGTERM, "step", 10, 10),
         (SIGTERM, "validation", 3, 5),
-        (SIGTERM, "write", 1, 14),
+        (SIGTERM, "write", 1, 15),
     ],
 )
 def test_an_interrupted_training_ends_the_same(tmp_path, number, moment, count, steps_left):

@@ -30,7 +30,8 @@ def test_adam_matches_pytorchs_adamw_with_each_group_clipped_by_itself():
     for group in reference.param_groups:
         group["lr"] *= 0.5
     for _ in range(8):
-        adam.step(ours(data).square().sum(), factor=0.5)
+        ours(data).square().sum().backward()
+        adam.update(0, factor=0.5)
         reference.zero_grad()
         theirs(data).square().sum().backward()
         for layer in theirs:
@@ -44,7 +45,8 @@ def test_after_a_nan_no_step_changes_the_weights():
     before = copy.deepcopy(model.state_dict())
     adam = Adam([{"params": model.parameters()}], LoopSettings(weight_decay=0.1), CPU)
     for value in (torch.nan, 1):
-        adam.step(model(torch.ones(2) * value).sum(), factor=1)
+        model(torch.ones(2) * value).sum().backward()
+        adam.update(0, factor=1)
     assert adam.diverged
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from vidcap.config.base import Count, Dropout, NonNegative, Positive, Settings, Whole
 
@@ -17,6 +17,10 @@ class LoopSettings(Settings):
     epochs: Count = 50
     patience: Count = 5
     min_steps: Whole = 0  # Epochs that end before this many steps use up no patience.
+    # At their defaults these two are in no digest, so that what was made without them stays valid.
+    accumulate: Count = Field(1, exclude_if=lambda batches: batches == 1)  # Batches in a step.
+    # The starting weights are validated as epoch 0, and kept if no epoch beats them.
+    validate_start: bool = Field(False, exclude_if=lambda validates: not validates)
 
     @model_validator(mode="after")
     def _check_warmup(self) -> Self:

@@ -27,12 +27,16 @@ class State:
     sums: dict[str, Tensor | float] = field(default_factory=dict)  # Of that epoch's figures.
     counts: dict[str, int] = field(default_factory=dict)
     history: list[dict[str, float]] = field(default_factory=list)  # A row a finished epoch.
-    best_epoch: int = 0  # From 1.
+    best_epoch: int = 0  # From 1; the start is epoch 0, where it was validated.
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def epochs(self) -> int:
-        return len(self.history)
+        return int(self.history[-1]["epoch"]) if self.history else 0
+
+    @property
+    def best(self) -> dict[str, float]:
+        return next(row for row in self.history if row["epoch"] == self.best_epoch)
 
 
 class Checkpoint:
@@ -40,7 +44,8 @@ class Checkpoint:
 
     def __init__(self, run: Run, settings: LoopSettings, tensors: Sequence[Tensor]) -> None:
         self._path, self._device = run.resume, run.device
-        self._key = digest([run.key, run.seed, settings.model_dump(mode="json")])
+        key = [run.key, run.seed, settings.model_dump(mode="json")]
+        self._key = digest(key if run.processes == 1 else [*key, run.processes])
         self._live = {f"live/{index}": tensor for index, tensor in enumerate(tensors)}
 
     def save(self, state: State) -> None:
@@ -59,7 +64,6 @@ class Checkpoint:
         tensors, facts = read_tensors(self._path, _RESUME)
         if facts["key"] != self._key:
             logger.warning("%s is from other settings, code or data: starting anew.", self._path)
-            self._path.unlink()
             return State()
         shapes = {name: saved.shape for name, saved in tensors.items() if name.startswith("live/")}
         if shapes != {name: tensor.shape for name, tensor in self._live.items()}:

@@ -4,20 +4,47 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from vidcap.files.devices import trains_in_bfloat16
 
 Plan = TypeVar("Plan")
 Batch = TypeVar("Batch")
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    """bfloat16 on a GPU that has it. Its range is float32's, so the loss needs no scaling."""
-    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.autocast("cuda", torch.bfloat16)
-    return nullcontext()
+@contextmanager
+def mixed_precision(model: nn.Module, device: torch.device) -> Iterator[None]:
+    """bfloat16 on a GPU that has it. Its range is float32's, so the loss needs no scaling.
+
+    Recurrent layers stay in float32: under any autocast cuDNN runs them in float16, in which
+    small gradients vanish.
+    """
+    if not trains_in_bfloat16(device):
+        yield
+        return
+
+    def enter(_: nn.Module, args: Any, kwargs: Any) -> Any:
+        torch.set_autocast_enabled(device.type, False)
+        return tree_map_only(Tensor, _in_float32, (args, kwargs))
+
+    def leave(*_: object) -> None:
+        torch.set_autocast_enabled(device.type, True)
+
+    with torch.autocast(device.type, torch.bfloat16), ExitStack() as hooks:
+        for layer in model.modules():
+            if isinstance(layer, nn.RNNBase):
+                hooks.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
+                hooks.enter_context(layer.register_forward_hook(leave))
+        yield
+
+
+def _in_float32(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.is_floating_point() else tensor
 
 
 @contextmanager

@@ -18,9 +18,15 @@ LOG_SECONDS = 30
 
 
 class Progress:
-    """A bar on a terminal, else a line now and then. Stopping early beats the time it gives."""
-
-    def __init__(self, epochs: int) -> None:
+    def __init__(self, run: Run, epochs: int) -> None:
+        """The history and the events take the place of any from an earlier attempt."""
+        remove(run.history)
+        remove(run.tensorboard)
+        run.tensorboard.mkdir(parents=True)
+        self._table = run.history
+        self._events = run.tensorboard / f"events.out.tfevents.{time.time_ns()}"
+        self._written = 0
+        self._append(Event(wall_time=time.time(), file_version="brain.Event:2"))
         self._epochs = epochs
         self._logged = time.monotonic()
         self._on_terminal = sys.stderr.isatty()
@@ -31,8 +37,8 @@ class Progress:
         )
 
     def show(self, epochs: float, seconds: float, latest: Mapping[str, float]) -> None:
-        """`epochs`, with the fraction of one under way, have taken `seconds`."""
-        if not self._on_terminal and time.monotonic() - self._logged < LOG_SECONDS:
+        """A bar on a terminal, else a line now and then. `epochs` have taken `seconds`."""
+        if not epochs or (not self._on_terminal and time.monotonic() - self._logged < LOG_SECONDS):
             return
         left = tqdm.format_interval(seconds / epochs * (self._epochs - epochs))
         figures = "".join(f", {name} {value:.4g}" for name, value in latest.items())
@@ -44,23 +50,7 @@ class Progress:
             logger.info(text)
             self._logged = time.monotonic()
 
-    def close(self) -> None:
-        self._bar.close()
-
-
-class Curves:
-    """Writes the history as a table and as events, in place of any from an earlier attempt."""
-
-    def __init__(self, run: Run) -> None:
-        remove(run.history)
-        remove(run.tensorboard)
-        run.tensorboard.mkdir(parents=True)
-        self._table = run.history
-        self._events = run.tensorboard / f"events.out.tfevents.{time.time_ns()}"
-        self._written = 0
-        self._append(Event(wall_time=time.time(), file_version="brain.Event:2"))
-
-    def write(self, history: Sequence[Mapping[str, float]]) -> None:
+    def record(self, history: Sequence[Mapping[str, float]]) -> None:
         if not history:
             return
         columns = list(dict.fromkeys(name for row in history for name in row))
@@ -72,6 +62,9 @@ class Curves:
                 event.summary.value.add(tag=name, simple_value=row[name])
             self._append(event)
         self._written = len(history)
+
+    def close(self) -> None:
+        self._bar.close()
 
     def _append(self, event: Event) -> None:
         with self._events.open("ab") as file:

@@ -15,6 +15,7 @@ class Run:
     seed: int
     device: torch.device
     save_seconds: float = 180  # The most work that a kill can cost.
+    processes: int = 1  # Each with a GPU of its own, if the device is one.
 
     @property
     def weights(self) -> Path:

@@ -16,11 +16,14 @@ class Task(Protocol[Plan, Batch]):
 
     @property
     def model(self) -> nn.Module:
-        """What is kept as the weights."""
+        """What is kept as the weights, whole. Beside a large frozen model, the adapters alone."""
 
     @property
     def trainable(self) -> nn.Module:
-        """All that is optimised and checkpointed: the model, and any helper such as a baseline."""
+        """All that is optimised and checkpointed: the model, and any helper such as a baseline.
+
+        A parameter that requires no gradient has no optimiser state, average or checkpoint.
+        """
 
     @property
     def monitor(self) -> str:

@@ -28,6 +28,15 @@ def load_weights(path: Path) -> dict[str, Tensor]:
     return read_tensors(path, _WEIGHTS)[0]
 
 
+def changing(module: nn.Module) -> dict[str, Tensor]:
+    """The state dict, less its frozen parameters."""
+    return {
+        name: tensor.detach()
+        for name, tensor in module.state_dict(keep_vars=True).items()
+        if tensor.requires_grad or not isinstance(tensor, nn.Parameter)
+    }
+
+
 def copied(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Copies on the CPU that share no memory, even where the originals are tied."""
     return {
