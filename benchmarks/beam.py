@@ -6,21 +6,24 @@ from benchmarks.measure import Row, require, seconds
 from benchmarks.paper_size import forward_flops, random_features, untrained
 from benchmarks.plain import PlainCaptioner
 from vidcap.config.training import DecodingSettings
+from vidcap.models.lstm_attention import LstmAttention
 from vidcap.search.beam import beam_search
-from vidcap.search.split import BATCH_CAPTIONS
+from vidcap.systems.split import BATCH_CAPTIONS
 
 PLAIN_VIDEOS = 16
 
 
 def run() -> list[Row]:
-    settings, model = DecodingSettings(), untrained().eval()
+    settings, trained = DecodingSettings(), untrained()
+    model = trained.network.eval()
+    assert isinstance(model, LstmAttention)
     videos = BATCH_CAPTIONS // settings.beam
     features, plain = random_features(videos), PlainCaptioner(model).eval()
     found: dict[str, list[list[int]]] = {}
 
     @torch.no_grad()
     def search() -> None:
-        beams = beam_search([model], [model.read({"features": features})], settings)
+        beams = beam_search(trained.decoder(trained.encode({"features": features})), settings)
         found["ours"] = beams.tokens[:PLAIN_VIDEOS, 0].tolist()
 
     def search_plainly() -> None:

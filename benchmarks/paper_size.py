@@ -3,16 +3,22 @@
 import torch
 
 from vidcap.config.captioners import LstmAttentionSettings
+from vidcap.config.text import TextSettings
 from vidcap.loop.masked import Masked
+from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.lstm_attention import LstmAttention
+from vidcap.text.vocabulary import SPECIALS, Vocabulary
 
 ROWS, WIDTH, WORDS = 50, 1536, 10_000
 SETTINGS = LstmAttentionSettings(name="lstm_attention")
 
 
-def untrained() -> LstmAttention:
+def untrained(vocabulary: Vocabulary | None = None) -> CaptionerModel:
+    words = [*SPECIALS, *(f"word{number}" for number in range(WORDS))][:WORDS]
     torch.manual_seed(0)
-    return LstmAttention(SETTINGS, {"features": WIDTH}, WORDS)
+    return CaptionerModel(
+        SETTINGS, vocabulary or Vocabulary(words, TextSettings()), {"features": WIDTH}
+    )
 
 
 def random_features(videos: int) -> Masked:

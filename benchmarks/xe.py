@@ -4,6 +4,7 @@ and a CIDEnt step with the distilled classifier against a CIDEr step."""
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,9 @@ from vidcap.entailment.distilled import DistilledEntailment
 from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
 from vidcap.features.file import write_features
 from vidcap.loop.optimizer import Adam
+from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.lstm_attention import LstmAttention
-from vidcap.models.trained import TrainedModel
-from vidcap.search.ensemble import Ensemble
-from vidcap.text.vocabulary import Vocabulary
+from vidcap.text.vocabulary import END, Vocabulary
 from vidcap.training.data import Plan, SplitData, SplitFiles
 from vidcap.training.rl import RlTask
 from vidcap.training.xe import XeTask
@@ -39,21 +39,21 @@ def run() -> list[Row]:
     references, source = training_references()
     with tempfile.TemporaryDirectory() as folder:
         data = _split(dict(list(references.items())[:VIDEOS]), Path(folder))
-        real = Vocabulary.build(data.captions(), TextSettings(min_count=1))
+        real = Vocabulary.build(chain(*data.references.values()), TextSettings(min_count=1))
         tokens = [*real.tokens, *(f"word{number}" for number in range(WORDS))][:WORDS]
         vocabulary = Vocabulary(tokens, real.settings)
-        model = TrainedModel(untrained(), vocabulary, SETTINGS, data.inputs.widths)
+        model = untrained(vocabulary)
         return [_cross_entropy(model, data, source), _cident_step(model, data, source)]
 
 
-def _cross_entropy(model: TrainedModel, data: SplitData, source: str) -> Row:
-    task, lstm = XeTask(model, data, data, XeSettings()), model.captioner
+def _cross_entropy(model: CaptionerModel, data: SplitData, source: str) -> Row:
+    task, lstm = XeTask(model, data, data, XeSettings()), model.network
     assert isinstance(lstm, LstmAttention)
     plan = task.plan_epoch(np.random.default_rng(0))[0]
     batch, plain = task.load(plan), PlainCaptioner(lstm)
-    grid = batch.captions.to_grid(batch.captions.targets, len(batch.ids))
-    captions = [row[row > 0].tolist() for row in grid.flatten(0, 1)]
-    features = batch.inputs["features"].values.repeat_interleave(batch.captions.slots, dim=0)
+    texts = chain(*batch.captions)
+    captions = [[*model.tokenizer.encode(each), END][: SETTINGS.max_length] for each in texts]
+    features = batch.inputs["features"].values.repeat_interleave(len(batch.captions[0]), dim=0)
     with torch.no_grad():
         task.model.eval()
         losses = task.loss(batch)[0].item(), plain.eval().loss(features, captions).item()
@@ -63,19 +63,19 @@ def _cross_entropy(model: TrainedModel, data: SplitData, source: str) -> Row:
     adam = Adam([{"params": plain.train().parameters()}], task.settings, CPU)
     baseline = seconds(lambda: _descend(adam, plain.loss(features, captions)), repeats=2)
     ours = _step_seconds(task, [plan] * 3)
-    flops = 3 * forward_flops(lstm, len(batch.ids), len(batch.captions.targets)) / ours
+    flops = 3 * forward_flops(lstm, len(batch.ids), sum(map(len, captions))) / ours
     return Row("xe", len(captions) / ours, len(captions) / baseline, "captions/s", flops, source)
 
 
-def _cident_step(model: TrainedModel, data: SplitData, source: str) -> Row:
-    words = model.vocabulary.tokens
+def _cident_step(model: CaptionerModel, data: SplitData, source: str) -> Row:
+    words = model.tokenizer.tokens
     network = EntailmentNetwork(torch.randn(len(words) + 1, MEANING + TOPIC)).eval()
     teacher, ids = Entailment(EntailmentSettings(), CPU), data.ids[:16]
     teacher.probabilities(["a dog"], ["an animal"])  # Loads the model.
-    drawn = Ensemble([model]).sample([data.inputs.read(ids)], 4)
+    drawn = model.sample(model.encode(data.inputs.read(ids)), 4)
     references = [data.references[id] for id in ids for _ in range(4)]
     student = DistilledEntailment(network, Lexicon(words))
-    judge = referring(student, teacher, [each for video in drawn for each in video], references)
+    judge = referring(student, teacher, [each.caption for each in chain(*drawn)], references)
     times = []
     for entailment in (PenaltySettings(classifier="distilled"), None):
         task = RlTask(model, data, data, RlSettings(entailment=entailment), judge)

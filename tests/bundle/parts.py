@@ -5,19 +5,19 @@ import json
 import numpy as np
 import torch
 
-from tests.training.toy import CPU, small
-from vidcap.bundle.write import MemberFiles, write_bundle
+from tests.training.toy import small
+from vidcap.bundle.write import write_bundle
 from vidcap.config.entities import TaggerSettings
 from vidcap.config.features import FeatureSettings
 from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.entities.tagger import Tagger
-from vidcap.entities.tagging import tag_split
 from vidcap.files.digests import file_digest
 from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import save_weights
-from vidcap.models.trained import TrainedModel, new_captioner
-from vidcap.search.split import Member
+from vidcap.models.captioner_model import CaptionerModel
+from vidcap.models.trained import describe_model
+from vidcap.systems.stored import MemberFiles, SystemFiles
 from vidcap.text.vocabulary import Vocabulary
 
 CAPTIONS = ["a red square moves left", "a green circle moves up", "the blue star falls down"]
@@ -31,12 +31,11 @@ def save_model(folder, name, width, seed=0, captions=CAPTIONS):
     settings = small(name)
     vocabulary = Vocabulary.build(captions, TextSettings(min_count=1))
     widths = {key: width if key == "features" else len(ENTITIES) for key in settings.reads}
-    captioner = new_captioner(settings, widths, len(vocabulary))
-    for parameter in captioner.parameters():
+    model = CaptionerModel(settings, vocabulary, widths, ENTITIES if "entities" in widths else ())
+    for parameter in model.network.parameters():
         torch.nn.init.normal_(parameter, std=0.4)
-    entities = ENTITIES if "entities" in widths else ()
-    TrainedModel(captioner, vocabulary, settings, widths, entities).describe(folder)
-    save_weights(folder / WEIGHTS, captioner)
+    describe_model(model, folder)
+    save_weights(folder / WEIGHTS, model.network)
     (folder / "history.tsv").write_text("epoch\n")
     return folder
 
@@ -60,20 +59,17 @@ def save_array(path, seed=0, rows=5, width=4):
 def simple_bundle(folder, features=IMPORTED, width=4, name="pooled_gru", tagged=False):
     model = save_model(folder / "model", name, width)
     tagger = save_tagger(folder / "tagger", width) if tagged else None
-    members = [MemberFiles("0", model, ["f"], tagger)]
-    write_bundle(members, {"f": features}, DECODING, "", folder / "bundle", tagger_features=["f"])
+    stored = system(member("0", model, ["f"], tagger), tagger_features=["f"])
+    write_bundle(stored, {"f": features}, "", folder / "bundle")
     return folder / "bundle"
 
 
-def pipeline_members(members, files, tagger_features, folder):
-    """What the workflow would hand to `caption_split`."""
-    found = []
-    for each in members:
-        scores = each.tagger and folder / f"{each.label}.scores.h5"
-        if scores:
-            tag_split(each.tagger, [files[name] for name in tagger_features], scores, CPU)
-        found.append(Member(each.label, each.model, [files[n] for n in each.features], scores))
-    return found
+def member(label, model, features, tagger=None):
+    return MemberFiles(label=label, model=model, features=features, tagger=tagger)
+
+
+def system(*members, **others):
+    return SystemFiles(members=members, decoding=DECODING, **others)
 
 
 def outputs(folder):

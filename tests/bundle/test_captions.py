@@ -1,7 +1,6 @@
 """A bundle says what the pipeline said, wherever it is."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,40 +10,29 @@ from safetensors.torch import save_file
 
 import vidcap
 from tests.bundle.parts import (
-    CAPTIONS,
-    DECODING,
     IMPORTED,
+    member,
     outputs,
-    pipeline_members,
     save_array,
     save_model,
     save_tagger,
     simple_bundle,
+    system,
 )
-from tests.metrics.tiny_nli import save_tiny_nli
 from tests.training.toy import CPU
 from tests.video.synthetic import source, write_video
-from vidcap.bundle.split import caption_with_bundle
-from vidcap.bundle.write import ConsensusFiles, MemberFiles, write_bundle
-from vidcap.config.consensus import ConsensusSettings
+from vidcap.bundle.folder import Bundle
+from vidcap.bundle.write import write_bundle
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import Clip
-from vidcap.entailment.cident import Entailment
-from vidcap.entailment.distilled import DistilledEntailment
-from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
 from vidcap.entities.scores import EntityScores
+from vidcap.entities.tagging import tag_split
 from vidcap.errors import VidcapError
 from vidcap.features.extract import extract_features
-from vidcap.features.file import FeatureFile
 from vidcap.features.gather import gather_features
 from vidcap.features.imported import import_features
-from vidcap.loop.weights import save_weights
-from vidcap.search.consensus_split import consensus_split
-from vidcap.search.details import load_details
-from vidcap.search.neighbours import Neighbours
-from vidcap.search.split import caption_split
+from vidcap.systems.split import caption_split, load_details
 from vidcap.video.store import decode_videos
 
 
@@ -55,7 +43,7 @@ def assert_same(description, details):
 
 
 def assert_stage_repeats(bundle, files, folder):
-    caption_with_bundle(bundle, files, *outputs(folder / "again"), CPU)
+    caption_split(Bundle(bundle).system(), files, *outputs(folder / "again"), "cpu")
     for ours, theirs in zip(outputs(folder / "again"), outputs(folder), strict=True):
         assert ours.read_text() == theirs.read_text()
 
@@ -84,16 +72,15 @@ def test_a_moved_bundle_gives_the_pipelines_captions(tmp_path, monkeypatch):
     width = network.num_features
     taggers = [save_tagger(origin / f"tagger{seed}", width, seed) for seed in (0, 1)]
     members = [
-        MemberFiles(
-            "a", save_model(origin / "a", "lstm_attention", 2 * width), ["sparse", "dense"]
-        ),
-        MemberFiles("b", save_model(origin / "b", "joint_attention", width), ["dense"], taggers[0]),
-        MemberFiles("c", save_model(origin / "c", "topk_attention", 0), [], taggers[1]),
+        member("a", save_model(origin / "a", "lstm_attention", 2 * width), ["sparse", "dense"]),
+        member("b", save_model(origin / "b", "joint_attention", width), ["dense"], taggers[0]),
+        member("c", save_model(origin / "c", "topk_attention", 0), [], taggers[1]),
     ]
-    piped = pipeline_members(members, files, ["sparse"], tmp_path)
-    caption_split(piped, DECODING, *outputs(tmp_path), CPU)
-    unused = {"unused": IMPORTED}
-    write_bundle(members, sets | unused, DECODING, "", origin / "out", tagger_features=["sparse"])
+    stored = system(*members, tagger_features=["sparse"])
+    caption_split(stored, files, *outputs(tmp_path), "cpu")
+    for number, tagger in enumerate(taggers):
+        tag_split(tagger, [files["sparse"]], tmp_path / f"scores{number}.h5", CPU)
+    write_bundle(stored, sets | {"unused": IMPORTED}, "", origin / "out")
     bundle = shutil.move(origin / "out", tmp_path / "elsewhere" / "my bundle")
     shutil.rmtree(origin)
 
@@ -104,7 +91,7 @@ def test_a_moved_bundle_gives_the_pipelines_captions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     details = load_details(tmp_path / "details.json")
     assert len({tuple(each.ranked) for each in details.values()}) == 3
-    scores = [EntityScores(member.entities) for member in piped[1:]]
+    scores = [EntityScores(tmp_path / f"scores{number}.h5") for number in (0, 1)]
     for each in sources:
         found = captioner.describe(each.path, each.start, each.end)
         assert_same(found, details[each.id])
@@ -126,65 +113,13 @@ def imported(folder, count, seed=0):
     return folder / "f.h5"
 
 
-def save_distilled(folder):
-    torch.manual_seed(0)
-    lexicon = Lexicon(sorted({word for caption in CAPTIONS for word in caption.split()}))
-    network = EntailmentNetwork(torch.randn(len(lexicon.words) + 1, MEANING + TOPIC))
-    DistilledEntailment(network, lexicon).save_description(folder)
-    save_weights(folder / "weights.safetensors", network)
-    return folder
-
-
-@pytest.mark.parametrize(
-    ("settings", "networks"),
-    [
-        ({"neighbours": 0}, False),
-        ({}, False),
-        ({"samples": 4, "fluency": 0.1}, True),
-        ({"entailment": {"classifier": "exact", "beta": 0.99}}, False),
-        ({"entailment": {"classifier": "distilled", "beta": 0.99}}, False),
-    ],
-)
-def test_a_consensus_system(tmp_path, settings, networks):
-    origin, settings = tmp_path / "origin", ConsensusSettings(**settings)
-    train, files = FeatureFile(imported(origin, 6, seed=10)), {"f": imported(tmp_path / "test", 3)}
-    captions = {id: [CAPTIONS[number % 3]] for number, id in enumerate(train.ids)}
-    Neighbours.build(captions, map(train.read, captions), settings).save(origin / "index")
-    other = save_model(origin / "b", "topk_attention", 0, captions=["one pink dot spins"])
-    members = networks * [
-        MemberFiles("a", save_model(origin / "a", "pooled_gru", 4), ["f"]),
-        MemberFiles("b", other, [], save_tagger(origin / "tagger", 4)),
-    ]
-    consensus, judge = ConsensusFiles(origin / "index", ["f"]), None
-    if settings.entailment:
-        with pytest.raises(VidcapError, match="entailment classifier"):
-            write_bundle([], {"f": IMPORTED}, DECODING, "", tmp_path / "b", consensus=consensus)
-        assert not list(tmp_path.glob(".b*"))
-        if settings.entailment.classifier == "exact":
-            nli = EntailmentSettings(model=str(save_tiny_nli(origin / "nli")))
-            consensus, judge = replace(consensus, entailment=nli), Entailment(nli, CPU)
-        else:
-            consensus = replace(consensus, classifier=save_distilled(origin / "judge"))
-            judge = DistilledEntailment.load(consensus.classifier, CPU)
-    piped = pipeline_members(members, files, ["f"], tmp_path)
-    consensus_split(origin / "index", [files["f"]], piped, DECODING, *outputs(tmp_path), CPU, judge)
-    bundle, sets = tmp_path / "bundle", {"f": IMPORTED}
-    write_bundle(members, sets, DECODING, "", bundle, tagger_features=["f"], consensus=consensus)
-    shutil.rmtree(origin)
-
-    assert str(tmp_path) not in (bundle / "bundle.json").read_text()
-    captioner = vidcap.load(bundle, "cpu")
-    for id, details in load_details(tmp_path / "details.json").items():
-        assert_same(captioner.describe(tmp_path / "test" / f"{id}.npy"), details)
-    assert_stage_repeats(bundle, files, tmp_path)
-
-
 def test_the_stage_takes_other_decoding_and_needs_every_set(tmp_path):
     bundle, files = simple_bundle(tmp_path), {"f": imported(tmp_path / "test", 2)}
-    caption_with_bundle(bundle, files, *outputs(tmp_path), CPU, decoding=DecodingSettings(beam=1))
+    stored = Bundle(bundle).system(DecodingSettings(beam=1))
+    caption_split(stored, files, *outputs(tmp_path), "cpu")
     assert [len(each.ranked) for each in load_details(tmp_path / "details.json").values()] == [1, 1]
     with pytest.raises(VidcapError, match='reads the features "f"'):
-        caption_with_bundle(bundle, {"g": files["f"]}, *outputs(tmp_path), CPU)
+        caption_split(stored, {"g": files["f"]}, *outputs(tmp_path), "cpu")
 
 
 def test_imported_features_refuse_videos_and_other_arrays(tmp_path, caplog):
@@ -206,8 +141,8 @@ def test_imported_features_refuse_videos_and_other_arrays(tmp_path, caplog):
 
 
 def test_several_imported_sets_are_given_by_name(tmp_path):
-    members = [MemberFiles("0", save_model(tmp_path / "model", "pooled_gru", 7), ["a", "b"])]
-    write_bundle(members, {"a": IMPORTED, "b": IMPORTED}, DECODING, "", tmp_path / "bundle")
+    members = [member("0", save_model(tmp_path / "model", "pooled_gru", 7), ["a", "b"])]
+    write_bundle(system(*members), {"a": IMPORTED, "b": IMPORTED}, "", tmp_path / "bundle")
     captioner = vidcap.load(tmp_path / "bundle", "cpu")
     a, b = save_array(tmp_path / "a.npy"), save_array(tmp_path / "b.npy", 1, width=3)
     assert captioner.describe(a, features={"b": b}) == captioner.describe(b, features={"a": a})

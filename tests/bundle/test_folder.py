@@ -7,11 +7,19 @@ import sys
 import pytest
 
 import vidcap
-from tests.bundle.parts import DECODING, IMPORTED, edit, outputs, save_array, simple_bundle
-from tests.training.toy import CPU
+from tests.bundle.parts import (
+    CAPTIONS,
+    IMPORTED,
+    edit,
+    member,
+    save_array,
+    simple_bundle,
+    system,
+)
+from tests.video.synthetic import write_video
+from vidcap.bundle.folder import Bundle
 from vidcap.bundle.manifest import features_differ, read_manifest
-from vidcap.bundle.split import caption_with_bundle
-from vidcap.bundle.write import MemberFiles, write_bundle
+from vidcap.bundle.write import write_bundle
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.metrics.scores import METRICS, Scores, SplitScores, SystemScores
@@ -101,21 +109,24 @@ def test_a_users_code_is_imported_only_on_trust(tmp_path, monkeypatch, kind):
         vidcap.load(bundle, "cpu")
     if kind == "captioner":
         with pytest.raises(VidcapError, match="--trust-code"):
-            caption_with_bundle(bundle, {"f": tmp_path / "f.h5"}, *outputs(tmp_path), CPU)
+            Bundle(bundle)
     assert module not in sys.modules
     captioner = vidcap.load(bundle, "cpu", trust_code=True)
     assert sys.modules.pop(module)
-    assert kind == "backbone" or captioner.caption(save_array(tmp_path / "a.npy"))
+    make, name = (save_array, "a.npy") if kind == "captioner" else (write_video, "a.mp4")
+    words = captioner.caption(make(tmp_path / name)).split()
+    assert words
+    assert set(words) <= set(" ".join(CAPTIONS).split())
 
 
 def test_a_failed_write_keeps_what_was_there(bundle, tmp_path):
-    members = [MemberFiles("0", tmp_path / "model", ["f"])]
+    stored = system(member("0", tmp_path / "model", ["f"]))
     with pytest.raises(VidcapError, match="exists and is not a bundle"):
-        write_bundle(members, {"f": IMPORTED}, DECODING, "", tmp_path / "model")
+        write_bundle(stored, {"f": IMPORTED}, "", tmp_path / "model")
     before = read_manifest(bundle)
     (tmp_path / "model" / "weights.safetensors").unlink()
     with pytest.raises(VidcapError, match=r"weights.safetensors does not exist"):
-        write_bundle(members, {"f": IMPORTED}, DECODING, "", bundle)
+        write_bundle(stored, {"f": IMPORTED}, "", bundle)
     assert read_manifest(bundle) == before
     assert sorted(each.name for each in tmp_path.iterdir()) == ["bundle", "model"]
 

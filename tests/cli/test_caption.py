@@ -9,11 +9,18 @@ import pytest
 from typer.testing import CliRunner
 
 import vidcap
-from tests.bundle.parts import DECODING, IMPORTED, save_array, save_model, simple_bundle
+from tests.bundle.parts import (
+    IMPORTED,
+    member,
+    save_array,
+    save_model,
+    simple_bundle,
+    system,
+)
 from tests.features.plugins import plugin
 from tests.video.synthetic import write_video
 from vidcap.bundle.captioner import Description, VideoCaptioner
-from vidcap.bundle.write import MemberFiles, write_bundle
+from vidcap.bundle.write import write_bundle
 from vidcap.cli.main import app
 from vidcap.errors import VidcapError
 
@@ -113,9 +120,9 @@ def test_awkward_captions_stay_text(bundle, video, tmp_path, monkeypatch):
 
 
 def test_folders_of_imported_features(video, tmp_path):
-    members = [MemberFiles("0", save_model(tmp_path / "model", "pooled_gru", 8), ["a", "b"])]
+    members = [member("0", save_model(tmp_path / "model", "pooled_gru", 8), ["a", "b"])]
     bundle = tmp_path / "bundle"
-    write_bundle(members, {"a": IMPORTED, "b": IMPORTED}, DECODING, "", bundle)
+    write_bundle(system(*members), {"a": IMPORTED, "b": IMPORTED}, "", bundle)
     a, b = (save_array(tmp_path / name / "x" / "v.1.npy", ord(name)) for name in "ab")
     result = run(bundle, tmp_path / "a", video, video.parent, "--features", f"b={tmp_path / 'b'}")
     assert result.stdout == f"{a}\t{vidcap.load(bundle, 'cpu').caption(a, features={'b': b})}\n"

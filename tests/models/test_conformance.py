@@ -5,25 +5,21 @@ import torch
 from torch import nn
 
 from docs.examples.mean_gru import MeanGru
-from tests.training.toy import small
-from vidcap.config.captioners import CAPTIONERS
+from tests.training.toy import ARCHITECTURES, small
 from vidcap.config.training import DecodingSettings
 from vidcap.models.inputs import moved
 from vidcap.models.memory import Memory
-from vidcap.models.packed import pack
 from vidcap.search.beam import beam_search
-from vidcap.search.sampling import sample
-from vidcap.training import conformance
+from vidcap.search.decoder import Mixture
 from vidcap.training.conformance import CAPTIONS, Nonconforming, check_captioner, example
 from vidcap.training.task import cross_entropy
 
-NAMES = [*CAPTIONERS.entries, "docs.examples.mean_gru:MeanGru"]
+NAMES = [*ARCHITECTURES, "docs.examples.mean_gru:MeanGru"]
 
 
-@pytest.mark.parametrize("check", conformance.CHECKS)
 @pytest.mark.parametrize("name", NAMES)
-def test_property(name, check):
-    conformance.run_check(check, small(name, layers=2))
+def test_every_property(name):
+    check_captioner(small(name, layers=2))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -36,11 +32,12 @@ def test_nothing_is_made_on_the_host_or_read_back(name):
     """A meta tensor has no values, so any step that would wait for a GPU raises."""
     meta = torch.device("meta")
     model, inputs = example(small(name, standardize=True, max_length=3))
-    memory = model.to(meta).train().read(moved(inputs, meta))
-    loss = cross_entropy(model, memory, pack(CAPTIONS).to(meta))
-    (loss + sample([model], [memory], 2).log_probs.sum()).backward()
-    assert all(parameter.grad.is_meta for parameter in model.parameters())
-    assert beam_search([model] * 2, [memory] * 2, DecodingSettings(beam=2)).tokens.is_meta
+    network = model.network.to(meta).train()
+    memory = model.encode(moved(inputs, meta))
+    (cross_entropy(model, memory, CAPTIONS) + model.roll_out(memory, 2).log_probs.sum()).backward()
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
+    pair = Mixture([model.decoder(memory), model.decoder(memory)])
+    assert beam_search(pair, DecodingSettings(beam=2)).tokens.is_meta
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -48,11 +45,11 @@ def test_bfloat16_gives_nearly_the_same_gradients(name, monkeypatch):
     def gradient(mixed):
         model, inputs = example(small(name))
         with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
-            memory = model.read(inputs)
-            loss = cross_entropy(model, memory, pack(CAPTIONS))
-            loss = loss + 0 * sample([model], [memory], 2).log_probs.sum()
+            memory = model.encode(inputs)
+            loss = cross_entropy(model, memory, CAPTIONS)
+            loss = loss + 0 * model.roll_out(memory, 2).log_probs.sum()
         loss.backward()
-        return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
+        return torch.cat([parameter.grad.flatten() for parameter in model.network.parameters()])
 
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # Its bfloat16 needs a new CPU.
     assert torch.cosine_similarity(gradient(True), gradient(False), dim=0) > 0.99

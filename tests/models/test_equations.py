@@ -13,34 +13,42 @@ from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.loop.masked import pad
 from vidcap.models.bidirectional import Bidirectional
+from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.packed import pack
 from vidcap.models.standardize import Standardize
-from vidcap.models.trained import new_captioner
 from vidcap.models.transformer import sinusoids
 from vidcap.search.beam import beam_search
-from vidcap.text.vocabulary import END, PAD, START
+from vidcap.search.decoder import NO_TOKEN
+from vidcap.text.vocabulary import END, START
 from vidcap.training.conformance import CAPTIONS, example
 from vidcap.training.task import cross_entropy
+
+
+def network(settings):
+    model, inputs = example(settings)
+    return model.network, inputs
 
 
 @pytest.fixture
 def lstm():
     torch.manual_seed(0)
-    model = new_captioner(small("lstm_attention"), {"features": 6}, 14).eval()
-    for parameter in model.parameters():  # Large enough for attention and tanh to matter.
+    settings = small("lstm_attention")
+    model = CaptionerModel(settings, example(settings)[0].tokenizer, {"features": 6})
+    for parameter in model.network.eval().parameters():  # So that attention and tanh matter.
         nn.init.normal_(parameter, std=0.4)
     return model, pad(list(torch.randn(12, 4, 6).numpy()))
 
 
 def test_lstm_has_the_plain_loss_and_gradients(lstm):
     model, features = lstm
-    features, plain = features.select(slice(3)), PlainCaptioner(model).eval()
-    ours = cross_entropy(model, model.read({"features": features}), pack(CAPTIONS))
+    features, plain = features.select(slice(3)), PlainCaptioner(model.network).eval()
+    ours = cross_entropy(model, model.encode({"features": features}), CAPTIONS)
     videos = [video for video, group in enumerate(CAPTIONS) for _ in group]
-    theirs = plain.loss(features.values[videos], [each for group in CAPTIONS for each in group])
+    tokens = [[*model.tokenizer.encode(each), END] for group in CAPTIONS for each in group]
+    theirs = plain.loss(features.values[videos], tokens)
     torch.testing.assert_close(ours, theirs)
     (ours + theirs).backward()
-    gradients = renamed({name: weight.grad for name, weight in model.named_parameters()})
+    gradients = renamed({name: weight.grad for name, weight in model.network.named_parameters()})
     del gradients["decoder.bias_hh"]  # Ours has one bias where PyTorch's cell has two.
     for name, gradient in gradients.items():
         torch.testing.assert_close(gradient, plain.get_parameter(name).grad, atol=1e-4, rtol=1e-3)
@@ -49,16 +57,16 @@ def test_lstm_has_the_plain_loss_and_gradients(lstm):
 @pytest.mark.parametrize("length_penalty", [0, 1])
 def test_lstm_has_the_plain_beams(lstm, length_penalty):
     model, features = lstm
-    model.output_bias.data[END] += length_penalty - 0.5
+    model.network.output_bias.data[END] += length_penalty - 0.5
     settings = DecodingSettings(beam=3, length_penalty=length_penalty)
-    best = beam_search([model], [model.read({"features": features})], settings).tokens[:, 0]
-    expected = PlainCaptioner(model).eval().beam_search(features.values, settings)
-    assert [row[row != PAD].tolist() for row in best] == expected
+    best = beam_search(model.decoder(model.encode({"features": features})), settings).tokens[:, 0]
+    expected = PlainCaptioner(model.network).eval().beam_search(features.values, settings)
+    assert [row[row != NO_TOKEN].tolist() for row in best] == expected
     assert len(set(map(tuple, expected))) > 1
 
 
 def test_gru_attention_is_section_3_1_1():
-    model, inputs = example(small("gru_attention"))
+    model, inputs = network(small("gru_attention"))
     features, attention = inputs["features"].select(slice(1, 2)), model.attentions["frames"]
 
     def cell(inward, bias, own):
@@ -81,7 +89,7 @@ def test_gru_attention_is_section_3_1_1():
 
 
 def test_transformer_decoder_is_the_canonical_one():
-    model, inputs = example(small("transformer", embedding=32))
+    model, inputs = network(small("transformer", embedding=32))
     ours, theirs = model.layers[0], nn.TransformerDecoderLayer(32, 2, 48, batch_first=True).eval()
     for kind in ("weight", "bias"):
         query, others = getattr(ours.frame_query, kind), getattr(ours.frame_projection, kind)
@@ -119,20 +127,20 @@ def test_the_defaults_are_the_papers():
     assert (lstm.hidden, lstm.embedding, lstm.projection, lstm.max_length) == (1024, 512, 512, 16)
     assert (gru.hidden, gru.embedding, gru.layers, gru.encoder_dropout) == (256, 200, 2, 0.4)
     assert (transformer.hidden, transformer.layers, transformer.heads) == (1024, 6, 16)
-    weights = torch.cat([w.flatten() for w in example(small("lstm_attention"))[0].parameters()])
+    weights = torch.cat([w.flatten() for w in network(small("lstm_attention"))[0].parameters()])
     assert 0.079 < weights.abs().max() <= 0.08
 
 
 def test_the_lstm_drops_out_every_connection_that_is_not_recurrent():
     model, inputs = example(small("lstm_attention", embedding=10))
     widths = []
-    model.dropout.register_forward_hook(lambda _, x, y: widths.append(y.shape[-1]))
-    cross_entropy(model, model.read(inputs), pack(CAPTIONS))
+    model.network.dropout.register_forward_hook(lambda _, x, y: widths.append(y.shape[-1]))
+    cross_entropy(model, model.encode(inputs), CAPTIONS)
     assert widths == [16, 64, 10, 32]  # Into and out of the encoder, and of the decoder.
 
 
 def test_tied_embeddings_leave_one_matrix_of_words():
-    model, _ = example(small("lstm_attention", tied_embeddings=True))
+    model, _ = network(small("lstm_attention", tied_embeddings=True))
     matrices = [name for name, w in model.state_dict().items() if w.dim() == 2 and len(w) == 14]
     assert matrices == ["embedding.weight"]
 
@@ -152,7 +160,7 @@ def test_standardize_centres_and_scales_but_spares_a_constant_unit():
 @pytest.mark.parametrize("name", ["topk_attention", "joint_attention"])
 def test_k_beyond_the_entity_vocabulary_is_refused(name):
     with pytest.raises(VidcapError, match=r"k is 50, .* only 20 entities"):
-        new_captioner(small(name, k=50), {"features": 4, "entities": 20}, 10)
+        CAPTIONERS.create(small(name, k=50), {"features": 4, "entities": 20}, 10)
 
 
 def test_transformer_settings():

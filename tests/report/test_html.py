@@ -26,7 +26,7 @@ from vidcap.report.curves import stages
 from vidcap.report.data import BadVideo, write_data_report
 from vidcap.report.gallery import GalleryInputs, gallery
 from vidcap.report.html import ReportInputs, write_report
-from vidcap.search.details import Details, save_details
+from vidcap.systems.split import Details, save_details
 
 IDS = ["v1", "v2", "v10"]
 CAPTIONS = {"xe": ["a cat", "a dog", "a fox"], "rl": ["a cow", "a hen", ""], "constant": ["a"] * 3}

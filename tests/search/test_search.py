@@ -7,14 +7,17 @@ from collections import Counter
 import pytest
 import torch
 
-from tests.training.toy import small
-from vidcap.config.captioners import CAPTIONERS, CaptionerSettings
+from tests.training.toy import ARCHITECTURES, small
+from vidcap.config.captioners import CaptionerSettings
+from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.models.base import Captioner, Step
+from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.memory import Memory
 from vidcap.search.beam import beam_search
+from vidcap.search.decoder import NO_TOKEN, Mixture
 from vidcap.search.sampling import greedy, sample
-from vidcap.text.vocabulary import END, PAD, START, UNKNOWN
+from vidcap.text.vocabulary import END, SPECIALS, START, UNKNOWN, Vocabulary
 from vidcap.training.conformance import example
 
 WORDS, LONGEST = 7, 4
@@ -52,12 +55,19 @@ def constant(probabilities):
     return Table(torch.tensor(probabilities).log().expand(1, WORDS, WORDS, WORDS))
 
 
-def members(*models):
-    return models, [model.read({}) for model in models]
+def decoder(*tables, slots=1):
+    settings, words = small("pooled_gru"), Vocabulary([*SPECIALS, *"abc"], TextSettings())
+    members = []
+    for table in tables:
+        with torch.random.fork_rng():
+            model = CaptionerModel(settings, words, {"features": 1})
+        model.network = table
+        members.append(model.decoder(model.encode({}), slots))
+    return Mixture(members)
 
 
 def unpadded(row):
-    return tuple(row[row != PAD].tolist())
+    return tuple(row[row != NO_TOKEN].tolist())
 
 
 @pytest.mark.parametrize("length_penalty", [0, 0.7, 1])
@@ -70,9 +80,7 @@ def test_a_wide_beam_ranks_every_caption_as_exhaustive_search_does(size, length_
         for length in range(1, LONGEST + 1)
         for words in itertools.product(range(4, WORDS), repeat=length)
     ]
-    beams = beam_search(
-        *members(*models), DecodingSettings(beam=150, length_penalty=length_penalty)
-    )
+    beams = beam_search(decoder(*models), DecodingSettings(beam=150, length_penalty=length_penalty))
     for table, tokens, scores in zip(mean, *beams, strict=True):
         expected = {}
         for caption in captions:
@@ -86,9 +94,9 @@ def test_a_wide_beam_ranks_every_caption_as_exhaustive_search_does(size, length_
 
 
 def test_beam_1_is_greedy():
-    ensemble = members(random_table(0, videos=30), random_table(1, videos=30))
-    narrow = beam_search(*ensemble, DecodingSettings(beam=1)).tokens[:, 0]
-    assert list(map(unpadded, narrow)) == list(map(unpadded, greedy(*ensemble).tokens))
+    tables = (random_table(0, videos=30), random_table(1, videos=30))
+    narrow = beam_search(decoder(*tables), DecodingSettings(beam=1)).tokens[:, 0]
+    assert list(map(unpadded, narrow)) == list(map(unpadded, greedy(decoder(*tables)).tokens))
 
 
 def test_an_ensemble_averages_probabilities_not_their_logarithms():
@@ -96,16 +104,16 @@ def test_an_ensemble_averages_probabilities_not_their_logarithms():
         constant([0, 0, 0, 0, 0.9, 0.099, 0.001]),
         constant([0, 0, 0, 0, 1e-4, 0.4, 0.6]),
     )
-    beams = beam_search(*members(first, second), DecodingSettings())
+    beams = beam_search(decoder(first, second), DecodingSettings())
     assert unpadded(beams.tokens[0, 0]) == (4, 4, 4, 4)  # The mean logarithm prefers 5.
     assert beams.scores[0, 0].item() == pytest.approx(math.log(0.45), abs=1e-3)
 
 
 def test_no_search_writes_a_special_token_or_nothing():
     torch.manual_seed(0)
-    model = members(constant([0.25, 0.25, 0.2, 0.27, 0.01, 0.01, 0.01]))
-    beams = beam_search(*model, DecodingSettings()).tokens[0]
-    for row in [*beams, *greedy(*model).tokens, *sample(*model, count=200).tokens]:
+    table = constant([0.25, 0.25, 0.2, 0.27, 0.01, 0.01, 0.01])
+    beams = beam_search(decoder(table), DecodingSettings()).tokens[0]
+    for row in [*beams, *greedy(decoder(table)).tokens, *sample(decoder(table, slots=200)).tokens]:
         caption = unpadded(row)
         assert caption == tuple(row[: len(caption)].tolist())
         assert caption[0] > UNKNOWN
@@ -115,7 +123,7 @@ def test_no_search_writes_a_special_token_or_nothing():
 
 def test_samples_follow_the_probabilities_of_the_allowed_words():
     torch.manual_seed(0)
-    rollout = sample(*members(constant([0, 0, 0.3, 0.2, 0.3, 0.15, 0.05])), count=5000)
+    rollout = sample(decoder(constant([0, 0, 0.3, 0.2, 0.3, 0.15, 0.05]), slots=5000))
     shares = {word: n / 5000 for word, n in Counter(rollout.tokens[:, 0].tolist()).items()}
     assert shares == pytest.approx({4: 0.6, 5: 0.3, 6: 0.1}, abs=0.02)
     ends = rollout.tokens[:, 1] == END
@@ -127,26 +135,24 @@ def test_finished_captions_and_videos_cost_nothing():
     torch.manual_seed(0)
     model = random_table(0, videos=40)
     model.table[:20, :, :, END] += 20
-    rollout = sample(*members(model), count=3)
+    rollout = sample(decoder(model, slots=3))
     assert sum(model.rows) == rollout.mask.sum()
     model.rows.clear()
-    beam_search(*members(model), DecodingSettings(beam=2))
+    beam_search(decoder(model), DecodingSettings(beam=2))
     assert model.rows[:2] == [40, 80]
     assert model.rows[2] <= 40
 
 
-@pytest.mark.parametrize("name", CAPTIONERS.entries)
-def test_a_gpu_which_keeps_finished_captions_finds_the_same(name, monkeypatch):
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_gpu_which_keeps_finished_captions_finds_the_same(name):
     model, inputs = example(small(name))
-    model.output_weight.data *= 8
-    model.output_bias.data[END] += 0.5
-    arguments = [model], [model.read(inputs)]
+    model.network.output_weight.data *= 8
+    model.network.output_bias.data[END] += 0.5
 
-    def search():
-        beams, rollout = beam_search(*arguments, DecodingSettings(beam=3)), greedy(*arguments)
+    def search(drops_finished):
+        first, second = (model.decoder(model.encode(inputs)) for _ in range(2))
+        first.drops_finished = second.drops_finished = drops_finished
+        beams, rollout = beam_search(first, DecodingSettings(beam=3)), greedy(second)
         return *beams, rollout.log_probs.sum(dim=1), rollout.hidden.sum(dim=1), rollout.mask.sum(1)
 
-    dropping = search()
-    for module in ("beam", "sampling"):
-        monkeypatch.setattr(f"vidcap.search.{module}.drops_finished", lambda device: False)
-    torch.testing.assert_close(search(), dropping)
+    torch.testing.assert_close(search(False), search(True))

@@ -11,24 +11,25 @@ from vidcap.config.training import XeSettings
 from vidcap.corpus.clips import Clip, load_clips, save_clips
 from vidcap.errors import VidcapError
 from vidcap.features.file import FeatureFile
+from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.trained import load_model
 from vidcap.text.vocabulary import END, Vocabulary
+from vidcap.training.conformance import example
 from vidcap.training.data import Batches, SplitData
-from vidcap.training.start import untrained
+from vidcap.training.task import cross_entropy, training_data
 
 LSTM = small("lstm_attention")
 
 
-def epoch(files, vocabulary, seed=0, max_length=8, **settings):
-    """Every (video, tokens) pair that an epoch trains on."""
-    data = SplitData(files, LSTM, "training")
-    batches = Batches(data, vocabulary, max_length, XeSettings(batch_videos=7, **settings))
-    pairs = []
-    for batch in map(batches.load, batches.plan(np.random.default_rng(seed))):
-        grid = batch.captions.to_grid(batch.captions.targets, len(batch.ids))
-        for id, rows in zip(batch.ids, grid, strict=True):
-            pairs += [(id, tuple(row[row > 0].tolist())) for row in rows if row.any()]
-    return pairs
+def epoch(files, seed=0, **settings):
+    """Every (video, caption) pair that an epoch trains on."""
+    batches = Batches(SplitData(files, LSTM, "training"), XeSettings(batch_videos=7, **settings))
+    return [
+        (id, caption)
+        for batch in map(batches.load, batches.plan(np.random.default_rng(seed)))
+        for id, captions in zip(batch.ids, batch.captions, strict=True)
+        for caption in captions
+    ]
 
 
 @pytest.fixture
@@ -40,30 +41,32 @@ def varied(toy, tmp_path):
         for number, clip in enumerate(load_clips(toy.val.clips))
     ]
     save_clips(tmp_path / "clips.json", clips)
-    return replace(toy.val, clips=tmp_path / "clips.json"), clips, Vocabulary.load(toy.vocabulary)
+    return replace(toy.val, clips=tmp_path / "clips.json"), clips
 
 
 @pytest.mark.parametrize("captions_per_video", [1, 4])
 def test_an_epoch_has_every_caption_once_with_its_own_video(varied, captions_per_video):
-    files, clips, vocabulary = varied
-    expected = [(c.id, (*vocabulary.encode(text), END)) for c in clips for text in c.captions]
-    found = epoch(files, vocabulary, captions_per_video=captions_per_video)
+    files, clips = varied
+    expected = [(c.id, text) for c in clips for text in c.captions]
+    found = epoch(files, captions_per_video=captions_per_video)
     assert sorted(found) == sorted(expected)
     assert found != expected
 
 
 def test_epoch_captions_draws_afresh_each_epoch(varied):
-    files, clips, vocabulary = varied
-    first, second = (epoch(files, vocabulary, seed, epoch_captions=2) for seed in (0, 1))
+    files, clips = varied
+    first, second = (epoch(files, seed, epoch_captions=2) for seed in (0, 1))
     assert Counter(id for id, _ in first) == {c.id: min(2, len(c.captions)) for c in clips}
     assert set(first) != set(second)
 
 
-def test_a_caption_that_is_cut_has_no_end_token(toy):
-    vocabulary = Vocabulary.load(toy.vocabulary)
-    pairs = epoch(toy.val, vocabulary, max_length=6)
-    endings = {("star" in vocabulary.decode(ids), len(ids), END in ids) for _, ids in pairs}
-    assert endings == {(True, 6, False), (False, 6, True)}
+def test_a_caption_that_is_cut_has_no_end_token():
+    model, inputs = example(small("pooled_gru", max_length=4))
+    memory, captions = model.encode(inputs), [["a man"], ["two cats sing"], ["the red dog runs"]]
+    whole = model.log_probs(memory, captions)
+    assert whole.mask.sum(dim=1).tolist() == [3, 4, 5]
+    expected = -whole.values[:, :4].sum().item() / 3
+    assert cross_entropy(model, memory, captions).item() == pytest.approx(expected)
 
 
 def test_clips_without_features_or_captions_are_left_out(toy, tmp_path, caplog):
@@ -90,14 +93,16 @@ def test_standardizing_uses_the_training_split_and_is_kept(toy, tmp_path):
     folder = toy.fit(small("pooled_gru", standardize=True), tmp_path)
     features = FeatureFile(toy.train.features[0])
     mean = np.concatenate([features.read(id) for id in features.ids]).mean(axis=0)
-    kept = load_model(folder, "cpu").captioner.standardize.mean
+    kept = load_model(folder, "cpu").network.standardize.mean
     np.testing.assert_allclose(kept, mean, atol=1e-5)
 
 
 def test_a_unigram_start_predicts_each_word_as_often_as_training_has_it(toy):
     settings, vocabulary = small("pooled_gru", unigram_start=True), Vocabulary.load(toy.vocabulary)
     data = SplitData(toy.train, settings, "training")
-    shares = untrained(settings, vocabulary, data).captioner.output_bias.detach().exp()
-    words = [word for caption in data.captions() for word in [*caption.split(), "."]]
+    model = CaptionerModel.create(settings, training_data(data, toy.vocabulary))
+    shares = model.network.output_bias.detach().exp()
+    captions = [caption for each in data.references.values() for caption in each]
+    words = [word for caption in captions for word in [*caption.split(), "."]]
     for id, word in [(END, "."), *((vocabulary.tokens.index(w), w) for w in ("red", "moves"))]:
         assert shares[id] == pytest.approx(words.count(word) / len(words), rel=0.02)

@@ -41,11 +41,11 @@ def test_the_vocabulary_grows_and_old_words_keep_their_weights(
         train_rl(other.train, other.val, start, rl, run, None, other.vocabulary, changed)
     old, new = load_model(start, CPU), load_model(run.folder, CPU)
     assert new.settings.dropout == 0.3
-    size = len(old.vocabulary)
-    assert new.vocabulary.tokens[:size] == old.vocabulary.tokens
-    assert set(new.vocabulary.tokens[size:]) == {"pink", "grey"}
-    weights = new.captioner.state_dict()
-    for name, before in old.captioner.state_dict().items():
+    size = len(old.tokenizer)
+    assert new.tokenizer.tokens[:size] == old.tokenizer.tokens
+    assert set(new.tokenizer.tokens[size:]) == {"pink", "grey"}
+    weights = new.network.state_dict()
+    for name, before in old.network.state_dict().items():
         torch.testing.assert_close(weights[name][: len(before)], before)
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.training.toy import CPU, caption, make_toy, member, small
-from vidcap.config.captioners import CAPTIONERS
+from tests.training.toy import ARCHITECTURES, CPU, caption, make_toy, member, small
 from vidcap.config.training import RlSettings
 from vidcap.corpus.clips import load_clips, save_clips
 from vidcap.entities.scores import EntityScores, write_scores
@@ -39,7 +38,7 @@ def shuffled(files, folder):
     return SplitFiles(files.clips, [folder / "f.h5"], folder / "e.h5")
 
 
-@pytest.mark.parametrize("name", dict.fromkeys([*CAPTIONERS.entries, *BLIND_TO_ORDER]))
+@pytest.mark.parametrize("name", dict.fromkeys([*ARCHITECTURES, *BLIND_TO_ORDER]))
 def test_every_architecture_learns_the_toy_task_and_takes_rl_steps(name, toy, tmp_path):
     if name in BLIND_TO_ORDER:
         toy = make_toy(tmp_path, velocity=True)

@@ -8,13 +8,14 @@ from pydantic import ValidationError
 from tests.training.toy import CPU
 from vidcap.config.training import RlSettings, XeSettings
 from vidcap.errors import VidcapError
+from vidcap.models.packed import pack
 from vidcap.models.trained import load_model
-from vidcap.search.sampling import greedy, sample
+from vidcap.search.sampling import sample
 from vidcap.text.vocabulary import END, PAD, START, UNKNOWN
 from vidcap.training.data import SplitData
 from vidcap.training.policy_gradient import leave_one_out, policy_gradient
 from vidcap.training.rl import RlTask
-from vidcap.training.task import cross_entropy, written
+from vidcap.training.task import cross_entropy
 from vidcap.training.xe import XeTask
 
 
@@ -45,12 +46,13 @@ def gradient(loss, module):
 
 
 @pytest.mark.parametrize("drops_finished", [True, False])
-def test_the_logit_gradient_is_equation_11_and_stops_at_the_end(make, monkeypatch, drops_finished):
-    monkeypatch.setattr("vidcap.search.sampling.drops_finished", lambda device: drops_finished)
+def test_the_logit_gradient_is_equation_11_and_stops_at_the_end(make, drops_finished):
     task, batch = make(RlTask, RlSettings())
     model, logits, original = task.model.train(), [], task.model.logits
     model.logits = lambda hidden: logits.append(original(hidden)) or logits[-1]
-    rollout = sample([model], [model.read(batch.inputs)], 2)
+    decoder = task.trained.decoder(model.read(batch.inputs), 2)
+    decoder.drops_finished = drops_finished
+    rollout = sample(decoder)
     reward, baseline = torch.rand(32, 1), torch.rand(rollout.tokens.shape)
     gradients = torch.autograd.grad(policy_gradient(rollout, reward, baseline), logits)
 
@@ -70,7 +72,7 @@ def test_the_logit_gradient_is_equation_11_and_stops_at_the_end(make, monkeypatc
 def test_the_baseline_and_the_decoder_send_each_other_no_gradient(make):
     task, batch = make(RlTask, RlSettings())
     torch.nn.init.normal_(task.baseline.regression.weight)
-    rollout, reward = sample([task.model], [task.model.read(batch.inputs)]), torch.rand(16, 1)
+    rollout, reward = task.trained.roll_out(task.model.read(batch.inputs), 1), torch.rand(16, 1)
     baseline, error = task.baseline(rollout, reward)
     loss = policy_gradient(rollout, reward, baseline)
     assert gradient(error, task.baseline).any()
@@ -85,27 +87,40 @@ def test_the_baseline_and_the_decoder_send_each_other_no_gradient(make):
 def test_the_mixed_loss_takes_its_xe_term_from_the_references(make, baseline):
     task, batch = make(RlTask, RlSettings(gamma=0.7, baseline=baseline))
     torch.nn.init.constant_(task.baseline.regression.bias, 0.3)
-    model = task.model
+    model = task.trained
     loss, figures = task.loss(batch)
 
-    def rewards(rollout, count):
-        texts = written(rollout.tokens.tolist(), task.trained.vocabulary)
+    def rewards(samples, count):
+        texts = [each.caption for each in samples], [each.ended for each in samples]
         values = task.reward(np.repeat(batch.ids, count).tolist(), *texts).values
         return torch.tensor(values).float().view(-1, count)
 
     torch.manual_seed(0)
-    memory = model.read(batch.inputs)
-    rollout = sample([model], [memory], 4)
-    reward = rewards(rollout, 4)
+    memory = model.encode(batch.inputs)
+    rollout = model.roll_out(memory, 4)
+    reward = rewards([each for own in rollout.samples(model.tokenizer) for each in own], 4)
     b = {
         "learned": 0.3,
-        "greedy": rewards(greedy([model], [memory]), 1),
+        "greedy": rewards(model.greedy(memory), 1),
         "leave_one_out": reward @ (1 - torch.eye(4)) / 3,
     }[baseline]
     rl = -((reward - b).flatten() * rollout.log_probs.sum(dim=1)).mean()
     expected = 0.3 * cross_entropy(model, memory, batch.captions) + 0.7 * rl
-    torch.testing.assert_close(gradient(loss, model), gradient(expected, model))
+    torch.testing.assert_close(gradient(loss, task.model), gradient(expected, task.model))
     assert figures["reward"] == pytest.approx(reward.mean().item())
+
+
+def test_the_kl_term_is_zero_at_the_start_and_then_pulls_back(make):
+    task, batch = make(RlTask, RlSettings(gamma=1, kl=1000))
+    bias = task.model.output_bias
+    word = task.trained.tokenizer.tokens.index("red")
+    at_start = task.loss(batch)[1]["kl"]
+    bias.data[word] += 2
+    moved = bias.detach().clone()
+    loss, figures = task.loss(batch)
+    assert at_start < 0.01 < 0.1 < figures["kl"]
+    assert torch.autograd.grad(loss, bias)[0].argmax() == word
+    assert bias.equal(moved)
 
 
 def test_leave_one_out():
@@ -149,7 +164,8 @@ def test_a_penalty_without_a_judge_is_refused(make):
 @pytest.mark.parametrize("smoothing", [0, 0.2])
 def test_cross_entropy_sums_over_tokens_and_averages_over_captions(make, smoothing):
     task, batch = make(XeTask, XeSettings(label_smoothing=smoothing))
-    model, captions = task.model, batch.captions
+    model, encode = task.model, task.trained.tokenizer.encode
+    captions = pack([[[*encode(each), END] for each in own] for own in batch.captions])
     log_probs = model.logits(model(model.read(batch.inputs), captions)).log_softmax(dim=1)
     right = log_probs.gather(1, captions.targets[:, None]).sum()
     total = -(1 - smoothing) * right - smoothing * log_probs.mean(dim=1).sum()

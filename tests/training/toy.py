@@ -1,20 +1,24 @@
 """A toy task in real files: say a thing's colour and shape, and which way it moves."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.entities import TaggerSettings
 from vidcap.config.text import TextSettings
-from vidcap.config.training import DecodingSettings, XeSettings
+from vidcap.config.training import XeSettings
 from vidcap.corpus.clips import Clip, load_clips, references, save_clips
-from vidcap.entities.scores import write_scores
+from vidcap.entities.scores import EntityScores, write_scores
 from vidcap.features.file import write_features
 from vidcap.loop.run import Run
 from vidcap.metrics.captions import load_captions
-from vidcap.search.split import Member, caption_split
+from vidcap.systems.split import caption_split
+from vidcap.systems.stored import MemberFiles, SystemFiles
 from vidcap.text.vocabulary import Vocabulary
 from vidcap.training.data import SplitFiles
 from vidcap.training.xe import train_xe
@@ -37,6 +41,12 @@ SMALL = {
     "k": 4,
     "entity_embedding": 16,
 }
+
+
+# The networks that are trained from scratch.
+ARCHITECTURES = [
+    name for name, (_, settings) in CAPTIONERS.entries.items() if "hidden" in settings.model_fields
+]
 
 
 def small(name, **changes):
@@ -93,12 +103,41 @@ def make_toy(folder, *, velocity=False, colours=COLOURS, sizes=SIZES, noise_widt
     return Toy(**files, vocabulary=folder / "vocabulary.json")
 
 
+class Oracle:
+    """Stands in for a tagger: its features are the toy's scores, and it passes them on."""
+
+    settings = TaggerSettings()
+
+    def __init__(self, scores, device):
+        self.entities = EntityScores(scores).entities
+        self.width = len(self.entities)
+
+    def __call__(self, features):
+        return features.values[:, 0]
+
+
 def member(model, files):
-    return Member(model.name, model, files.features, files.entities)
+    """Feature sets are named by their files."""
+    features = [str(path) for path in files.features]
+    return MemberFiles(label=model.name, model=model, features=features, tagger=files.entities)
 
 
-def caption(members, folder, **settings):
+@contextmanager
+def system(members, folder, **decoding):
+    """The members' ensemble, and the file of each feature set that it reads."""
+    stored = SystemFiles(
+        members=members, tagger_features=[str(folder / "scores.h5")], decoding=decoding
+    )
+    for scores in map(EntityScores, stored.taggers[:1]):
+        rows = [(id, scores.read(id)[None], np.zeros(1)) for id in scores.ids]
+        write_features(folder / "scores.h5", rows)
+    with patch("vidcap.entities.tagger.load_tagger", Oracle):
+        yield stored, {name: Path(name) for name in stored.feature_sets}
+
+
+def caption(members, folder, **decoding):
     """The ensemble's captions; seeds.json and details.json are left in `folder`."""
     paths = [folder / f"{name}.json" for name in ("captions", "seeds", "details")]
-    caption_split(members, DecodingSettings(**settings), *paths, CPU)
+    with system(members, folder, **decoding) as (stored, features):
+        caption_split(stored, features, *paths, "cpu")
     return load_captions(paths[0])

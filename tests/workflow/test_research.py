@@ -121,7 +121,7 @@ def test_a_system_is_evaluated_elsewhere_and_fine_tuned(with_other_dataset):
     )
     old = load_model(project / "results/mine/models/xe/seed1", "cpu")
     new = load_model(project / model, "cpu")
-    assert new.vocabulary.tokens == (*old.vocabulary.tokens, "crimson")
+    assert new.tokenizer.tokens == (*old.tokenizer.tokens, "crimson")
     assert new.settings == old.settings
 
     shutil.copytree(project / "results/mine/bundles/entity_gru", project / "moved")

@@ -35,9 +35,9 @@ rule caption_split:
     resources:
         **needs(mem_gb=8, minutes=60, gpu=captions.uses_networks),
     params:
-        **job(captions.script, captions.arguments),
+        **job("caption_split", captions.arguments),
     script:
-        "../scripts/{params.script}.py"
+        "../scripts/caption_split.py"
 
 
 rule write_challenge_captions:

@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     import torch
 
     from vidcap.loop.run import Run
-    from vidcap.search.split import Member
     from vidcap.training.data import SplitFiles
 
 S = TypeVar("S", bound=Settings)
@@ -91,19 +90,6 @@ class Job:
 
         clips, entities = self.input(f"{split}_clips"), self.optional_input(f"{split}_entities")
         return SplitFiles(clips, self.inputs(f"{split}_features"), entities)
-
-    def members(self) -> list["Member"]:
-        from vidcap.search.split import Member
-
-        return [
-            Member(
-                each["label"],
-                Path(each["model"]),
-                [Path(file) for file in each["features"]],
-                Path(each["entities"]) if each["entities"] else None,
-            )
-            for each in self.arguments["members"]
-        ]
 
     def run(self) -> "Run":
         """Where a training job works, and the key under which it may resume."""

@@ -2,7 +2,7 @@
 
 from harness import Job
 from vidcap.config.consensus import ConsensusSettings
-from vidcap.search.neighbours import build_neighbours
+from vidcap.systems.neighbours import build_neighbours
 
 with Job(globals()["snakemake"]) as job:
     settings = job.settings("consensus", ConsensusSettings)

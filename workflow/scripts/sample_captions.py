@@ -2,8 +2,10 @@
 
 from harness import Job
 from vidcap.entailment.labels import save_samples
-from vidcap.search.split import sample_split
+from vidcap.systems.split import sample_split
+from vidcap.systems.stored import SystemFiles
 
 with Job(globals()["snakemake"]) as job:
-    samples = sample_split(job.members()[0], job.arguments["count"], 0, job.device)
+    system, count = job.settings("system", SystemFiles), job.arguments["count"]
+    samples = sample_split(system, job.paths("features"), count, 0, job.device_name)
     save_samples(job.output("samples"), samples)

@@ -11,7 +11,7 @@ from vidcap.training.rl import train_rl
 
 with Job(globals()["snakemake"]) as job:
     nli = job.settings("nli", EntailmentSettings) if job.arguments["nli"] else None
-    distilled = job.optional_input("distilled")
+    distilled = next((file.parent for file in job.inputs("distilled")), None)
     with open_judge(nli, distilled, job.device_name, job.cache / "entailment") as judge:
         train_rl(
             job.split_files("train"),

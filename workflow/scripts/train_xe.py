@@ -12,7 +12,7 @@ with Job(globals()["snakemake"]) as job:
     train_xe(
         job.split_files("train"),
         job.split_files("val"),
-        job.input("vocabulary"),
+        job.optional_input("vocabulary"),
         CAPTIONERS.validate(job.arguments["captioner"]),
         job.settings("xe", XeSettings),
         job.run(),

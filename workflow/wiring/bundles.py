@@ -1,49 +1,29 @@
 """Inputs and arguments of the job that packs a system into a bundle."""
 
-from pathlib import Path
-
 from vidcap.errors import VidcapError
-from wiring.captions import consensus_inputs, consensus_penalty
-from wiring.ensembles import Voter, feature_sets, voters
+from wiring.ensembles import feature_sets, system_files, system_inputs, voters
 from wiring.features import backbone_model
 from wiring.jobs import Wildcards
 from wiring.plan import Plan
 from wiring.project import Project
 from wiring.scores import score_files
 from wiring.stamps import Arguments
-from wiring.training import nli_settings
 
 
 def inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    system, models = plan.system(w.system), voters(plan, w.system)
-    if system.source:
-        raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {system.source}.")
-    files = consensus_inputs(plan, w.system) if system.consensus else {}
+    if source := plan.system(w.system).source:
+        raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {source}.")
+    files = system_inputs(plan, system_files(plan, w.system))
     pins = [pin for name in feature_sets(plan, w.system) for pin in backbone_model(plan, name)]
     return files | {
-        "weights": [voter.weights for voter in models],
-        "taggers": [
-            f"{folder}/weights.safetensors" for v in models if (folder := _tagger(plan, v))
-        ],
-        "pretrained": [*pins, *files.get("pretrained", [])],
+        "pretrained": [*pins, *files["pretrained"]],
         # Scored alone, so that a bundle waits for no other system.
         "scores": list(score_files(plan, f"{w.system}/").values()),
     }
 
 
 def arguments(plan: Plan, w: Wildcards) -> Arguments:
-    system = plan.system(w.system)
-    return {
-        "members": [
-            (voter.label, Path(voter.weights).parent, voter.features, _tagger(plan, voter))
-            for voter in voters(plan, w.system)
-        ],
-        "features": feature_sets(plan, w.system),
-        "tagger_features": plan.dataset.features,
-        "own_features": system.features,
-        "decoding": system.decoding,
-        "nli": nli_settings(plan, consensus_penalty(plan, w.system)),
-    }
+    return {"system": system_files(plan, w.system), "features": feature_sets(plan, w.system)}
 
 
 def default_targets(project: Project) -> list[str]:
@@ -53,7 +33,3 @@ def default_targets(project: Project) -> list[str]:
         targets += [f"results/tables/{plan.name}.tsv", f"results/reports/{plan.name}.html"]
         targets += [f"{plan.folder}/bundles/{row}" for row in plan.rows if voters(plan, row)]
     return targets
-
-
-def _tagger(plan: Plan, voter: Voter) -> str | None:
-    return f"{plan.folder}/taggers/seed{voter.seed}" if voter.reads_entities else None

@@ -1,19 +1,13 @@
 """Inputs and arguments of the jobs that caption a split."""
 
-from vidcap.config.rewards import PenaltySettings
-from wiring.ensembles import Voter, member_inputs, members, voters
+from collections.abc import Mapping
+
+from vidcap.systems.stored import SystemFiles
+from wiring.ensembles import Voter, system_files, system_inputs, voters
 from wiring.jobs import Wildcards
 from wiring.plan import Plan
 from wiring.stamps import Arguments, Given
-from wiring.training import judge_inputs, nli_settings
 from wiring.transfer import borrowed, captioner_of
-
-
-def script(plan: Plan, w: Wildcards) -> str:
-    system = plan.system(w.system)
-    if system.source:
-        return "caption_with_bundle"
-    return "caption_by_consensus" if system.consensus else "caption_split"
 
 
 def uses_networks(plan: Plan, w: Wildcards) -> bool:
@@ -21,16 +15,11 @@ def uses_networks(plan: Plan, w: Wildcards) -> bool:
 
 
 def inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    system = plan.system(w.system)
-    if system.source:
+    if plan.system(w.system).source:
         source = borrowed(plan, w.system)
         features = plan.feature_files(w.split, source.features.values())
         return {"bundle": source.inputs, "features": features}
-    files = member_inputs(plan, voters(plan, w.system), w.split)
-    if system.consensus:
-        files["own_features"] = plan.feature_files(w.split, system.features)
-        files |= consensus_inputs(plan, w.system)
-    return files
+    return _inputs(plan, system_files(plan, w.system), w.split)
 
 
 def arguments(plan: Plan, w: Wildcards) -> Arguments:
@@ -39,40 +28,37 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
         source = borrowed(plan, w.system)
         return {
             "bundle": source.bundle,
-            "features": list(source.features),
+            "features": _features(plan, source.features, w.split),
             "trusted": source.trusted,
             "captioners": Given(None, source.code),
             "decoding": system.decoding if system.decoding.model_fields_set else None,
         }
-    models = voters(plan, w.system)
-    return {
-        "members": members(plan, models, w.split),
-        "captioners": _architectures(plan, models),
-        "decoding": system.decoding,
-        "nli": nli_settings(plan, consensus_penalty(plan, w.system)),
-    }
-
-
-def consensus_inputs(plan: Plan, system: str) -> dict[str, list[str]]:
-    neighbours = f"{plan.folder}/neighbours/{system}.safetensors"
-    return {"neighbours": [neighbours], **judge_inputs(plan, consensus_penalty(plan, system))}
-
-
-def consensus_penalty(plan: Plan, system: str) -> PenaltySettings | None:
-    consensus = plan.system(system).consensus
-    return consensus.entailment if consensus else None
+    return _arguments(plan, system_files(plan, w.system), voters(plan, w.system), w.split)
 
 
 def sampling_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    return member_inputs(plan, _sampler(plan), "train")
+    return _inputs(plan, system_files(plan, "xe", _sampler(plan)), "train")
 
 
 def sampling(plan: Plan, w: Wildcards) -> Arguments:
     return {
-        "members": members(plan, _sampler(plan), "train"),
-        "captioners": _architectures(plan, _sampler(plan)),
+        **_arguments(plan, system_files(plan, "xe", _sampler(plan)), _sampler(plan), "train"),
         "count": plan.dataset.entailment.distillation.samples_per_video,
     }
+
+
+def _inputs(plan: Plan, system: SystemFiles, split: str) -> dict[str, list[str]]:
+    features = plan.feature_files(split, system.feature_sets)
+    return system_inputs(plan, system) | {"features": features}
+
+
+def _arguments(plan: Plan, system: SystemFiles, models: list[Voter], split: str) -> Arguments:
+    features = _features(plan, {name: name for name in system.feature_sets}, split)
+    return {"system": system, "features": features, "captioners": _architectures(plan, models)}
+
+
+def _features(plan: Plan, ours: Mapping[str, str], split: str) -> dict[str, str]:
+    return dict(zip(ours, plan.feature_files(split, ours.values()), strict=True))
 
 
 def _sampler(plan: Plan) -> list[Voter]:

@@ -1,11 +1,15 @@
 """The trained models that a system decodes with, and the files that each of them reads."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from vidcap.config.features import FeatureSettings
 from vidcap.config.systems import SystemSettings
+from vidcap.config.training import DecodingSettings
+from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
 from wiring.plan import Plan
+from wiring.stamps import only
 
 
 @dataclass(frozen=True)
@@ -39,35 +43,50 @@ def voters(plan: Plan, system: str) -> list[Voter]:
     return found
 
 
+def system_files(plan: Plan, name: str, models: list[Voter] | None = None) -> SystemFiles:
+    """The system as it is stored; or, given some `models`, just their ensemble."""
+    system, folder, consensus = plan.system(name), Path(plan.folder), None
+    if system.consensus and models is None:
+        penalty = system.consensus.entailment
+        distilled = penalty and penalty.classifier == "distilled"
+        consensus = ConsensusFiles(
+            neighbours=folder / "neighbours" / f"{name}.safetensors",
+            features=system.features,
+            entailment=only(plan.dataset.entailment, "model", "revision") if penalty else None,
+            classifier=folder / "entailment" if distilled else None,
+        )
+    members = [
+        MemberFiles(
+            label=each.label,
+            model=Path(each.weights).parent,
+            features=each.features,
+            tagger=folder / "taggers" / f"seed{each.seed}" if each.reads_entities else None,
+        )
+        for each in models or voters(plan, name)
+    ]
+    return SystemFiles(
+        members=tuple(members),
+        tagger_features=plan.dataset.features if any(each.tagger for each in members) else (),
+        decoding=DecodingSettings() if models else system.decoding,
+        consensus=consensus,
+    )
+
+
+def system_inputs(plan: Plan, system: SystemFiles) -> dict[str, list[str]]:
+    consensus = system.consensus
+
+    def weights(folders: Iterable[Path | None]) -> list[str]:
+        return [f"{folder}/weights.safetensors" for folder in folders if folder]
+
+    return {
+        "weights": weights(member.model for member in system.members),
+        "taggers": weights(system.taggers),
+        "neighbours": [str(consensus.neighbours)] if consensus else [],
+        "distilled": weights([consensus.classifier]) if consensus else [],
+        "pretrained": plan.nli_model() if consensus and consensus.entailment else [],
+    }
+
+
 def feature_sets(plan: Plan, system: str) -> dict[str, FeatureSettings]:
     """All that a system reads: through its models, their taggers, and its neighbours."""
-    settings, models = plan.system(system), voters(plan, system)
-    names = [name for voter in models for name in voter.features]
-    if any(voter.reads_entities for voter in models):
-        names += plan.dataset.features
-    if settings.consensus:
-        names += settings.features
-    return {name: plan.feature_set(name) for name in names}
-
-
-def members(plan: Plan, voters: list[Voter], split: str) -> list[dict[str, object]]:
-    """As `vidcap.search.split.Member` takes them."""
-    return [
-        {
-            "label": each.label,
-            "model": Path(each.weights).parent,
-            "features": plan.feature_files(split, each.features),
-            "entities": plan.entity_scores_file(each.seed, split) if each.reads_entities else None,
-        }
-        for each in voters
-    ]
-
-
-def member_inputs(plan: Plan, voters: list[Voter], split: str) -> dict[str, list[str]]:
-    sets = sorted({name for voter in voters for name in voter.features})
-    seeds = sorted({voter.seed for voter in voters if voter.reads_entities})
-    return {
-        "weights": [voter.weights for voter in voters],
-        "features": plan.feature_files(split, sets),
-        "entities": [plan.entity_scores_file(seed, split) for seed in seeds],
-    }
+    return {name: plan.feature_set(name) for name in system_files(plan, system).feature_sets}

@@ -12,6 +12,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.encoder import VideoEncoder
 from vidcap.features.file import Rows, Times
 from vidcap.features.imported import read_feature_array
+from vidcap.systems.system import ClipFeatures
 from vidcap.video.reader import open_video
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class FeatureReader:
 
     def read(
         self, path: Path, start: float | None, end: float | None, arrays: Mapping[str, Path]
-    ) -> Sets:
+    ) -> ClipFeatures:
         check_range(start, end)
         sets = {
             name: read_feature_array(file, self._settings[name], start, end)
@@ -50,7 +51,7 @@ class FeatureReader:
         }
         sets |= {name: encoder(path, start, end) for name, encoder in self._encoders.items()}
         self._warn_if_cut(path, sets, math.inf if end is None else end - (start or 0))
-        return sets
+        return ClipFeatures(str(path), sets)
 
     def length(self, path: Path, limit: float | None, arrays: Mapping[str, Path]) -> float:
         """In seconds, up to `limit`. A header's length may be absent, or that of the sound."""

@@ -3,23 +3,22 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from vidcap.bundle.manifest import MANIFEST, BundledMember, broken, read_manifest
+from vidcap.bundle.manifest import MANIFEST, broken, read_manifest
+from vidcap.config.base import Settings
 from vidcap.config.features import FeatureSettings
 from vidcap.config.registry import is_plugin
+from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.files.digests import file_digest
 from vidcap.files.formats import read_json
 from vidcap.files.hub import is_local
+from vidcap.systems.stored import MemberFiles, SystemFiles
 
-if TYPE_CHECKING:
-    import torch
-
-    from vidcap.entailment.cident import Judge
-
+S = TypeVar("S", bound=Settings)
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
 # Shards, other weights or configs, and attention kernels, which are code from the hub.
 _FOLLOWED_KEY = re.compile(r"weight_map|transformers_weights|configuration_files|_implementation")
@@ -36,7 +35,7 @@ class Bundle:
         for member in self.manifest.members:
             self._allow("captioner", self.captioner(member)["name"])
 
-    def captioner(self, member: BundledMember) -> dict[str, Any]:
+    def captioner(self, member: MemberFiles) -> dict[str, Any]:
         """A member's captioner settings, as plain data."""
         path = self.folder / member.model / "model.json"
         content = read_json(path)
@@ -66,22 +65,27 @@ class Bundle:
                 f"{error.errors()[0]['msg'].removeprefix('Value error, ')}"
             ) from error
 
-    def judge(self, device: "torch.device") -> "Judge | None":
-        """The entailment classifier of a consensus that chooses by CIDEnt."""
-        consensus, exact = self.manifest.consensus, None
-        if consensus and (settings := consensus.entailment):
-            from vidcap.entailment.cident import Entailment
+    def system(self, decoding: DecodingSettings | None = None) -> SystemFiles:
+        """With paths that hold from anywhere, and its own decoding unless another is given."""
+        manifest = self.manifest
 
+        def located(files: S, *keys: str) -> S:
+            paths = {key: self.folder / path for key in keys if (path := getattr(files, key))}
+            return files.model_copy(update=paths)
+
+        consensus = manifest.consensus and located(manifest.consensus, "neighbours", "classifier")
+        if consensus and (nli := consensus.entailment):
             if consensus.nli:
-                settings = settings.model_copy(update={"model": str(self.folder / consensus.nli)})
+                nli = nli.model_copy(update={"model": str(self.folder / consensus.nli)})
+                consensus = consensus.model_copy(update={"entailment": nli})
             else:
-                self._check_hub_name(settings.model, settings.revision)
-            exact = Entailment(settings, device)
-        if consensus and consensus.classifier:
-            from vidcap.entailment.distilled import DistilledEntailment
-
-            return DistilledEntailment.load(self.folder / consensus.classifier, device, exact)
-        return exact
+                self._check_hub_name(nli.model, nli.revision)
+        return SystemFiles(
+            members=tuple(located(each, "model", "tagger") for each in manifest.members),
+            tagger_features=manifest.tagger_features,
+            decoding=decoding or manifest.decoding,
+            consensus=consensus,
+        )
 
     def _allow(self, kind: str, name: str) -> None:
         if is_plugin(name) and not self.trust_code:

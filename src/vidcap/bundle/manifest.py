@@ -9,21 +9,21 @@ from pydantic import AfterValidator, ValidationError, field_validator, model_val
 from vidcap.config.base import Count, Positive, Settings
 from vidcap.config.consensus import ConsensusSettings
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import EntailmentSettings
-from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
 from vidcap.files.formats import Format, read_json
 from vidcap.files.hub import is_local
+from vidcap.systems.stored import ConsensusFiles, SystemFiles
 
 MANIFEST = "bundle.json"
 CARD = "README.md"
 _BUNDLE = Format("bundle", 1)
 
 
-def _inside(name: str) -> str:
-    if "\\" in name or "\0" in name or {"", ".."} & set(name.split("/")):
+def _inside(name: object) -> str:
+    name = str(name)
+    if "\\" in name or "\0" in name or {"", ".", ".."} & set(name.split("/")):
         raise ValueError(f'"{name}" is not a path inside the bundle')
     return name
 
@@ -52,7 +52,7 @@ class FeatureSet(Settings):
     @model_validator(mode="after")
     def _copies_are_inside(self) -> Self:
         for key in self.copied:
-            _inside(str((self.backbone or {}).get(key, "")))
+            _inside((self.backbone or {}).get(key, ""))
         return self
 
     @classmethod
@@ -64,32 +64,23 @@ class FeatureSet(Settings):
         return cls.model_construct(**content, copied=copied)
 
 
-class BundledMember(Settings):
-    label: str
-    model: Inside
-    features: tuple[str, ...] = ()
-    tagger: Inside | None = None
-
-
-class BundledConsensus(Settings):
+class BundledConsensus(ConsensusFiles):
     settings: ConsensusSettings
-    neighbours: Inside
-    features: tuple[str, ...]
-    entailment: EntailmentSettings | None = None  # If the NLI model judges.
-    nli: Inside | None = None  # That model's copy, if it is not from the hub.
-    classifier: Inside | None = None  # If the distilled classifier judges.
+    nli: Inside | None = None  # The copy of the NLI model, if it is not from the hub.
 
 
-class Manifest(Settings):
-    members: tuple[BundledMember, ...]
-    features: dict[str, FeatureSet]
-    tagger_features: tuple[str, ...] = ()
-    decoding: DecodingSettings
+class Manifest(SystemFiles):
+    """Its paths are relative to the bundle's folder."""
+
     consensus: BundledConsensus | None = None
+    features: dict[str, FeatureSet]
     files: dict[Inside, str]  # The digest of every file but this one and the card.
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
+        paths = [self.consensus.neighbours, self.consensus.classifier] if self.consensus else []
+        for path in filter(None, [*paths, *self.taggers, *(each.model for each in self.members)]):
+            _inside(path)
         if not (self.members or self.consensus):
             raise ValueError("it has neither members nor a consensus")
         if len({member.label for member in self.members}) < len(self.members):
@@ -98,15 +89,9 @@ class Manifest(Settings):
             raise ValueError("its taggers have no features")
         if self.consensus and not self.consensus.features:
             raise ValueError("its consensus has no features")
-        used = [name for member in self.members for name in member.features]
-        used += [*self.tagger_features, *(self.consensus.features if self.consensus else ())]
-        if odd := set(used) ^ self.features.keys():
+        if odd := set(self.feature_sets) ^ self.features.keys():
             raise ValueError(f'the features "{min(odd)}" are not both used and described')
         return self
-
-    @property
-    def taggers(self) -> list[str]:
-        return list(dict.fromkeys(member.tagger for member in self.members if member.tagger))
 
     @property
     def imported(self) -> list[str]:

@@ -1,96 +1,69 @@
 """The stage that gathers a system into a folder that works anywhere."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from vidcap.bundle.manifest import (
     CARD,
     MANIFEST,
     BundledConsensus,
-    BundledMember,
     FeatureSet,
     Manifest,
     model_files,
 )
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import EntailmentSettings
-from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import atomic_path
 from vidcap.files.digests import ContentDigests, digest, file_digest
 from vidcap.files.download import download, is_url
 from vidcap.files.formats import read_json
 from vidcap.files.hub import is_local, snapshot
-from vidcap.search.neighbours import Neighbours
+from vidcap.systems.neighbours import Neighbours
+from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
 
 # Named here, because the modules that write them import torch.
 _WEIGHTS = "weights.safetensors"
 _DESCRIPTIONS = {"models": "model.json", "taggers": "tagger.json", "judge": "classifier.json"}
 
 
-@dataclass(frozen=True)
-class MemberFiles:
-    label: str
-    model: Path  # Its folder.
-    features: Sequence[str]  # The names of the sets that it reads.
-    tagger: Path | None = None  # The folder, if the model reads entities.
-
-
-@dataclass(frozen=True)
-class ConsensusFiles:
-    neighbours: Path  # This file holds the consensus settings too.
-    features: Sequence[str]  # The names of the sets that it was built from.
-    entailment: EntailmentSettings | None = None  # The exact judge, or the distilled one's teacher.
-    classifier: Path | None = None  # The distilled judge's folder.
-
-
 def write_bundle(
-    members: Sequence[MemberFiles],
-    features: Mapping[str, FeatureSettings],
-    decoding: DecodingSettings,
-    card: str,
-    output: Path,
-    *,
-    tagger_features: Sequence[str] = (),
-    consensus: ConsensusFiles | None = None,
+    system: SystemFiles, features: Mapping[str, FeatureSettings], card: str, output: Path
 ) -> None:
     """`features` may hold more sets than the system reads. `card` is Markdown."""
     if output.exists() and not (output / MANIFEST).is_file() and _holds_files(output):
         raise VidcapError(f"{output} exists and is not a bundle. Move it, or name another folder.")
-    taggers = list(dict.fromkeys(member.tagger for member in members if member.tagger))
-    tagger_features = tagger_features if taggers else ()
-    used = [name for member in members for name in member.features]
-    used += [*tagger_features, *(consensus.features if consensus else ())]
-    if unknown := set(used) - features.keys():
+    if unknown := set(system.feature_sets) - features.keys():
         raise VidcapError(f'{output}: the features "{min(unknown)}" have no settings. Give them.')
 
     with atomic_path(output) as bundle:
         bundle.mkdir()
-        places = {each: _copy_trained(each, bundle, "taggers", n) for n, each in enumerate(taggers)}
-        bundled = [
-            BundledMember(
+        taggers = {
+            folder: _copy_trained(folder, bundle, "taggers", number)
+            for number, folder in enumerate(system.taggers)
+        }
+        members = [
+            MemberFiles(
                 label=member.label,
                 model=_copy_trained(member.model, bundle, "models", number),
-                features=tuple(member.features),
-                tagger=places[member.tagger] if member.tagger else None,
+                features=member.features,
+                tagger=member.tagger and taggers[member.tagger],
             )
-            for number, member in enumerate(members)
+            for number, member in enumerate(system.members)
         ]
-        widths, digests = _widths(members, tagger_features), ContentDigests()
+        widths, digests = _widths(system), ContentDigests()
         sets = {
             name: _copy_features(features[name], widths.get(name), bundle, digests)
-            for name in dict.fromkeys(used)
+            for name in system.feature_sets
         }
-        chooser = _copy_consensus(consensus, bundle) if consensus else None
+        consensus = system.consensus and _copy_consensus(system.consensus, bundle)
         files = sorted(file for file in bundle.rglob("*") if file.is_file())
         Manifest(
-            members=tuple(bundled),
+            members=tuple(members),
             features=sets,
-            tagger_features=tuple(tagger_features),
-            decoding=decoding,
-            consensus=chooser,
+            tagger_features=system.tagger_features if taggers else (),
+            decoding=system.decoding,
+            consensus=consensus,
             files={file.relative_to(bundle).as_posix(): file_digest(file) for file in files},
         ).save(bundle)
         (bundle / CARD).write_text(card, encoding="utf-8")
@@ -100,10 +73,10 @@ def _holds_files(path: Path) -> bool:
     return path.is_file() or any(file.is_file() for file in path.rglob("[!.]*"))
 
 
-def _widths(members: Sequence[MemberFiles], tagger_features: Sequence[str]) -> dict[str, int]:
+def _widths(system: SystemFiles) -> dict[str, int]:
     """Of each set that some network reads by itself. It is all that identifies imported ones."""
-    widths = {}
-    for member in members:
+    widths, tagger_features = {}, system.tagger_features
+    for member in system.members:
         read = read_json(member.model / _DESCRIPTIONS["models"])["widths"]
         if len(member.features) == 1 and "features" in read:
             widths[member.features[0]] = read["features"]
@@ -141,18 +114,18 @@ def _copy_consensus(files: ConsensusFiles, bundle: Path) -> BundledConsensus:
     shutil.copyfile(files.neighbours, bundle / "neighbours.safetensors")
     return BundledConsensus(
         settings=settings,
-        neighbours="neighbours.safetensors",
-        features=tuple(files.features),
+        neighbours=Path("neighbours.safetensors"),
+        features=files.features,
         entailment=entailment,
         nli=nli,
         classifier=classifier,
     )
 
 
-def _copy_trained(folder: Path, bundle: Path, kind: str, name: int | str) -> str:
+def _copy_trained(folder: Path, bundle: Path, kind: str, name: int | str) -> Path:
     """Only what is needed to run it: no history, TensorBoard files or checkpoint."""
     _copy([folder / _DESCRIPTIONS[kind], folder / _WEIGHTS], bundle / kind / str(name))
-    return f"{kind}/{name}"
+    return Path(kind, str(name))
 
 
 def _copy_pretrained(origin: str, bundle: Path, place: str) -> str:

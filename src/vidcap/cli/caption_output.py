@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from vidcap.errors import VidcapError
 
 if TYPE_CHECKING:
-    from vidcap.bundle.captioner import Description
+    from vidcap.systems.system import Description
 
 
 @dataclass(frozen=True)

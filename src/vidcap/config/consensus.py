@@ -14,7 +14,8 @@ class ConsensusSettings(Settings):
     ridge: Positive = 0.5
     discount: NonNegative = 0  # An n-gram that n videos have counts n / (n + this).
     splices: Whole = 0  # Rounds in which the best candidates are cut and joined into new ones.
-    candidate_videos: Count = 100  # The heaviest neighbours, whose captions are candidates.
+    candidate_videos: Whole = 100  # The heaviest neighbours, whose captions are candidates.
+    keep_style: bool = False  # The chosen caption keeps its case and punctuation.
     entailment: PenaltySettings | None = None  # Choose by CIDEnt, not by CIDEr-D.
 
     # These matter only if the system has networks.

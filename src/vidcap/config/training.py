@@ -26,6 +26,7 @@ class RlSettings(BatchSettings):
     baseline: Literal["learned", "greedy", "leave_one_out"] = "learned"
     learning_rate: Positive = 1e-5
     baseline_learning_rate: Positive = 1e-3
+    kl: NonNegative = 0  # The weight of the divergence from the model that RL starts with.
 
     @model_validator(mode="after")
     def _can_be_trained(self) -> Self:

@@ -121,9 +121,9 @@ def _soft_maximum(scores: Mapping[str, float]) -> float:
 
 @contextmanager
 def open_judge(
-    nli: EntailmentSettings | None, distilled: Path | None, device: str, cache: Path
+    nli: EntailmentSettings | None, distilled: Path | None, device: str, cache: Path | None
 ) -> Iterator[Judge | None]:
-    """The distilled classifier, which refers close calls to `nli`; or else `nli`, or nothing.
+    """The classifier in the folder `distilled`, which refers close calls to `nli`; or `nli`.
 
     The NLI model's new answers are cached at the end.
     """
@@ -132,7 +132,7 @@ def open_judge(
         if distilled is None:
             yield exact
         else:
-            yield DistilledEntailment.load(distilled.parent, choose_device(device), exact)
+            yield DistilledEntailment.load(distilled, choose_device(device), exact)
     finally:
         if exact:
             exact.save()

@@ -1,4 +1,4 @@
-"""The interface of a captioner. Training, sampling, beam search and ensembles know nothing else."""
+"""The short way to write a network from scratch. `CaptionerModel` makes a `Model` of it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping

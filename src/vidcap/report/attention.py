@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidcap.search.details import Details
+from vidcap.systems.split import Details
 
 
 def word_attention(

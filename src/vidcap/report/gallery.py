@@ -16,7 +16,7 @@ from vidcap.metrics.captions import load_captions
 from vidcap.metrics.scores import Scores, SplitScores
 from vidcap.report.attention import word_attention
 from vidcap.report.page import data_url
-from vidcap.search.details import Details, load_details
+from vidcap.systems.split import Details, load_details
 from vidcap.video.sampling import choose
 from vidcap.video.source import BadVideoError, Source
 from vidcap.video.thumbnails import duration, thumbnails

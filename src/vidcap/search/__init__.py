@@ -1,1 +1,1 @@
-"""From trained models to captions: sampling, beam search, ensembles and consensus."""
+"""From a model's next-token probabilities to captions: sampling and beam search."""

@@ -1,56 +1,74 @@
-"""Beam search over a batch of videos at once, for one captioner or an ensemble."""
+"""Beam search over a batch of videos at once."""
 
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from vidcap.config.training import DecodingSettings
-from vidcap.models.base import Captioner
-from vidcap.models.memory import Memory
-from vidcap.search.decoder import Decoder, drops_finished
-from vidcap.text.vocabulary import END, PAD, START
+from vidcap.errors import VidcapError
+from vidcap.search.decoder import NO_TOKEN, Decoder, Tokenizer
+
+
+@dataclass(frozen=True)
+class Scored:
+    caption: str
+    score: float  # Log-probability / length ** length_penalty.
+    tokens: tuple[int, ...]  # Without the end token.
 
 
 class Beams(NamedTuple):
     tokens: Tensor  # (videos, beam, steps), padded; the best first.
     scores: Tensor  # (videos, beam); minus infinity where fewer captions were found.
 
+    def ranked(self, tokenizer: Tokenizer) -> list[list[Scored]]:
+        """Each video's captions, the best first. It has at least one."""
+
+        def read(row: list[int], score: float) -> Scored:
+            tokens = tuple(id for id in row if id not in (NO_TOKEN, tokenizer.end))
+            return Scored(tokenizer.decode(tokens), score, tokens)
+
+        found = [
+            [read(*beam) for beam in zip(*video, strict=True) if math.isfinite(beam[1])]
+            for video in zip(self.tokens.tolist(), self.scores.tolist(), strict=True)
+        ]
+        if not all(found):
+            raise VidcapError("The model's probabilities are NaN. Check the features for NaNs.")
+        return found
+
 
 @torch.no_grad()
-def beam_search(
-    captioners: Sequence[Captioner], memories: Sequence[Memory], settings: DecodingSettings
-) -> Beams:
+def beam_search(decoder: Decoder, settings: DecodingSettings) -> Beams:
     """Keep the likeliest extensions at each step, and set aside those that end.
 
     A caption's score is its log-probability / length ** length_penalty, the end token included.
     A video is done once it has `beam` captions that score no less than any unfinished one does.
     """
-    decoder = Decoder(captioners, memories)
-    device, steps = decoder.device, decoder.max_length
+    device, steps = decoder.banned.device, decoder.max_length
     found = Beams(
-        torch.full((decoder.videos, settings.beam, steps), PAD, device=device),
+        torch.full((decoder.videos, settings.beam, steps), NO_TOKEN, device=device),
         torch.full((decoder.videos, settings.beam), -torch.inf, device=device),
     )
     videos = torch.arange(decoder.videos, device=device)  # Those still being searched.
-    tokens = torch.full((len(videos), 1, steps), PAD, device=device)  # (videos, width, steps)
+    tokens = torch.full((len(videos), 1, steps), NO_TOKEN, device=device)  # (videos, width, steps)
     totals = torch.zeros(len(videos), 1, device=device)  # (videos, width)
-    token = torch.full_like(videos, START)
+    token = torch.full_like(videos, decoder.start)
 
     for position in range(steps):
         log_probs = decoder.advance(token.flatten()).log_softmax(dim=1)
-        totals, parents, token = _extend(totals, log_probs.add_(decoder.banned(position)), settings)
+        totals, parents, token = _extend(totals, log_probs.add_(decoder.bias(position)), settings)
         tokens = tokens.flatten(0, 1)[parents]
         tokens[:, :, position] = token
 
         scores = totals / (position + 1) ** settings.length_penalty
-        ends = (token == END) | (position + 1 == steps)
+        ends = (token == decoder.tokenizer.end) | (position + 1 == steps)
         worst = _set_aside(found, videos, Beams(tokens, scores.masked_fill(~ends, -torch.inf)))
         going = scores.masked_fill(ends, -torch.inf).amax(dim=1) > worst  # (videos,)
         totals = totals.masked_fill(ends | ~going[:, None], -torch.inf)
 
-        if drops_finished(device) and not going.all():
+        if decoder.drops_finished and not going.all():
             if not going.any():
                 break
             videos, tokens, totals = videos[going], tokens[going], totals[going]

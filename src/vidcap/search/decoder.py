@@ -1,59 +1,80 @@
-"""Stepping one captioner, or several as one, through a batch of unfinished captions."""
+"""All that a search knows of a model: it steps through a batch of unfinished captions."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from vidcap.models.base import Captioner, Step
-from vidcap.models.memory import Memory
-from vidcap.text.vocabulary import END, UNKNOWN
+NO_TOKEN = -1  # Pads a caption in what a search returns. No decoder is ever given it.
 
 
-def drops_finished(device: torch.device) -> bool:
-    """To learn which captions have ended, the host would have to wait for a GPU at every step."""
-    return device.type == "cpu"
+class Tokenizer(Hashable, Protocol):
+    """Models whose tokenizers are equal can step together."""
+
+    @property
+    def end(self) -> int: ...
+
+    def encode(self, caption: str) -> list[int]:
+        """Without the end token."""
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """`ids` are without the end token."""
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """How each token is spelt."""
+
+    def unknown_cost(self, caption: str) -> float:
+        """In nats, how much less likely the caption is than its ids, if they lose some words."""
 
 
-class Decoder:
-    def __init__(
-        self, captioners: Sequence[Captioner], memories: Sequence[Memory], slots: int = 1
-    ) -> None:
-        self.captioners = captioners
-        self.memories = [memory.shared(slots) for memory in memories]
-        self.states = [each.start(m) for each, m in zip(captioners, self.memories, strict=True)]
-        self.steps: list[Step] = []  # Each member's latest.
-        self.videos, self.device = memories[0].videos, memories[0].device
-        self.max_length = min(captioner.max_length for captioner in captioners)
+class Decoder(ABC):
+    """A row for each caption. At first each video has `slots` of them, side by side."""
 
-        ids = torch.arange(captioners[0].embedding.num_embeddings, device=self.device)
-        self._banned_first = torch.where(ids <= UNKNOWN, -torch.inf, 0.0)
-        self._banned_later = self._banned_first.masked_fill(ids == END, 0.0)
+    tokenizer: Tokenizer
+    videos: int
+    slots: int
+    max_length: int
+    start: int  # The token that every caption is given first.
+    banned: Tensor  # (vocabulary,): True for what is never written.
+    hidden: Tensor  # (captions, width): the states behind the latest logits.
+    drops_finished = True  # If not, ended captions keep their rows, and the host never waits.
 
-    def banned(self, position: int) -> Tensor:
-        """Minus infinity for padding, start and unknown; at first for the end token too."""
-        return self._banned_later if position else self._banned_first  # (vocabulary,)
+    @abstractmethod
+    def advance(self, token: Tensor) -> Tensor:
+        """Read each caption's latest token, (captions,), and give float32 logits for its next."""
+
+    @abstractmethod
+    def keep(self, rows: Tensor, slots: int, cells: Tensor) -> None:
+        """Go on from these rows, as the captions in these cells of a (videos, slots) grid."""
+
+    def bias(self, position: int) -> Tensor:
+        """Minus infinity for the banned tokens and, since no caption is empty, a first end."""
+        bias = torch.where(self.banned, -torch.inf, 0.0)  # (vocabulary,)
+        if not position:
+            bias[self.tokenizer.end] = -torch.inf
+        return bias
+
+
+class Mixture(Decoder):
+    """Several decoders as one, whose probabilities are the mean of theirs."""
+
+    def __init__(self, members: Sequence[Decoder]) -> None:
+        self.members, first = members, members[0]
+        self.tokenizer, self.start, self.banned = first.tokenizer, first.start, first.banned
+        self.videos, self.slots = first.videos, first.slots
+        self.drops_finished = first.drops_finished
+        self.max_length = min(member.max_length for member in members)
 
     def advance(self, token: Tensor) -> Tensor:
-        """Logits, (captions, vocabulary), whose softmax is the members' mean probability."""
-        members = zip(self.captioners, self.memories, self.states, strict=True)
-        self.steps = [captioner.step(memory, state, token) for captioner, memory, state in members]
-        self.states = [step.state for step in self.steps]
-        logits = [
-            captioner.logits(step.hidden).float()
-            for captioner, step in zip(self.captioners, self.steps, strict=True)
-        ]
-        if len(logits) == 1:
-            return logits[0]
-        total = logits[0].softmax(dim=1)
-        for other in logits[1:]:
-            total = total + other.softmax(dim=1)
+        first, *others = (member.advance(token) for member in self.members)
+        self.hidden = self.members[0].hidden
+        if not others:
+            return first
+        total = sum((logits.softmax(dim=1) for logits in others), first.softmax(dim=1))
         return total.clamp(min=torch.finfo(total.dtype).tiny).log()
 
     def keep(self, rows: Tensor, slots: int, cells: Tensor) -> None:
-        """Go on from these rows' states, as the captions in these cells of the memory's grid."""
-        self.memories = [memory.shared(slots, cells) for memory in self.memories]
-        self.states = [
-            {name: value.index_select(0, rows) for name, value in state.items()}
-            for state in self.states
-        ]
+        for member in self.members:
+            member.keep(rows, slots, cells)

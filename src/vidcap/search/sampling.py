@@ -1,38 +1,48 @@
-"""Writing captions a word at a time, with no search: by sampling, or greedily."""
+"""Writing captions a token at a time, with no search: by sampling, or greedily."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from vidcap.models.base import Captioner
-from vidcap.models.memory import Memory
-from vidcap.models.step_linear import one_gradient_product
-from vidcap.search.decoder import Decoder, drops_finished
-from vidcap.text.vocabulary import END, PAD, START
+from vidcap.search.decoder import NO_TOKEN, Decoder, Tokenizer
+
+
+@dataclass(frozen=True)
+class Sample:
+    caption: str
+    tokens: tuple[int, ...]  # As drawn, with the end token: the text may tokenise otherwise.
+    ended: bool  # False where the length limit cut it short.
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """One row a caption, each video's together. All three are zero past the end token."""
+    """One row a caption, each video's together."""
 
-    tokens: Tensor  # (captions, steps)
-    log_probs: Tensor  # (captions, steps), among the allowed words; gradients flow through these.
-    hidden: Tensor  # (captions, steps, width): the first captioner's, without gradients.
+    tokens: Tensor  # (captions, steps); NO_TOKEN past the end token, where the others are zero.
+    log_probs: Tensor  # (captions, steps); gradients flow through these.
+    hidden: Tensor  # (captions, steps, width), without gradients.
+    slots: int
 
     @property
     def mask(self) -> Tensor:
-        return self.tokens != PAD
+        return self.tokens != NO_TOKEN
+
+    def samples(self, tokenizer: Tokenizer) -> list[list[Sample]]:
+        """Each video's."""
+
+        def read(row: list[int]) -> Sample:
+            tokens = tuple(id for id in row if id != NO_TOKEN)
+            ended = tokens[-1] == tokenizer.end
+            return Sample(tokenizer.decode(tokens[:-1] if ended else tokens), tokens, ended)
+
+        videos = torch.unflatten(self.tokens, 0, (-1, self.slots)).tolist()
+        return [[read(row) for row in video] for video in videos]
 
 
-def sample(
-    captioners: Sequence[Captioner],
-    memories: Sequence[Memory],
-    count: int = 1,
-    generator: torch.Generator | None = None,
-) -> Rollout:
-    """Draw `count` captions for each video."""
+def sample(decoder: Decoder, generator: torch.Generator | None = None) -> Rollout:
+    """Draw a caption for each of the decoder's slots. The generator is on its device."""
 
     def draw(log_probs: Tensor) -> Tensor:
         # One random number a caption, where torch.multinomial takes one for every word.
@@ -41,50 +51,39 @@ def sample(
         drawn = torch.searchsorted(cumulative, chance * cumulative[:, -1:], right=True)
         return drawn[:, 0].clamp(max=cumulative.shape[1] - 1)
 
-    return _roll_out(captioners, memories, count, draw)
+    return _roll_out(decoder, draw)
 
 
 @torch.no_grad()
-def greedy(captioners: Sequence[Captioner], memories: Sequence[Memory]) -> Rollout:
-    return _roll_out(captioners, memories, 1, lambda log_probs: log_probs.argmax(dim=1))
+def greedy(decoder: Decoder) -> Rollout:
+    return _roll_out(decoder, lambda log_probs: log_probs.argmax(dim=1))
 
 
-def _roll_out(
-    captioners: Sequence[Captioner],
-    memories: Sequence[Memory],
-    count: int,
-    choose: Callable[[Tensor], Tensor],
-) -> Rollout:
-    decoder = Decoder(captioners, memories, count)
-    captions = decoder.videos * count
-    cells = torch.arange(captions, device=decoder.device)
-    token, ended = torch.full_like(cells, START), torch.zeros_like(cells, dtype=torch.bool)
+def _roll_out(decoder: Decoder, choose: Callable[[Tensor], Tensor]) -> Rollout:
+    slots, end = decoder.slots, decoder.tokenizer.end
+    captions = decoder.videos * slots
+    cells = torch.arange(captions, device=decoder.banned.device)
+    token, ended = torch.full_like(cells, decoder.start), torch.zeros_like(cells, dtype=torch.bool)
     records = []
-    with one_gradient_product():
-        for position in range(decoder.max_length):
-            log_probs = (decoder.advance(token) + decoder.banned(position)).log_softmax(dim=1)
-            token = choose(log_probs.detach()).masked_fill(ended, PAD)
-            chosen = log_probs.gather(1, token[:, None])[:, 0]
-            records.append((cells + position * captions, token, chosen, decoder.steps[0].hidden))
-            ended = ended | (token == END)
-            if drops_finished(decoder.device) and ended.any():
-                rows = (~ended).nonzero()[:, 0]
-                if not len(rows):
-                    break
-                cells, token, ended = cells[rows], token[rows], ended[rows]
-                decoder.keep(rows, count, cells)
+    for position in range(decoder.max_length):
+        log_probs = (decoder.advance(token) + decoder.bias(position)).log_softmax(dim=1)
+        token = choose(log_probs.detach())
+        chosen = log_probs.gather(1, token[:, None])[:, 0]
+        records.append((cells + position * captions, ended, token, chosen, decoder.hidden.detach()))
+        ended = ended | (token == end)
+        if decoder.drops_finished and ended.any():
+            rows = (~ended).nonzero()[:, 0]
+            if not len(rows):
+                break
+            cells, token, ended = cells[rows], token[rows], ended[rows]
+            decoder.keep(rows, slots, cells)
 
-    places, tokens, chosen, hidden = map(torch.cat, zip(*records, strict=True))
+    places, past_end, tokens, chosen, hidden = map(torch.cat, zip(*records, strict=True))
 
-    def padded(values: Tensor) -> Tensor:
-        grid = values.new_zeros(len(records) * captions, *values.shape[1:])
-        return torch.unflatten(grid.index_copy_(0, places, values), 0, (-1, captions)).swapdims(
-            0, 1
-        )
+    def padded(values: Tensor, padding: int) -> Tensor:
+        values = values.masked_fill(past_end.view(-1, *[1] * (values.ndim - 1)), padding)
+        grid = values.new_full((len(records) * captions, *values.shape[1:]), padding)
+        steps = torch.unflatten(grid.index_copy_(0, places, values), 0, (-1, captions))
+        return steps.swapdims(0, 1)
 
-    past_end = tokens == PAD
-    return Rollout(
-        padded(tokens),
-        padded(chosen.masked_fill(past_end, 0)),
-        padded(hidden.detach().masked_fill(past_end[:, None], 0)),
-    )
+    return Rollout(padded(tokens, NO_TOKEN), padded(chosen, 0), padded(hidden, 0), slots)

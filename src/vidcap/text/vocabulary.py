@@ -1,5 +1,6 @@
 """The tokens that a captioner reads and writes, and their ids."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
@@ -22,6 +23,8 @@ _VOCABULARY = Format("vocabulary", 1)
 
 class Vocabulary:
     """The special tokens, then words or, under BPE, pieces of words."""
+
+    end = END
 
     def __init__(
         self, tokens: Sequence[str], settings: TextSettings, merges: Sequence[Merge] = ()
@@ -71,6 +74,13 @@ class Vocabulary:
         kept = takewhile(lambda index: index != END, ids)
         tokens = [self.tokens[index] for index in kept if index > END]
         return self._text(join_pieces(tokens) if self._bpe else tokens)
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        return [self.tokens[index] for index in ids]
+
+    def unknown_cost(self, caption: str) -> float:
+        """The unknown token stands for many words, and a caption has only one of them."""
+        return self.encode(caption).count(UNKNOWN) * math.log(len(self))
 
     def __len__(self) -> int:
         return len(self.tokens)

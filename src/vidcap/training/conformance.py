@@ -1,165 +1,174 @@
-"""Properties that every captioner must have. Run them on your own class, at a small size:
+"""Properties that every model must have. Run them on your own captioner, at a small size:
 
 check_captioner(CAPTIONERS.validate({"name": "my_package.my_module:MyCaptioner", "hidden": 32}))
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from vidcap.config.captioners import CaptionerSettings
+from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.loop.masked import Inputs, Masked, pad
-from vidcap.models.base import Captioner
-from vidcap.models.packed import pack
-from vidcap.models.trained import new_captioner
-from vidcap.search.beam import beam_search
-from vidcap.search.sampling import greedy, sample
-from vidcap.text.vocabulary import END, START
+from vidcap.models.captioner_model import CaptionerModel
+from vidcap.models.memory import Memory
+from vidcap.models.model import Model
+from vidcap.models.trained import model_class
+from vidcap.search.sampling import Sample
+from vidcap.text.vocabulary import Vocabulary
 from vidcap.training.task import cross_entropy
 
+Example = Callable[[], tuple[Model, Inputs]]  # The same untrained model, and three videos' inputs.
+Check = Callable[[Example], bool]
+
 WIDTHS = {"features": 12, "entities": 128}
-WORDS = 14
 ROWS = (3, 5, 1)  # Of three videos, which have these captions:
-CAPTIONS = ([[4, 5, END], [6, 7, 8, 9, END]], [[10, END]], [[11, 12, 13, 4], [END], [5, 5, END]])
+CAPTIONS = (["a man", "the red dog runs"], ["rain"], ["two cats sing", "a", "man man"])
 
 
 class Nonconforming(VidcapError):  # noqa: N818
-    """A captioner lacks one of the properties."""
+    """A model lacks one of the properties."""
 
 
 def check_captioner(settings: CaptionerSettings) -> None:
     """Raise `Nonconforming`, naming the first property that the captioner lacks."""
-    for check in CHECKS:
-        run_check(check, settings)
+    model_class(settings.name)
+    dropping = settings.model_copy(update={"dropout": 0.5})
+    check_model(lambda: example(dropping), [dropout_acts_in_training])
+    check_model(lambda: example(settings), [*CHECKS, steps_give_the_gradients])
 
 
-def run_check(check: Callable[[CaptionerSettings], bool], settings: CaptionerSettings) -> None:
-    with _seeded():
-        if not check(settings):
-            raise Nonconforming(f'The captioner "{settings.name}" fails a check. {check.__doc__}')
+def check_model(make: Example, checks: Sequence[Check] = ()) -> None:
+    for check in checks or CHECKS:
+        with _seeded():
+            if not check(make):
+                name = make()[0].settings.name
+                raise Nonconforming(f'The captioner "{name}" fails a check. {check.__doc__}')
 
 
-def example(settings: CaptionerSettings) -> tuple[Captioner, Inputs]:
-    """An untrained captioner in evaluation mode, and inputs for three videos. Always the same."""
+def example(settings: CaptionerSettings) -> tuple[CaptionerModel, Inputs]:
+    words = Vocabulary.build([each for own in CAPTIONS for each in own], TextSettings(min_count=1))
     with _seeded():
         inputs = {
             "features": pad([torch.randn(rows, WIDTHS["features"]).numpy() for rows in ROWS]),
             "entities": pad([torch.rand(1, WIDTHS["entities"]).numpy() for _ in ROWS]),
         }
-        model = new_captioner(settings, {name: WIDTHS[name] for name in settings.reads}, WORDS)
-    return model.eval(), {name: inputs[name] for name in settings.reads}
+        model = CaptionerModel(settings, words, {name: WIDTHS[name] for name in settings.reads})
+    model.network.eval()
+    return model, {name: inputs[name] for name in settings.reads}
 
 
-def steps_equal_teacher_forcing(settings: CaptionerSettings) -> bool:
-    """`step` must give the states of the teacher-forced pass."""
-    model, inputs = example(settings)
-    memory, captions = model.read(inputs), pack(CAPTIONS)
-    return _close(model(memory, captions), Captioner.forward(model, memory, captions))
+def weights_are_all_of_it(make: Example) -> bool:
+    """The seed must decide the weights, and in evaluation nothing but they may be random."""
+    (model, inputs), (twin, _) = make(), make()
+    torch.default_generator.manual_seed(1)
+    loaded = type(model).restore(model.settings, model.description())
+    loaded.network.eval().load_state_dict(model.network.state_dict())
+    first, *others = (_loss(each, inputs) for each in (model, model, twin, loaded))
+    return all(torch.equal(first, other) for other in others)
 
 
-def batches_change_nothing(settings: CaptionerSettings) -> bool:
+@torch.no_grad()
+def steps_equal_teacher_forcing(make: Example) -> bool:
+    """Decoding a token at a time must give the probabilities of the teacher-forced pass."""
+    return _close(*_forced_and_stepped(*make()))
+
+
+def batches_change_nothing(make: Example) -> bool:
     """A caption's loss and gradients must not depend on padding, or on the rest of its batch."""
-    model, inputs = example(settings)
-    captions = pack(CAPTIONS)
-    together = cross_entropy(model, model.read(inputs), captions) * len(captions)
-    alone = torch.zeros(())
-    for video, group in enumerate(CAPTIONS):
-        for caption in group:  # As plainly as can be, with none of the batching's shortcuts.
-            memory = model.read({name: _only(rows, video) for name, rows in inputs.items()})
-            state = model.start(memory)
-            for previous, target in zip([START, *caption], caption, strict=False):
-                hidden, state, _ = model.step(memory, state, torch.tensor([previous]))
-                alone = alone + F.cross_entropy(model.logits(hidden), torch.tensor([target]))
-    return _close(together, alone) and _close(_gradient(together, model), _gradient(alone, model))
+    model, inputs = make()
+    losses = [
+        cross_entropy(model, _alone(model, inputs, video), [[caption]])
+        for video, own in enumerate(CAPTIONS)
+        for caption in own
+    ]
+    return _same_gradients(model, _loss(model, inputs), torch.stack(losses).mean())
 
 
-def inputs_matter(settings: CaptionerSettings) -> bool:
+def inputs_matter(make: Example) -> bool:
     """Every input that `reads` names must change the states."""
-    model, inputs = example(settings)
-    captions = pack(CAPTIONS)
-    hidden = model(model.read(inputs), captions)
+    model, inputs = make()
     swaps = ({**inputs, name: inputs[name].select(torch.tensor([1, 2, 0]))} for name in inputs)
-    return not any(_close(hidden, model(model.read(other), captions)) for other in swaps)
+    first, *others = (model.log_probs(model.encode(each), CAPTIONS) for each in (inputs, *swaps))
+    return not any(torch.allclose(first.values, other.values, atol=1e-6) for other in others)
 
 
-def every_weight_learns(settings: CaptionerSettings) -> bool:
+def every_weight_learns(make: Example) -> bool:
     """Every parameter must get a finite gradient, from references and from samples alike."""
-    model, inputs = example(settings)
-    for loss in (
-        cross_entropy(model, model.read(inputs), pack(CAPTIONS)),
-        sample([model], [model.read(inputs)], count=2).log_probs.sum(),
-    ):
+    model, inputs = make()
+    for loss in (_loss(model, inputs), model.roll_out(model.encode(inputs), 2).log_probs.sum()):
         gradients = torch.autograd.grad(loss, _trained(model), allow_unused=True)
         if not all(each is not None and each.isfinite().all() for each in gradients):
             return False
     return True
 
 
-def dropout_only_in_training(settings: CaptionerSettings) -> bool:
-    """Dropout must change the loss in training, and nothing may be random in evaluation."""
-    model, inputs = example(settings.model_copy(update={"dropout": 0.5}))
-
-    def varies() -> bool:
-        first, second = (cross_entropy(model, model.read(inputs), pack(CAPTIONS)) for _ in range(2))
-        return not torch.equal(first, second)
-
-    in_evaluation = varies()
-    model.train()
-    return varies() and not in_evaluation
-
-
-def attention_is_a_distribution(settings: CaptionerSettings) -> bool:
+@torch.no_grad()
+def attention_is_a_distribution(make: Example) -> bool:
     """Attention, if there is any, must sum to 1 over the real rows of the features."""
-    model, inputs = example(settings)
-    memory = model.read(inputs)
-    weights = model.step(memory, model.start(memory), torch.full((len(ROWS),), START)).attention
-    if weights is None or "features" not in inputs:
+    model, inputs = make()
+    memory = model.encode(inputs)
+    best = [only for (only,) in model.search(memory, DecodingSettings(beam=1))]
+    if (weights := model.attention(memory, best)) is None:
         return True
-    mask = inputs["features"].mask
-    return weights.shape == mask.shape and _close((weights * mask).sum(1), torch.ones(len(ROWS)))
+    first, mask = weights[:, 0], inputs["features"].mask
+    return first.shape == mask.shape and _close((first * mask).sum(1), torch.ones(len(mask)))
 
 
-def searches_follow_the_model(settings: CaptionerSettings) -> bool:
+@torch.no_grad()
+def searches_follow_the_model(make: Example) -> bool:
     """A state must survive reordering: its tensors' first axis is the caption."""
-    model, inputs = example(settings)
-    memory = model.read(inputs)
-    narrow = beam_search([model], [memory], DecodingSettings(beam=1)).tokens[:, 0]
-    best = greedy([model], [memory]).tokens
-    beams = beam_search([model], [memory], DecodingSettings(beam=3, length_penalty=0))
-    captions = pack([[row[row > 0].tolist() for row in video] for video in beams.tokens])
-    logits = model.logits(model(memory, captions))
-    losses = F.cross_entropy(logits, captions.targets, reduction="none")
-    totals = -captions.to_grid(losses, len(ROWS)).sum(dim=2)
-    return torch.equal(narrow[:, : best.shape[1]], best) and _close(totals, beams.scores)
+    model, inputs = make()
+    memory, longest = model.encode(inputs), model.settings.max_length
+    narrow = [only.caption for (only,) in model.search(memory, DecodingSettings(beam=1))]
+    beams = model.search(memory, DecodingSettings(beam=3, length_penalty=0))
+    ended = [
+        [Sample(each.caption, (*each.tokens, model.tokenizer.end), True) for each in own]
+        for own in beams
+    ]
+    totals = model.log_probs(memory, ended, limit=longest).values.sum(dim=1)
+    scores = torch.tensor([each.score for own in beams for each in own])
+    return narrow == [each.caption for each in model.greedy(memory)] and _close(totals, scores)
 
 
-def weights_are_all_of_it(settings: CaptionerSettings) -> bool:
-    """The seed must decide the weights, and the state dict must hold all that is random."""
-    (model, inputs), (twin, _) = example(settings), example(settings)
-    torch.default_generator.manual_seed(1)
-    loaded = new_captioner(settings, {name: WIDTHS[name] for name in inputs}, WORDS).eval()
-    loaded.load_state_dict(model.state_dict())
-    first, *others = (
-        cross_entropy(each, each.read(inputs), pack(CAPTIONS)) for each in (model, twin, loaded)
+def samples_follow_the_seed(make: Example) -> bool:
+    """Each video must get its samples, and they must depend on the generator alone."""
+    model, inputs = make()
+    first, again, other = (
+        model.sample(model.encode(inputs), 4, torch.Generator().manual_seed(seed))
+        for seed in (0, 0, 1)
     )
-    return all(torch.equal(first, other) for other in others)
+    return first == again != other and [len(own) for own in first] == [4] * len(CAPTIONS)
 
 
 CHECKS = (
-    dropout_only_in_training,
     weights_are_all_of_it,
-    steps_equal_teacher_forcing,
     batches_change_nothing,
+    steps_equal_teacher_forcing,
     inputs_matter,
     every_weight_learns,
     attention_is_a_distribution,
     searches_follow_the_model,
+    samples_follow_the_seed,
 )
+
+
+# These two are for a `Captioner`, which has dropout and learns through its steps.
+def dropout_acts_in_training(make: Example) -> bool:
+    """Dropout must change the loss in training."""
+    model, inputs = make()
+    model.network.train()
+    return not torch.equal(_loss(model, inputs), _loss(model, inputs))
+
+
+def steps_give_the_gradients(make: Example) -> bool:
+    """`step` must give the gradients of the teacher-forced pass."""
+    model, inputs = make()
+    return _same_gradients(model, *(each.sum() for each in _forced_and_stepped(model, inputs)))
 
 
 @contextmanager
@@ -169,17 +178,40 @@ def _seeded() -> Iterator[None]:
         yield
 
 
-def _only(rows: Masked, video: int) -> Masked:
-    return pad([rows.values[video, rows.mask[video]].numpy()])
+def _loss(model: Model, inputs: Inputs) -> Tensor:
+    return cross_entropy(model, model.encode(inputs), CAPTIONS)
 
 
-def _trained(model: Captioner) -> list[Tensor]:
-    return [parameter for parameter in model.parameters() if parameter.requires_grad]
+def _alone(model: Model, inputs: Inputs, video: int) -> Memory:
+    def unpadded(rows: Masked) -> Masked:
+        return pad([rows.values[video, rows.mask[video]].numpy()])
+
+    return model.encode({name: unpadded(rows) for name, rows in inputs.items()})
 
 
-def _gradient(loss: Tensor, model: Captioner) -> Tensor:
-    gradients = torch.autograd.grad(loss, _trained(model), materialize_grads=True)
-    return torch.cat([gradient.flatten() for gradient in gradients])
+def _forced_and_stepped(model: Model, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    """Each token's log-probability: from the whole batch, and with none of its shortcuts."""
+    longest, stepped = model.settings.max_length, []
+    forced = model.log_probs(model.encode(inputs), CAPTIONS, limit=longest)
+    for video, own in enumerate(CAPTIONS):
+        for caption in own:
+            decoder = model.decoder(_alone(model, inputs, video))
+            tokens = [*model.tokenizer.encode(caption), model.tokenizer.end][:longest]
+            for previous, target in zip([decoder.start, *tokens], tokens, strict=False):
+                stepped.append(decoder.advance(torch.tensor([previous]))[0].log_softmax(0)[target])
+    return forced.values[forced.mask], torch.stack(stepped)
+
+
+def _trained(model: Model) -> list[Tensor]:
+    return [parameter for parameter in model.network.parameters() if parameter.requires_grad]
+
+
+def _same_gradients(model: Model, first: Tensor, second: Tensor) -> bool:
+    def gradient(loss: Tensor) -> Tensor:
+        gradients = torch.autograd.grad(loss, _trained(model), materialize_grads=True)
+        return torch.cat([gradient.flatten() for gradient in gradients])
+
+    return _close(first, second) and _close(gradient(first), gradient(second))
 
 
 def _close(first: Tensor, second: Tensor) -> bool:

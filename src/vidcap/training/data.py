@@ -16,8 +16,6 @@ from vidcap.corpus.clips import load_clips, references
 from vidcap.errors import VidcapError
 from vidcap.loop.masked import Inputs
 from vidcap.models.inputs import InputFiles, moved
-from vidcap.models.packed import Packed, pack
-from vidcap.text.vocabulary import END, Vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -53,32 +51,23 @@ class SplitData:
         if absent := len(captioned) - len(self.ids):
             logger.warning("%d %s clips have no features, and are left out.", absent, purpose)
 
-    def captions(self) -> list[str]:
-        return [caption for each in self.references.values() for caption in each]
-
 
 @dataclass(frozen=True)
 class Batch:
     ids: list[str]
     inputs: Inputs
-    captions: Packed
+    captions: list[list[str]]  # Each video's.
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.ids, moved(self.inputs, device), self.captions.to(device))
+        return Batch(self.ids, moved(self.inputs, device), self.captions)
 
 
 class Batches:
-    """Holds all token ids in one array, and reads the inputs when a batch asks for them."""
+    """Reads the inputs when a batch asks for them."""
 
-    def __init__(
-        self, data: SplitData, vocabulary: Vocabulary, max_length: int, settings: BatchSettings
-    ) -> None:
+    def __init__(self, data: SplitData, settings: BatchSettings) -> None:
         self.data, self.settings = data, settings
-        tokens, offsets = array("i"), array("q", [0])
-        for caption in data.captions():
-            tokens.extend([*vocabulary.encode(caption), END][:max_length])  # If cut, it has no end.
-            offsets.append(len(tokens))
-        self._tokens, self._offsets = np.array(tokens, np.int32), np.array(offsets)
+        self._captions = [caption for each in data.references.values() for caption in each]
         self._first_captions = np.cumsum([0, *map(len, data.references.values())])  # (videos + 1,)
 
     def plan(self, rng: np.random.Generator) -> list[Plan]:
@@ -94,8 +83,5 @@ class Batches:
     def load(self, plan: Plan) -> Batch:
         videos = np.searchsorted(self._first_captions, plan[:, 0], side="right") - 1
         ids = [self.data.ids[video] for video in videos]
-        captions = [[self._caption(n) for n in group if n != NO_CAPTION] for group in plan.tolist()]
-        return Batch(ids, self.data.inputs.read(ids), pack(captions))
-
-    def _caption(self, number: int) -> NDArray[np.int32]:
-        return self._tokens[self._offsets[number] : self._offsets[number + 1]]
+        captions = [[self._captions[n] for n in row if n != NO_CAPTION] for row in plan.tolist()]
+        return Batch(ids, self.data.inputs.read(ids), captions)

@@ -1,7 +1,13 @@
 """REINFORCE and its baselines: section 2 of the entailment paper."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
 from torch import Tensor, nn
 
+from vidcap.loop.masked import Inputs
+from vidcap.models.model import Captions, Model
 from vidcap.search.sampling import Rollout
 
 
@@ -31,5 +37,39 @@ class LearnedBaseline(nn.Module):
 
     def forward(self, rollout: Rollout, reward: Tensor) -> tuple[Tensor, Tensor]:
         """The baseline, (captions, steps), and its mean squared error over real tokens."""
-        baseline = self.regression(rollout.hidden)[..., 0].float()  # `hidden` has no gradient.
+        baseline = self.regression(rollout.hidden.float())[..., 0].float()
         return baseline, ((baseline - reward).square() * rollout.mask).sum() / rollout.mask.sum()
+
+
+class Divergence:
+    """The KL divergence from the weights that a model has when this is made."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._other = [weight.detach().clone() for weight in model.network.parameters()]
+
+    def __call__(self, rollout: Rollout, inputs: Inputs, samples: Captions) -> Tensor:
+        """Schulman's estimate, which is never negative: summed over tokens, for a mean caption."""
+        self._swap()
+        try:
+            with torch.no_grad(), evaluating(self._model.network):
+                start = self._model.log_probs(self._model.encode(inputs), samples).values
+        finally:
+            self._swap()
+        ratio = start - rollout.log_probs[:, : start.shape[1]]  # Both are 0 past the end token.
+        return (ratio.exp() - ratio - 1).sum(dim=1).mean()
+
+    def _swap(self) -> None:
+        for weight, other in zip(self._model.network.parameters(), self._other, strict=True):
+            weight.data, other.data = other.data, weight.data  # The graph so far stays valid.
+        torch.clear_autocast_cache()
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    training = network.training
+    network.eval()
+    try:
+        yield
+    finally:
+        network.train(training)

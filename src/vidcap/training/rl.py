@@ -1,6 +1,7 @@
 """Fine-tuning on a reward, by the mixed loss (1 - gamma) L_XE + gamma L_RL."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,19 @@ from vidcap.errors import VidcapError
 from vidcap.loop.fit import fit
 from vidcap.loop.masked import move
 from vidcap.loop.run import Run
-from vidcap.models.trained import TrainedModel, load_model
+from vidcap.models.model import Model
+from vidcap.models.trained import describe_model, load_model
 from vidcap.rewards.build import Penalty, build_reward
-from vidcap.search.sampling import greedy, sample
-from vidcap.text.vocabulary import Vocabulary
+from vidcap.search.sampling import Sample
 from vidcap.training.data import Batch, SplitData, SplitFiles
-from vidcap.training.policy_gradient import LearnedBaseline, leave_one_out, policy_gradient
-from vidcap.training.start import carried_over
-from vidcap.training.task import CaptioningTask, Written, cross_entropy, written
+from vidcap.training.policy_gradient import (
+    Divergence,
+    LearnedBaseline,
+    evaluating,
+    leave_one_out,
+    policy_gradient,
+)
+from vidcap.training.task import CaptioningTask, cross_entropy, transferred
 
 logger = logging.getLogger(__name__)
 Figures = dict[str, Tensor | float]
@@ -33,7 +39,7 @@ class RlTask(CaptioningTask):
 
     def __init__(
         self,
-        trained: TrainedModel,
+        trained: Model,
         train: SplitData,
         val: SplitData,
         settings: RlSettings,
@@ -41,7 +47,8 @@ class RlTask(CaptioningTask):
     ) -> None:
         super().__init__(trained, train, val, settings)
         self.settings = settings
-        self.baseline = LearnedBaseline(self.model.output_width)
+        self.baseline = LearnedBaseline(trained.state_width)
+        self.divergence = Divergence(trained) if settings.kl else None
         if settings.baseline == "learned":
             self.trainable = nn.ModuleList([self.model, self.baseline])
         # Both take their statistics from the training split.
@@ -59,50 +66,51 @@ class RlTask(CaptioningTask):
         return groups
 
     def loss(self, batch: Batch) -> tuple[Tensor, Figures]:
-        gamma, samples = self.settings.gamma, self.settings.captions_per_video
-        memory = self.model.read(batch.inputs)
-        rollout = sample([self.model], [memory], samples)
-        tokens = rollout.tokens.tolist()
+        model, gamma, count = self.trained, self.settings.gamma, self.settings.captions_per_video
+        memory = model.encode(batch.inputs)
+        rollout = model.roll_out(memory, count)
+        samples = rollout.samples(model.tokenizer)
         # Its own pass, over references; a GPU works on it while the host scores the samples.
-        xe = cross_entropy(self.model, memory, batch.captions) if gamma < 1 else 0.0
-        reward, figures = self._rewards(batch.ids, tokens)
+        xe = cross_entropy(model, memory, batch.captions) if gamma < 1 else 0.0
+        reward, figures = self._rewards(batch.ids, samples)
 
         error: Tensor | float = 0.0
         if self.settings.baseline == "learned":
             baseline, error = self.baseline(rollout, reward)
             figures["baseline_error"] = error
         elif self.settings.baseline == "greedy":
-            baseline = self._greedy_rewards(batch).repeat_interleave(samples, dim=0)
+            baseline = self._greedy_rewards(batch).repeat_interleave(count, dim=0)
         else:
-            baseline = leave_one_out(reward, samples)
+            baseline = leave_one_out(reward, count)
         mixed = (1 - gamma) * xe + gamma * policy_gradient(rollout, reward, baseline)
+        if self.divergence:
+            figures["kl"] = divergence = self.divergence(rollout, batch.inputs, samples)
+            mixed = mixed + self.settings.kl * divergence
         return mixed + error, figures  # The two terms share no parameter.
 
-    def score(self, found: Written) -> dict[str, float]:
-        rewarded = self.val_reward(self.val.ids, *found)
+    def score(self, found: Sequence[Sample]) -> dict[str, float]:
+        rewarded = self.val_reward(self.val.ids, *_columns(found))
         scores = {**super().score(found), "val_reward": float(rewarded.values.mean())}
         if self.reward.penalty and rewarded.penalised is not None:
             scores["val_penalised"] = float(rewarded.penalised.mean())
             scores["penalty"] = self.reward.penalty.size
         return scores
 
-    def _rewards(self, ids: list[str], tokens: list[list[int]]) -> tuple[Tensor, Figures]:
-        """(captions, 1), for as many captions of each video."""
-        owners = [id for id in ids for _ in range(len(tokens) // len(ids))]
-        rewarded = self.reward(owners, *written(tokens, self.trained.vocabulary))
+    def _rewards(self, ids: list[str], samples: list[list[Sample]]) -> tuple[Tensor, Figures]:
+        """(captions, 1), from each video's samples."""
+        owners = [id for id, own in zip(ids, samples, strict=True) for _ in own]
+        rewarded = self.reward(owners, *_columns([each for own in samples for each in own]))
         figures: Figures = {"reward": float(rewarded.values.mean())}
         if rewarded.penalised is not None:
             figures["penalised"] = float(rewarded.penalised.mean())
         values = torch.from_numpy(rewarded.values).float()[:, None]
-        return move(values, self.model.output_bias.device), figures
+        return move(values, self.trained.device), figures
 
-    @torch.no_grad()
     def _greedy_rewards(self, batch: Batch) -> Tensor:
         """What the model would earn at test time, so without dropout (Rennie et al. 2017)."""
-        training = self.model.training
-        rollout = greedy([self.model.eval()], [self.model.read(batch.inputs)])
-        self.model.train(training)
-        return self._rewards(batch.ids, rollout.tokens.tolist())[0]
+        with torch.no_grad(), evaluating(self.model):
+            found = self.trained.greedy(self.trained.encode(batch.inputs))
+        return self._rewards(batch.ids, [[each] for each in found])[0]
 
     def _penalty(self, judge: Judge | None) -> Penalty | None:
         if (entailment := self.settings.entailment) is None:
@@ -112,9 +120,14 @@ class RlTask(CaptioningTask):
         size = entailment.penalty
         if size == "auto":  # The paper's rule: the starting model's score on the wrapped metric.
             self.model.eval()
-            size = float(self.val_reward(self.val.ids, *self.caption_validation()).values.mean())
+            found = _columns(self.caption_validation())
+            size = float(self.val_reward(self.val.ids, *found).values.mean())
             logger.info("The entailment penalty is %.3f.", size)
         return Penalty(judge, size, entailment.beta)
+
+
+def _columns(samples: Sequence[Sample]) -> tuple[list[str], list[bool]]:
+    return [each.caption for each in samples], [each.ended for each in samples]
 
 
 def train_rl(
@@ -137,11 +150,9 @@ def train_rl(
         model = load_model(start, torch.device("cpu"))
         training = SplitData(train, model.settings, "training")
         validation = SplitData(val, model.settings, "validation")
-        model.check(training.inputs)
         if vocabulary is not None:
-            min_count = Vocabulary.load(vocabulary).settings.min_count
-            model = carried_over(model, start, captioner or model.settings, training, min_count)
-        model.captioner.to(run.device)
+            model = transferred(model, start, captioner or model.settings, training, vocabulary)
+        model.network.to(run.device)
         return RlTask(model, training, validation, settings, judge)
 
-    fit(make_task, settings, run, finish=lambda task: task.trained.describe(run.folder))
+    fit(make_task, settings, run, finish=lambda task: describe_model(task.trained, run.folder))

@@ -12,20 +12,15 @@ from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.errors import VidcapError
 from vidcap.features.file import write_features
-from vidcap.loop.masked import pad
-from vidcap.loop.run import WEIGHTS
-from vidcap.loop.weights import save_weights
 from vidcap.metrics.captions import load_captions, load_seed_captions
 from vidcap.metrics.cider import CiderD
-from vidcap.models.trained import TrainedModel, new_captioner
-from vidcap.search.consensus import Consensus
-from vidcap.search.consensus_cider import ExpectedCider
-from vidcap.search.consensus_networks import Networks
-from vidcap.search.consensus_splice import Splicer
-from vidcap.search.consensus_split import consensus_split
-from vidcap.search.details import load_details
-from vidcap.search.neighbours import Neighbours, build_neighbours
-from vidcap.search.split import Member
+from vidcap.models.captioner_model import CaptionerModel
+from vidcap.systems.consensus import Consensus
+from vidcap.systems.ensemble import Ensemble, Member
+from vidcap.systems.expected_cider import ExpectedCider
+from vidcap.systems.neighbours import Neighbours, build_neighbours
+from vidcap.systems.splices import Splicer
+from vidcap.systems.system import ClipFeatures
 from vidcap.text.vocabulary import Vocabulary
 
 WIDTH = 12
@@ -53,9 +48,17 @@ def index(captions=CAPTIONS, **settings):
     return Neighbours.build(captions, FEATURES, ConsensusSettings(**settings))
 
 
+def clip(rows):
+    return ClipFeatures("clip", {"f": (rows, np.arange(len(rows)))})
+
+
+def choose(neighbours, models=(), judge=None):
+    members = [Member(str(number), each, ["f"]) for number, each in enumerate(models)]
+    return Consensus(neighbours, ["f"], members, judge)
+
+
 def best(consensus, rows):
-    inputs = [{"features": pad([rows])}] * len(consensus.models)
-    return consensus.choose(rows, inputs, DECODING)[0][0]
+    return consensus.describe([clip(rows)], DECODING)[0].caption
 
 
 def model(seed, min_count=1):
@@ -64,14 +67,15 @@ def model(seed, min_count=1):
     sizes = {"hidden": 8, "embedding": 8, "projection": 8, "max_length": 6}
     settings = CAPTIONERS.validate({"name": "pooled_gru", **sizes})
     torch.manual_seed(seed)
-    captioner = new_captioner(settings, {"features": WIDTH}, len(words)).eval()
-    return TrainedModel(captioner, words, settings, {"features": WIDTH})
+    trained = CaptionerModel(settings, words, {"features": WIDTH})
+    trained.network.eval()
+    return trained
 
 
 def obsessed(word):
     """A model that writes one word over and over."""
     trained = model(0)
-    trained.captioner.output_bias.data[trained.vocabulary.tokens.index(word)] = 30
+    trained.network.output_bias.data[trained.tokenizer.tokens.index(word)] = 30
     return trained
 
 
@@ -131,19 +135,19 @@ def test_splicing_finds_a_better_caption_than_any_that_was_written():
     ends = ["away", "home", "off", "in the park", "in the park", "in the park"]
     dogs = tuple(f"{start} is running {end}" for start, end in zip(starts, ends, strict=True))
     captions = CAPTIONS | dict.fromkeys(["v00", "v04", "v08", "v12"], dogs)
-    assert best(Consensus(index(captions)), UNSEEN[0]) in dogs
-    spliced = Consensus(index(captions, splices=1))
+    assert best(choose(index(captions)), UNSEEN[0]) in dogs
+    spliced = choose(index(captions, splices=1))
     assert best(spliced, UNSEEN[0]) == "a small dog is running in the park"
 
 
 def test_nearest_follows_the_video():
-    consensus = Consensus(index())
+    consensus = choose(index())
     assert [best(consensus, rows) for rows in UNSEEN] == [f"a {n} {v} fast" for n, v in TOPICS]
 
 
 def test_constant_is_the_best_caption_over_all_training_videos():
     captions = {**CAPTIONS, "v00": CAPTIONS["v02"], "v01": CAPTIONS["v02"]}
-    consensus = Consensus(index(captions, neighbours=0))
+    consensus = choose(index(captions, neighbours=0))
     assert {best(consensus, rows) for rows in UNSEEN} == {"a band plays fast"}
 
 
@@ -158,43 +162,41 @@ def test_a_training_video_is_not_its_own_neighbour_even_after_rounding():
     captions = {**CAPTIONS, "v05": ("a purple secret",) * 3}
     neighbours, rows = index(captions, ridge=0.01), FEATURES[5] * np.float32(1.0001)
     assert set(neighbours.weigh(rows).videos) == set(range(16)) - {5}
-    assert "secret" not in best(Consensus(neighbours), rows)
-    assert "secret" in best(Consensus(neighbours), rows + 0.2)
+    assert "secret" not in best(choose(neighbours), rows)
+    assert "secret" in best(choose(neighbours), rows + 0.2)
 
 
 def test_features_that_cannot_be_compared_are_refused():
     with pytest.raises(VidcapError, match="5 wide"):
-        index().weigh(np.ones((2, 5), np.float32))
+        best(choose(index()), np.ones((2, 5), np.float32))
     with pytest.raises(VidcapError, match="not finite"):
         index().weigh(UNSEEN[0] * np.nan)
 
 
 def test_the_samples_share_decides_between_networks_and_neighbours():
     models = [obsessed("car")]
-    assert best(Consensus(index(sample_share=0), models), UNSEEN[0]).startswith("a dog")
-    assert best(Consensus(index(sample_share=1), models), UNSEEN[0]).startswith("car car")
+    assert best(choose(index(sample_share=0), models), UNSEEN[0]).startswith("a dog")
+    assert best(choose(index(sample_share=1), models), UNSEEN[0]).startswith("car car")
 
 
 def test_fluency_is_the_beam_score_and_sways_the_choice():
-    inputs = [{"features": pad([UNSEEN[0]])}] * 2
     models = [model(1), model(2)]
     for each in models:
-        each.captioner.output_bias.data[2] = 2  # So that captions end.
-    (witness,) = Networks(models).watch(inputs)
-    beams = witness.ensemble.rank(inputs, DECODING)[0]
-    fluency = witness.fluency([each.caption for each in beams])
-    np.testing.assert_allclose(fluency, [each.score for each in beams], atol=1e-5)
-    assert "car" in best(Consensus(index(sample_share=0, fluency=9), [obsessed("car")]), UNSEEN[0])
+        each.network.output_bias.data[2] = 2  # So that captions end.
+    ensemble, batch = Ensemble([Member("", each, ["f"]) for each in models]), [clip(UNSEEN[0])]
+    captions, scores = zip(*ensemble.describe(batch, DECODING)[0].best, strict=True)
+    fluency = ensemble.fluency(ensemble.encode(batch), [captions])
+    np.testing.assert_allclose(fluency, scores, atol=1e-5)
+    assert "car" in best(choose(index(sample_share=0, fluency=9), [obsessed("car")]), UNSEEN[0])
 
 
-def test_a_caption_does_not_depend_on_its_batch():
-    consensus = Consensus(index(samples=20, sample_share=0.9), [model(1), model(2, 2), model(3)])
+def test_a_caption_can_keep_its_case_and_punctuation():
+    assert best(choose(index(keep_style=True)), UNSEEN[0]) == "A dog runs fast."
 
-    def rank(videos):
-        return consensus.rank([{"features": pad(videos)}] * 4, DECODING)
 
-    together = rank(UNSEEN)
-    assert together == [rank([rows])[0] for rows in UNSEEN] == rank(UNSEEN[::-1])[::-1]
+def test_with_no_candidate_videos_only_the_networks_write():
+    consensus = choose(index(candidate_videos=0, sample_share=0), [obsessed("car")])
+    assert best(consensus, UNSEEN[0]).count("car") >= 5
 
 
 def test_cident_avoids_what_the_neighbours_do_not_entail():
@@ -203,38 +205,18 @@ def test_cident_avoids_what_the_neighbours_do_not_entail():
             return np.array(["runs" not in caption for caption in captions])
 
     neighbours = index(entailment={"penalty": 9})
-    assert best(Consensus(neighbours, judge=Judge()), UNSEEN[0]) == "a dog is seen"
+    assert best(choose(neighbours, judge=Judge()), UNSEEN[0]) == "a dog is seen"
     with pytest.raises(VidcapError, match="classifier"):
-        Consensus(neighbours)
-
-
-def test_the_stage_gives_what_the_class_gives(files):
-    models = {"one": model(1), "two": model(2, min_count=2)}
-    for label, trained in models.items():
-        trained.describe(files / label)
-        save_weights(files / label / WEIGHTS, trained.captioner)
-    test = [files / "test.h5"]
-    members = [Member(label, files / label, test) for label in models]
-    outputs = [files / name for name in ("captions", "seeds", "details")]
-    consensus_split(files / "index", test, members, DECODING, *outputs, "cpu")
-
-    consensus = Consensus(index(), list(models.values()))
-    expected = {id: best(consensus, rows) for id, rows in zip("abcd", UNSEEN, strict=True)}
-    assert load_captions(outputs[0]) == expected
-    assert {label: len(each) for label, each in load_seed_captions(outputs[1]).items()} == {
-        "one": 4,
-        "two": 4,
-    }
-    assert len(load_details(outputs[2])["a"].ranked) == DECODING.beam
+        choose(neighbours)
 
 
 def test_a_baseline_imports_no_torch(files):
     code = """if True:
         import sys
         from pathlib import Path
-        from vidcap.search.consensus_split import DecodingSettings, consensus_split
-        outputs = map(Path, ["captions", "seeds", "details"])
-        consensus_split(Path("index"), [Path("test.h5")], [], DecodingSettings(), *outputs)
+        from vidcap.systems.split import SystemFiles, caption_split
+        system = SystemFiles(consensus={"neighbours": "index", "features": ["f"]}, decoding={})
+        caption_split(system, {"f": Path("test.h5")}, *map(Path, ["captions", "seeds", "details"]))
         sys.exit("torch" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], cwd=files, check=True)
     assert load_captions(files / "captions")["b"] == "a cook stirs fast"

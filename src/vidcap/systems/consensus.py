@@ -4,7 +4,8 @@ A new video's references are unknown. They are stood in for by its neighbours' c
 there are networks, by their samples. With no network this is a baseline, and imports no torch.
 """
 
-from collections.abc import Callable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -14,19 +15,17 @@ import numpy as np
 from vidcap.config.training import DecodingSettings
 from vidcap.entailment.cident import Judge
 from vidcap.errors import VidcapError
-from vidcap.features.file import Rows
 from vidcap.metrics.cider_ngrams import Floats
-from vidcap.search.consensus_cider import ExpectedCider
-from vidcap.search.consensus_splice import Splicer, Words
-from vidcap.search.neighbours import Neighbours, Weights
+from vidcap.systems.expected_cider import ExpectedCider
+from vidcap.systems.neighbours import Neighbours, Weights
+from vidcap.systems.splices import Splicer, Words
+from vidcap.systems.system import ClipFeatures, Description
 from vidcap.text.detokenize import ptb_text
 from vidcap.text.tokenize import ptb_tokens
 
 if TYPE_CHECKING:
-    from vidcap.loop.masked import Inputs
-    from vidcap.models.trained import TrainedModel
-    from vidcap.search.consensus_networks import Witness
-    from vidcap.search.ensemble import Ranked
+    from vidcap.models.memory import Memory
+    from vidcap.systems.ensemble import Ensemble, Member
 
 Choices = list[tuple[str, float]]  # Captions and their expected rewards, the best first.
 
@@ -34,67 +33,73 @@ PARENTS = 24  # The candidates that are spliced.
 FINALISTS = 64  # The candidates that the networks read.
 JUDGED = 8  # The candidates that the entailment classifier reads,
 JUDGING_VIDEOS = 4  # against the captions of this many neighbours.
+# Every video starts from this seed, so its samples depend on nothing but its own inputs. A seed
+# hashed from those would change with their last digit.
+SEED = 0
 
 
 class Consensus:
-    """Follows the settings that `neighbours` was built with."""
+    """Follows the settings that `neighbours` was built with, from the sets `features`."""
 
     def __init__(
         self,
         neighbours: Neighbours,
-        models: Sequence["TrainedModel"] = (),
+        features: Sequence[str],
+        members: Sequence["Member"] = (),
         judge: Judge | None = None,
     ) -> None:
-        self.neighbours, self.settings, self.models = neighbours, neighbours.settings, tuple(models)
+        self.neighbours, self.settings, self.features = neighbours, neighbours.settings, features
+        self.members, self.labels = members, [member.label for member in members]
         if self.settings.entailment and judge is None:
             raise VidcapError("consensus.entailment needs a classifier. Pass one as `judge`.")
         self._judge = judge
         self._references = [[_words(caption) for caption in each] for each in neighbours.captions]
         self._cider = ExpectedCider(self._references, self.settings.discount)
-        self._networks = None
-        if models:
-            from vidcap.search.consensus_networks import Networks
+        self._ensembles: list[Ensemble] = []
+        if members:
+            from vidcap.systems.ensemble import ensembles
 
-            self._networks = Networks(models)
+            self._ensembles = ensembles(members)
 
-    def rank(self, inputs: Sequence["Inputs"], settings: DecodingSettings) -> list[list["Ranked"]]:
-        """As `Ensemble.rank`. After each model's inputs comes one more entry, the neighbours'."""
-        from vidcap.search.consensus_networks import one_video
-        from vidcap.search.ensemble import Ranked
+    def describe(
+        self, batch: Sequence[ClipFeatures], decoding: DecodingSettings, detailed: bool = False
+    ) -> list[Description]:
+        searched = [each.describe(batch, decoding, detailed) for each in self._ensembles]
+        entities: list[list[tuple[str, float]]] = [[] for _ in batch]
+        if self.members:
+            from vidcap.systems.ensemble import predicted_entities
 
-        ranked = []
-        for video in range(len(inputs[-1]["features"].mask)):
-            *own, last = (one_video(batch, video) for batch in inputs)
-            rows = last["features"].values[0].cpu().numpy()
-            ranked.append([Ranked(*choice, ()) for choice in self.choose(rows, own, settings)])
-        return ranked
+            entities = predicted_entities(self.members, batch)
+        found = []
+        for clip, tagged, *own in zip(batch, entities, *searched, strict=True):
+            beams = [caption for each in own for caption, _ in each.best]
+            by_member = {label: text for each in own for label, text in each.by_member.items()}
+            choices = self._choose_for(clip, beams)[: decoding.beam]
+            found.append(Description(None, None, choices, tagged, by_member))
+        return found
 
-    def choose(self, rows: Rows, inputs: Sequence["Inputs"], settings: DecodingSettings) -> Choices:
-        """One video's best captions, at most `beam`, from its features and each model's inputs."""
-        if len(inputs) != len(self.models):
-            raise ValueError(f"{len(inputs)} inputs for {len(self.models)} models")
-        witnesses = self._networks.watch(inputs) if self._networks else []
+    def _choose_for(self, clip: ClipFeatures, beams: Sequence[str]) -> Choices:
+        seen = {ensemble: ensemble.encode([clip]) for ensemble in self._ensembles}
         if self.settings.neighbours:
-            weights = self.neighbours.weigh(rows)
+            weights = self.neighbours.weigh(clip.joined(self.features, self.neighbours.width)[0])
             heaviest = weights.videos[: self.settings.candidate_videos]
-            found = [caption for video in heaviest for caption in self._references[video]]
-            choices = self._choose(weights, found, witnesses, settings)
-        elif witnesses:
-            choices = self._choose(self._everyone, self._typical, witnesses, settings)
-        else:
-            choices = self._constant
-        return choices[: settings.beam]
+            written = [caption for video in heaviest for caption in self._references[video]]
+            return self._choose(weights, written, beams, seen)
+        return self._choose(self._everyone, self._typical, beams, seen) if seen else self._constant
 
     def _choose(
         self,
         weights: Weights,
-        found: Sequence[Words],
-        witnesses: Sequence["Witness"],
-        decoding: DecodingSettings,
+        written: Sequence[Words],  # By people.
+        beams: Sequence[str],
+        seen: Mapping["Ensemble", Sequence["Memory"]],
     ) -> Choices:
         settings = self.settings
-        beams = [_words(each) for witness in witnesses for each in witness.beams(decoding)]
-        drawn = [each for witness in witnesses for each in witness.samples(settings.samples)]
+        drawn = [
+            caption
+            for ensemble, memories in seen.items()
+            for caption in ensemble.sample(memories, settings.samples, ensemble.generator(SEED))[0]
+        ]
         samples = [_words(each) for each in drawn]
         share = settings.sample_share if samples else 0.0
         by_neighbours = self._cider.under(*weights)
@@ -103,20 +108,27 @@ class Consensus:
             by_samples = self._cider.matrix(candidates, [samples])[:, 0] if share else 0.0
             return (1 - share) * by_neighbours(candidates) + share * by_samples
 
-        candidates, scores = self._search(found, [*beams, *samples], expected)
-        if witnesses and settings.fluency:
-            texts = [ptb_text(each) for each in candidates]
-            fluency = np.mean([witness.fluency(texts) for witness in witnesses], axis=0)
+        def spelt(candidates: Sequence[Words]) -> list[str]:
+            return [styles.get(each) or ptb_text(each) for each in candidates]
+
+        styles: Mapping[Words, str] = {}
+        if settings.keep_style:
+            generated = {_words(each): each for each in reversed([*beams, *drawn])}
+            styles = ChainMap(generated, self._styles)
+        candidates, scores = self._search(written, [*map(_words, beams), *samples], expected)
+        if seen and settings.fluency:
+            texts = [spelt(candidates)]
+            fluency = np.mean([each.fluency(memories, texts) for each, memories in seen.items()], 0)
             candidates, scores = _best(candidates, scores + settings.fluency * fluency, FINALISTS)
         if settings.entailment:
             candidates = candidates[:JUDGED]
-            penalties = self._penalties([ptb_text(each) for each in candidates], weights)
+            penalties = self._penalties(spelt(candidates), weights)
             candidates, scores = _best(candidates, scores[:JUDGED] - penalties, JUDGED)
-        return list(zip(map(ptb_text, candidates), scores.tolist(), strict=True))
+        return list(zip(spelt(candidates), scores.tolist(), strict=True))
 
     def _search(
         self,
-        written: Sequence[Words],  # By people.
+        written: Sequence[Words],
         generated: Sequence[Words],
         expected: Callable[[Sequence[Words]], Floats],
     ) -> tuple[list[Words], Floats]:
@@ -145,6 +157,12 @@ class Consensus:
         return np.asarray(float(penalty.penalty) * (unentailed @ shares) / shares.sum())
 
     @cached_property
+    def _styles(self) -> dict[Words, str]:
+        """How each training caption was written."""
+        written = chain.from_iterable(self.neighbours.captions)
+        return dict(zip(chain.from_iterable(self._references), written, strict=True))
+
+    @cached_property
     def _everyone(self) -> Weights:
         count = len(self._references)
         return Weights(np.arange(count), np.full(count, 1 / count))
@@ -157,7 +175,7 @@ class Consensus:
 
     @cached_property
     def _constant(self) -> Choices:
-        return self._choose(self._everyone, self._typical, [], DecodingSettings())
+        return self._choose(self._everyone, self._typical, [], {})
 
 
 def _words(caption: str) -> Words:

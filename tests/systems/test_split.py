@@ -9,16 +9,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.training.toy import CPU, caption, make_toy, member, small
+from tests.training.toy import CPU, caption, make_toy, member, small, system
 from vidcap.entities.scores import EntityScores, write_scores
 from vidcap.errors import VidcapError
 from vidcap.features.file import FeatureFile, write_features
 from vidcap.metrics.captions import load_seed_captions
 from vidcap.models.trained import load_model
-from vidcap.search.details import load_details
-from vidcap.search.split import sample_split
+from vidcap.systems.split import load_details, sample_split
 
 SIZES = {"train": 48, "val": 4, "test": 9}
+
+
+def changed(member, **changes):
+    return member.model_copy(update=changes)
 
 
 @pytest.fixture(scope="module")
@@ -61,19 +64,20 @@ def test_attention_over_entities_is_not_passed_off_as_frames(members, tmp_path):
 
 def test_the_batch_size_changes_no_caption(members, tmp_path, monkeypatch):
     together = caption(members, tmp_path)
-    monkeypatch.setattr("vidcap.search.split.BATCH_CAPTIONS", 1)
+    monkeypatch.setattr("vidcap.systems.split.BATCH_CAPTIONS", 1)
     assert caption(members, tmp_path) == together
 
 
 def test_an_empty_split_gives_empty_files(members, tmp_path):
     write_features(tmp_path / "none.h5", [])
-    assert caption([replace(members[1], features=[tmp_path / "none.h5"])], tmp_path) == {}
+    assert caption([changed(members[1], features=[str(tmp_path / "none.h5")])], tmp_path) == {}
     assert load_seed_captions(tmp_path / "seeds.json") == {"lstm_attention": {}}
     assert load_details(tmp_path / "details.json") == {}
 
 
-def test_samples_depend_on_the_seed_alone(members):
-    first, again, other = (sample_split(members[1], 3, seed, CPU) for seed in (0, 0, 1))
+def test_samples_depend_on_the_seed_alone(members, tmp_path):
+    with system(members[1:2], tmp_path) as files:
+        first, again, other = (sample_split(*files, 3, seed, "cpu") for seed in (0, 0, 1))
     assert first == again != other
     assert [len(each) for each in first.values()] == [3] * SIZES["test"]
 
@@ -86,20 +90,21 @@ def test_members_with_different_vocabularies_are_refused(members, tmp_path):
 
 
 def test_other_inputs_than_the_models_are_refused(toy, members, tmp_path):
-    with pytest.raises(VidcapError, match=r"features.h5: the features are 28 wide.* reads 14"):
-        caption([replace(members[1], features=toy.test.features * 2)], tmp_path)
-    with pytest.raises(VidcapError, match="reads entities, which it was not given"):
-        caption([replace(members[0], entities=None)], tmp_path)
+    with pytest.raises(VidcapError, match=r"features.h5.* are 28 wide, and the system reads 14"):
+        caption([changed(members[1], features=members[1].features * 2)], tmp_path)
+    with pytest.raises(VidcapError, match=r"reads features. Name their sets"):
+        caption([changed(members[1], features=())], tmp_path)
     scores = EntityScores(toy.test.entities)
     write_scores(tmp_path / "other.h5", scores.entities[::-1], [("a", scores.read("test0"))])
-    with pytest.raises(VidcapError, match=r"other.h5: these are not the entities"):
-        caption([replace(members[0], entities=tmp_path / "other.h5")], tmp_path)
+    for tagger in (None, tmp_path / "other.h5"):
+        with pytest.raises(VidcapError, match=r"reads entities. Give it its own tagger"):
+            caption([changed(members[0], tagger=tagger)], tmp_path)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"name": "no_such_module:Class"}, "only if you trust it"),
+        ({"name": "no_such_module:Class"}, "could not be imported"),
         ({"hidden": 8}, "weights.safetensors does not fit"),
         ({"hidden": "wide"}, "model.json is damaged"),
     ],
@@ -109,9 +114,9 @@ def test_a_folder_that_cannot_be_loaded_is_named(members, tmp_path, change, mess
     content = json.loads(path.read_text())
     path.write_text(json.dumps(content | {"captioner": content["captioner"] | change}))
     with pytest.raises(VidcapError, match=message):
-        load_model(path.parent, CPU, trust_code=False)
+        load_model(path.parent, CPU)
 
 
 def test_details_load_without_torch():
-    code = "import sys; sys.modules['torch'] = None; import vidcap.search.details"
+    code = "import sys; sys.modules['torch'] = None; import vidcap.systems.split"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -61,13 +61,12 @@ class Neighbours:
         vectors = _unit((pooled - mean) / deviation)
         return cls(settings, list(captions), list(captions.values()), mean, deviation, vectors)
 
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
     def weigh(self, rows: Rows) -> Weights:
         """A training video is known by its features, whatever its name, and is left out."""
-        if rows.shape[1] != len(self.mean):
-            raise VidcapError(
-                f"The features are {rows.shape[1]} wide, and the training videos' are "
-                f"{len(self.mean)}. Use the features that the system was built from."
-            )
         cosines = self.vectors @ _unit((_pooled(rows) - self.mean) / self.deviation)
         others = np.flatnonzero(cosines < SAME_VIDEO)
         nearest = np.argsort(-cosines[others], kind="stable")[: self.settings.neighbours]
