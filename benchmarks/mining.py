@@ -9,8 +9,7 @@ from HanTa.HanoverTagger import HanoverTagger
 
 from benchmarks.measure import Row, real_data, require
 from vidcap.corpus.read import read_corpus
-from vidcap.entities.miners import C5_TAGS, HantaMiner, Sentence
-from vidcap.entities.mining import caption_entities
+from vidcap.entities.mining import C5_TAGS, HantaMiner, Sentence, caption_entities
 
 SAMPLE = 2000
 

@@ -27,7 +27,7 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import Clip
 from vidcap.entities.scores import EntityScores
-from vidcap.entities.tagging import tag_split
+from vidcap.entities.tagger import tag_split
 from vidcap.errors import VidcapError
 from vidcap.features.extract import extract_features
 from vidcap.features.gather import gather_features

@@ -171,4 +171,6 @@ def test_the_card_has_the_systems_scores_and_keeps_names_as_text(tmp_path):
     card = model_card("<script>", "a|b", {"test": tmp_path / "test.json"})
     assert "| test | 1 | 2 of 3 | 31.3 | NA | 55.0 | 40.0 | 30.0 |" in card
     assert all(text in card for text in (r"# a\|b", r"\<script\>", r"50% \& \$5_a"))
+    assert "holds its training captions" not in card
+    assert "holds its training captions" in model_card("d", "best", {}, holds_captions=True)
     assert "not been scored" in model_card("d", "other", {"test": tmp_path / "test.json"})

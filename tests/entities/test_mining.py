@@ -8,13 +8,18 @@ from vidcap.config.entities import EntitySettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.entities.labels import (
     Labels,
+    Mined,
     build_entity_vocabulary,
     load_entity_vocabulary,
     write_video_entities,
 )
-from vidcap.entities.mined import Mined
-from vidcap.entities.miners import C5_TAGS, HantaMiner, download_stanza
-from vidcap.entities.mining import caption_entities, mine_entities
+from vidcap.entities.mining import (
+    C5_TAGS,
+    HantaMiner,
+    caption_entities,
+    download_stanza,
+    mine_entities,
+)
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
 

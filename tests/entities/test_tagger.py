@@ -17,11 +17,10 @@ from tests.entities.world import CPU, ENTITIES, SETTINGS, World, signalled
 from tests.loop.processes import exit_code
 from vidcap.config.entities import TaggerSettings
 from vidcap.entities.evaluate import write_tagger_table
-from vidcap.entities.mined import Mined
+from vidcap.entities.labels import Mined
 from vidcap.entities.out_of_fold import split_groups
 from vidcap.entities.scores import EntityScores, write_scores
-from vidcap.entities.tagger import Tagger, load_tagger
-from vidcap.entities.tagging import tag_split
+from vidcap.entities.tagger import Tagger, load_tagger, tag_split
 from vidcap.entities.training import Batch, TaggerTask, class_weights
 from vidcap.errors import VidcapError
 from vidcap.features.file import FeatureFile, write_features

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from vidcap.config.entities import TaggerSettings
-from vidcap.entities.labels import build_entity_vocabulary
-from vidcap.entities.mined import Mined
+from vidcap.entities.labels import Mined, build_entity_vocabulary
 from vidcap.entities.out_of_fold import tag_out_of_fold
 from vidcap.entities.training import TaggerTask, train_tagger
 from vidcap.features.file import write_features

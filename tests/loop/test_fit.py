@@ -222,6 +222,7 @@ def test_the_start_is_kept_unless_an_epoch_beats_it(run, scores, kept):
     history = read_tsv(run.history)
     assert [int(row["epoch"]) for row in history] == list(range(len(scores)))
     assert (history[0]["steps"], history[0]["loss"]) == ("0", "NA")
+    assert history[-1]["best_epoch"] == str(kept)
     assert torch.equal(load_weights(run.weights)["0.weight"], task.validated[kept])
     assert not torch.equal(task.validated[0], task.validated[1])
 

@@ -21,10 +21,9 @@ from vidcap.entities.scores import write_scores
 from vidcap.errors import VidcapError
 from vidcap.files.formats import write_tsv
 from vidcap.metrics.scores import Scores
-from vidcap.report.attention import word_attention
 from vidcap.report.curves import stages
 from vidcap.report.data import BadVideo, write_data_report
-from vidcap.report.gallery import GalleryInputs, gallery
+from vidcap.report.gallery import GalleryInputs, gallery, word_attention
 from vidcap.report.html import ReportInputs, write_report
 from vidcap.systems.split import Details, save_details
 
@@ -105,9 +104,9 @@ def texts(page, selector):
 
 def test_scores_spread_curves_and_data(show, inputs):
     page = show(inputs)
-    assert texts(page, ".summary") == [
-        "rl has the highest CIDEr-D of 3 systems, 70.00 on 3 test videos."
-    ]
+    first, last = texts(page, ".summary")
+    assert first.startswith("No winner can be named. The test split's 3 videos are too few")
+    assert last.startswith("The bundle to take is xe")
     assert "3 of its 4 videos" in texts(page, "header .notice")[0]
     assert "70.00 60.0 to 80.0" in texts(page, "#scores .best:visible")
     assert texts(page, ".spread:visible .seeds")[1:] == ["50.00 ± 14.14"] * 2 + ["\N{EN DASH}"]
@@ -118,6 +117,21 @@ def test_scores_spread_curves_and_data(show, inputs):
     assert texts(page, "#scores tbody th:visible") == ["xe"]
     assert "Training samples penalised (%)" in texts(page, "#training figcaption")
     assert "the file is empty" in texts(page, ".bad-videos")[0]
+
+
+def test_the_opening_lines_tell_of_few_training_clips_and_of_a_start_that_won(
+    show, inputs, tmp_path
+):
+    clips = clip_file(tmp_path / "train.json", {f"t{n}": ["a cat"] for n in range(30)}, "train")
+    outputs = tmp_path / "data.json", tmp_path / "data.tsv"
+    write_data_report({"train": clips}, [], {"train": 30}, [], {}, *outputs)
+    seeds = {
+        f"seed{best}": history(tmp_path / f"{best}.tsv", reward=[None, 1], best_epoch=[0, best])
+        for best in (0, 1)
+    }
+    page = show(ReportInputs("pets", inputs.scores, outputs[0], {"rl": seeds}))
+    assert texts(page, ".summary")[0].startswith("No winner can be named. With 30 training clips")
+    assert "In 1 of the 2 trainings of rl, no epoch" in texts(page, "header .notice")[-1]
 
 
 def test_gallery_is_searched_and_sorted(show, inputs):

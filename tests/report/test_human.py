@@ -7,9 +7,8 @@ import pytest
 from tests.report.examples import AWKWARD, caption_file, video
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
-from vidcap.report.ballot import Key
 from vidcap.report.human import write_comparison
-from vidcap.report.tally import tally
+from vidcap.report.tally import Key, tally
 
 NAMES = ("system_one", "system_two")
 IDS = [f"video_{n}" for n in range(12)]

@@ -8,8 +8,8 @@ from PIL import Image
 from tests.report.examples import AWKWARD, caption_file, clip_file, score_file, scores, system
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
+from vidcap.metrics.captions import write_challenge_json
 from vidcap.metrics.scores import Scores
-from vidcap.report.challenge import write_challenge_json
 from vidcap.report.escape import latex
 from vidcap.report.preview import format_captions, format_table
 from vidcap.report.significance import write_significance

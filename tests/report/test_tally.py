@@ -4,8 +4,7 @@ import pytest
 
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
-from vidcap.report.ballot import ANSWERS, Item, Key
-from vidcap.report.tally import agreement, tally
+from vidcap.report.tally import ANSWERS, Item, Key, agreement, tally
 
 KEY = Key(("xe", "rl"), tuple(Item(f"v{n}", "x", "y", a_first=n % 2 == 0) for n in range(10)))
 

@@ -1,4 +1,4 @@
-from vidcap.report.ballot import ANSWERS, Key
+from vidcap.report.tally import ANSWERS, Key
 
 
 def test_a_comparison_is_made_and_its_answers_are_tallied(project):

@@ -1,7 +1,7 @@
 """Download stanza's English models."""
 
 from harness import Job
-from vidcap.entities.miners import download_stanza
+from vidcap.entities.mining import download_stanza
 
 with Job(globals()["snakemake"]) as job:
     download_stanza(job.output("models"))

@@ -8,9 +8,12 @@ from vidcap.systems.stored import SystemFiles
 
 with Job(globals()["snakemake"]) as job:
     scores = {path.stem: path for path in job.inputs("scores")}
+    system = job.settings("system", SystemFiles)
     write_bundle(
-        job.settings("system", SystemFiles),
+        system,
         {name: job.pinned(raw, FeatureSettings) for name, raw in job.arguments["features"].items()},
-        model_card(job.wildcards["dataset"], job.wildcards["system"], scores),
+        model_card(
+            job.wildcards["dataset"], job.wildcards["system"], scores, bool(system.consensus)
+        ),
         job.output("bundle"),
     )

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vidcap.entities.f1 import FIGURES, f1_scores
-from vidcap.entities.labels import Labels, load_entity_vocabulary
+from vidcap.entities.labels import FIGURES, Labels, f1_scores, load_entity_vocabulary
 from vidcap.entities.scores import EntityScores
 from vidcap.errors import VidcapError
 from vidcap.files.formats import write_tsv

@@ -1,15 +1,31 @@
-"""The entity vocabulary, and videos' labels in it."""
+"""Videos' mined entities, their vocabulary, and how well a prediction matches them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidcap.entities.mined import Mined
 from vidcap.errors import VidcapError
-from vidcap.files.formats import damaged, read_tsv, write_tsv
+from vidcap.files.formats import Format, damaged, read_tsv, write_tsv
+
+_MINED = Format("mined_entities", 1)
+FIGURES = ("precision", "recall", "F1", "video_F1")
+
+
+@dataclass(frozen=True)
+class Mined:
+    entities: dict[str, list[str]]  # Of each clip that has captions, sorted.
+    groups: dict[str, str]  # Of every clip, so that folds can keep a recording together.
+
+    def save(self, path: Path) -> None:
+        _MINED.write(path, vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Mined":
+        return cls(**_MINED.read(path))
 
 
 def build_entity_vocabulary(mined_train: Path, output: Path, min_videos: int) -> None:
@@ -67,3 +83,22 @@ class Labels:
         for row, video in zip(present, videos, strict=True):
             row[self.positions[video]] = True
         return present
+
+
+def f1_scores(
+    predictions: Iterable[tuple[str, NDArray[np.bool_]]], labels: Labels
+) -> dict[str, float]:
+    """Score (video, chosen entities (C,)) pairs, x100: micro averages, and F1's mean by video."""
+    counts = [
+        (chosen[labels.positions[video]].sum(), chosen.sum(), len(labels.positions[video]))
+        for video, chosen in predictions
+    ]
+    hits, predicted, true = np.array(counts).T  # each (videos,)
+    sizes = predicted + true
+    figures = (
+        hits.sum() / max(predicted.sum(), 1),
+        hits.sum() / max(true.sum(), 1),
+        2 * hits.sum() / max(sizes.sum(), 1),
+        np.where(sizes, 2 * hits / sizes.clip(1), 1).mean(),  # Nothing for nothing is right.
+    )
+    return {name: 100 * float(figure) for name, figure in zip(FIGURES, figures, strict=True)}

@@ -11,10 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from vidcap.config.entities import TaggerSettings
-from vidcap.entities.mined import Mined
+from vidcap.entities.labels import Mined
 from vidcap.entities.scores import write_scores
-from vidcap.entities.tagger import load_tagger
-from vidcap.entities.tagging import tag
+from vidcap.entities.tagger import load_tagger, tag
 from vidcap.entities.training import train_tagger
 from vidcap.errors import VidcapError
 from vidcap.features.file import JoinedFeatures

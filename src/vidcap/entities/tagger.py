@@ -1,19 +1,25 @@
 """The entity tagger of Caglayan et al. (2019), and its folder: weights and tagger.json."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vidcap.config.entities import TaggerSettings
+from vidcap.entities.scores import write_scores
+from vidcap.errors import VidcapError
+from vidcap.features.file import JoinedFeatures
 from vidcap.files.formats import Format, damaged
-from vidcap.loop.masked import Masked
+from vidcap.loop.masked import Masked, pad
 from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import load_weights
 
 DESCRIPTION = "tagger.json"
 _TAGGER = Format("tagger", 1)
+BATCH_VIDEOS = 64
 
 
 class Tagger(nn.Module):
@@ -70,3 +76,35 @@ def _reversed(rows: Tensor, mask: Tensor) -> Tensor:
     """Each sequence's real rows, last to first, and only then its padding."""
     order = mask.sum(1, keepdim=True) - mask.cumsum(1)  # (B, T)
     return rows.gather(1, order.unsqueeze(2).expand_as(rows))
+
+
+def tag_split(tagger: Path, features: Sequence[Path], output: Path, device: torch.device) -> None:
+    """Write the scores of every video that has features. It needs no captions."""
+    model, joined = load_tagger(tagger, device), JoinedFeatures(features)
+    write_scores(output, model.entities, tag(model, joined, joined.ids))
+
+
+def tag(
+    tagger: Tagger, features: JoinedFeatures, videos: Sequence[str]
+) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """Each video with its scores (C,)."""
+    if videos:
+        check_width(features, tagger.width)
+    for start in range(0, len(videos), BATCH_VIDEOS):
+        batch = videos[start : start + BATCH_VIDEOS]
+        rows = pad([features.read(video) for video in batch]).to(tagger.output.weight.device)
+        with torch.no_grad():
+            scores = tagger(rows).cpu().numpy()  # (B, C)
+        yield from zip(batch, scores, strict=True)
+
+
+def check_width(features: JoinedFeatures, width: int) -> None:
+    if features.width != width:
+        raise VidcapError(
+            f"{file_names(features)}: the features are {features.width} wide, and the tagger's "
+            f"training features {width}. Give every split the same features."
+        )
+
+
+def file_names(features: JoinedFeatures) -> str:
+    return ", ".join(str(file.path) for file in features.files)

@@ -12,10 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vidcap.config.entities import TaggerSettings
-from vidcap.entities.f1 import f1_scores
-from vidcap.entities.labels import Labels, load_entity_vocabulary
-from vidcap.entities.tagger import Tagger
-from vidcap.entities.tagging import check_width, file_names, tag
+from vidcap.entities.labels import Labels, f1_scores, load_entity_vocabulary
+from vidcap.entities.tagger import Tagger, check_width, file_names, tag
 from vidcap.errors import VidcapError
 from vidcap.features.file import JoinedFeatures
 from vidcap.loop.fit import fit

@@ -177,6 +177,8 @@ class _Training:
             if not state.history or scores[task.monitor] > state.best[task.monitor]:
                 state.best_epoch, state.best_weights = epoch, copied(changing(task.model))
         row = {"epoch": epoch, "steps": state.steps, "seconds": round(self.seconds(), 1)}
+        if self.settings.validate_start:
+            row["best_epoch"] = state.best_epoch
         means = {name: float(total) / state.counts[name] for name, total in state.sums.items()}
         state.history.append(row | means | scores)
         state.batch, state.sums, state.counts = 0, {}, {}

@@ -30,3 +30,8 @@ def load_seed_captions(path: Path) -> dict[str, dict[str, str]]:
     if not isinstance(seeds, dict):
         raise damaged(path, "it lists no seeds")
     return seeds
+
+
+def write_challenge_json(captions: Path, output: Path) -> None:
+    """Turn a COCO results file into `{videoID: caption}`, as the VATEX challenge takes it."""
+    write_json(output, load_captions(captions), indent=1)

@@ -17,12 +17,18 @@ give `.npy` files made in the same way, not videos.
 
 ## Limits
 
-It knows only the words of its training captions, and repeats their biases. It hears no sound, and \
-writes a fluent caption even for a video unlike any that it has seen. The terms of its training \
-data and of its backbone may apply to it."""
+It repeats the biases of the captions that it learned from, and if trained from scratch knows only \
+their words. It hears no sound, and writes a fluent caption even for a video unlike any that it \
+has seen. The terms of its training data and of its pretrained parts may apply to it."""
+_HOLDS_CAPTIONS = """\
+**This bundle holds its training captions**, word for word, with each training video's id and \
+averaged features, in `neighbours.safetensors`. It may give one of them as its caption. Share it \
+only with those who may read them."""
 
 
-def model_card(dataset: str, system: str, scores: Mapping[str, Path]) -> str:
+def model_card(
+    dataset: str, system: str, scores: Mapping[str, Path], holds_captions: bool = False
+) -> str:
     """Markdown. `scores` has each split's file; a split that lacks the system gets no row."""
     rows, signatures = [], []
     for split, path in scores.items():
@@ -36,6 +42,7 @@ def model_card(dataset: str, system: str, scores: Mapping[str, Path]) -> str:
     parts = [
         f"# {markdown(system)}",
         f"A video captioner, built by vidcap for the dataset {markdown(dataset)}.",
+        *[_HOLDS_CAPTIONS] * holds_captions,
         "## Scores",
     ]
     if rows:

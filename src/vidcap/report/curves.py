@@ -1,7 +1,7 @@
 """For the report: training histories as charts, with a line for each seed of each system."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +78,17 @@ def stages(histories: Mapping[str, Mapping[str, Path]]) -> list[Stage]:
             systems = list(dict.fromkeys(system for system, _ in own))
             found.append(Stage(title, systems, [chart for chart in charts if chart]))
     return found[::-1]
+
+
+def kept_starts(histories: Mapping[str, Mapping[str, Path]]) -> Iterator[str]:
+    """A notice for each system whose training, in some seed, never beat its starting weights."""
+    for system, seeds in histories.items():
+        last_rows = [row for path in seeds.values() for row in _read_history(path)[-1:]]
+        if kept := sum(row.get("best_epoch") == 0 for row in last_rows):
+            yield (
+                f"In {kept} of the {len(seeds)} trainings of {system}, no epoch validated better "
+                "than the starting weights, so those were kept."
+            )
 
 
 def _chart(title: str, column: str, runs: Mapping[tuple[str, str], History]) -> Chart | None:

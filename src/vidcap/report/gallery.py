@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from vidcap.corpus.clips import Clip, load_clips
@@ -14,7 +15,6 @@ from vidcap.entities.scores import EntityScores
 from vidcap.files.digests import digest
 from vidcap.metrics.captions import load_captions
 from vidcap.metrics.scores import Scores, SplitScores
-from vidcap.report.attention import word_attention
 from vidcap.report.page import data_url
 from vidcap.systems.split import Details, load_details
 from vidcap.video.sampling import choose
@@ -134,3 +134,27 @@ def _add_captions(
 def _natural(id: str) -> list[str]:
     """Puts video9 before video10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", id)]
+
+
+def word_attention(
+    caption: str, details: Details, frame_times: Sequence[float]
+) -> list[tuple[str, list[int]]] | None:
+    """Each word, with the percent of its attention that fell on the rows nearest to each frame."""
+    if not (details.attention and details.times and frame_times):
+        return None
+    distances = np.abs(np.subtract.outer(details.times, frame_times))  # (rows, frames)
+    nearest = np.eye(len(frame_times))[distances.argmin(axis=1)]  # (rows, frames)
+    weights = np.array(details.attention) @ nearest  # (tokens, frames)
+    return [
+        (word, np.rint(100 * weights[tokens].mean(axis=0)).astype(int).tolist())
+        for word, tokens in _words(caption, details.words)
+    ]
+
+
+def _words(caption: str, tokens: Sequence[str]) -> list[tuple[str, list[int]]]:
+    """The caption's words with the tokens that spell them: BPE and Moses give several to a word."""
+    spelt = [token.strip() for token in tokens]
+    if "".join(spelt) != "".join(caption.split()):  # Detokenising changed some character.
+        return [(token, [index]) for index, token in enumerate(spelt)]
+    owners = (index for index, token in enumerate(spelt) for _ in token)
+    return [(word, sorted({next(owners) for _ in word})) for word in caption.split()]

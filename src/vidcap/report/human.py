@@ -10,8 +10,8 @@ from tqdm import tqdm
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from vidcap.metrics.captions import load_captions
-from vidcap.report.ballot import ANSWERS, CRITERIA, Item, Key
 from vidcap.report.page import data_url, write_page
+from vidcap.report.tally import ANSWERS, CRITERIA, Item, Key
 from vidcap.video.source import BadVideoError, Source
 from vidcap.video.thumbnails import preview_mp4
 

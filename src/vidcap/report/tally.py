@@ -1,30 +1,66 @@
-"""Raters' answers, unblinded and counted: wins, ties, a sign test, and how far raters agree."""
+"""A blind comparison's key, and its answers counted: wins, a sign test, and raters' agreement."""
 
 import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 from scipy.stats import binomtest
 
 from vidcap.errors import VidcapError
-from vidcap.files.formats import write_tsv
-from vidcap.report.ballot import ANSWERS, CRITERIA, Key
+from vidcap.files.digests import digest
+from vidcap.files.formats import Format, damaged, write_tsv
 from vidcap.report.escape import spreadsheet
 from vidcap.report.tables import decimals
 
-logger = logging.getLogger(__name__)
+ANSWERS = Format("answers", 1)
+_KEY = Format("comparison_key", 1)
 
+CRITERIA = {
+    "relevance": "Which caption better matches what happens in the video?",
+    "coherence": "Which is more logical, fluent and readable, whatever the video shows?",
+}
+logger = logging.getLogger(__name__)
 COLUMNS = (
     *("criterion", "rater", "a", "b", "videos", "a_wins", "b_wins", "ties", "p"),
     *("agreement", "alpha"),
 )
 Vote = int  # 1 for system a, -1 for b, and 0 for not distinguishable.
 _FOR_FIRST = {"first": 1, "second": -1, "tie": 0}
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    a: str  # The first system's caption.
+    b: str
+    a_first: bool  # On the page.
+
+
+@dataclass(frozen=True)
+class Key:
+    systems: tuple[str, ...]  # a, then b.
+    items: tuple[Item, ...]
+
+    @property
+    def comparison(self) -> str:
+        """Ties a file of answers to this key."""
+        return digest(asdict(self))
+
+    def save(self, path: Path) -> None:
+        _KEY.write(path, {"comparison": self.comparison, **asdict(self)}, indent=1)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = _KEY.read(path)
+        try:
+            return cls(tuple(content["systems"]), tuple(Item(**row) for row in content["items"]))
+        except (KeyError, TypeError) as error:
+            raise damaged(path, repr(error)) from error
 
 
 class _Sheet(BaseModel):
