@@ -18,9 +18,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measure import Row, real_data, require, seconds
 from vidcap.config.features import FeatureSettings
-from vidcap.features.extract import extract_features
+from vidcap.features.extract import extract_features, gather_features
 from vidcap.features.file import FeatureFile
-from vidcap.features.gather import gather_features
 from vidcap.files.digests import file_digest
 from vidcap.video.source import Source
 from vidcap.video.store import decode_videos

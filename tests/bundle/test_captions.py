@@ -29,8 +29,7 @@ from vidcap.corpus.clips import Clip
 from vidcap.entities.scores import EntityScores
 from vidcap.entities.tagger import tag_split
 from vidcap.errors import VidcapError
-from vidcap.features.extract import extract_features
-from vidcap.features.gather import gather_features
+from vidcap.features.extract import extract_features, gather_features
 from vidcap.features.imported import import_features
 from vidcap.systems.split import caption_split, load_details
 from vidcap.video.store import decode_videos

@@ -10,11 +10,10 @@ from torch import nn
 from tests.video.synthetic import picture, source
 from vidcap.config.features import BACKBONES, FeatureSettings
 from vidcap.errors import VidcapError
-from vidcap.features.extract import extract_features
+from vidcap.features.extract import extract_features, gather_features
 from vidcap.features.file import FeatureFile
-from vidcap.features.fusion import fuse_batch_norm
-from vidcap.features.gather import gather_features
 from vidcap.features.pretrained import hub_model
+from vidcap.features.timm_backbone import fuse_batch_norm
 from vidcap.video.store import decode_videos
 
 IMAGES = [picture(number, 200, 150) for number in (5, 170)]

@@ -10,9 +10,8 @@ from tests.video.synthetic import source, write_video
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.features.encoder import VideoEncoder, _ahead
-from vidcap.features.extract import extract_features
+from vidcap.features.extract import extract_features, gather_features
 from vidcap.features.file import FeatureFile
-from vidcap.features.gather import gather_features
 from vidcap.files.packs import stored_keys
 from vidcap.video.source import BadVideoError
 from vidcap.video.store import decode_videos
@@ -86,7 +85,7 @@ def test_nothing_to_do_needs_neither_frames_nor_torch(tmp_path, sources, extract
 import sys
 from pathlib import Path
 from vidcap.config.features import FeatureSettings
-from vidcap.features import extract, gather, pretrained
+from vidcap.features import extract, pretrained
 from vidcap.video.source import Source
 
 folder, settings = Path(sys.argv[1]), FeatureSettings(backbone={"name": "timm", "model": "./x"})

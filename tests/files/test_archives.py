@@ -93,3 +93,12 @@ def test_a_damaged_archive_leaves_the_folder_as_it_was(tmp_path, damage):
     with pytest.raises(VidcapError, match="Download it again"):
         unpack(archive, tmp_path / "out")
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["old"]
+
+
+def test_zip_names_are_read_as_their_writers_meant(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("clips\\cafXX.mp4", "x")
+    unflagged = (tmp_path / "a.zip").read_bytes().replace(b"cafXX", "café".encode())
+    (tmp_path / "a.zip").write_bytes(unflagged)
+    unpack(tmp_path / "a.zip", tmp_path / "out")
+    assert (tmp_path / "out" / "clips" / "café.mp4").read_text() == "x"

@@ -1,7 +1,7 @@
 """Copy one split's features from the cache into its own file."""
 
 from harness import Job
-from vidcap.features.gather import gather_features
+from vidcap.features.extract import gather_features
 from wiring.receipts import check_failures, locate_features, voided_on_error
 
 with Job(globals()["snakemake"]) as job:

@@ -42,7 +42,7 @@ BACKBONES = Registry[BackboneSettings](
             "vidcap.features.transformers_backbone:TransformersBackbone",
             TransformersSettings,
         ),
-        "i3d": ("vidcap.features.i3d_backbone:I3dBackbone", I3dSettings),
+        "i3d": ("vidcap.features.i3d:I3dBackbone", I3dSettings),
     },
 )
 Backbone = Annotated[SerializeAsAny[BackboneSettings], BeforeValidator(BACKBONES.validate)]

@@ -70,7 +70,7 @@ def _wanted(name: str, suffixes: tuple[str, ...]) -> bool:
 
 
 def _chosen(members: Iterator[Member], suffixes: tuple[str, ...]) -> Iterator[Member]:
-    return (member for member in members if not member.link and _wanted(member.name, suffixes))
+    return (member for member in members if _wanted(member.name, suffixes))
 
 
 def _is_wanted_archive(folder: Path, name: str, suffixes: tuple[str, ...]) -> bool:

@@ -1,15 +1,17 @@
-"""The extraction stage: a backbone's features of each clip, into a store."""
+"""A backbone's features of each clip: into the store that datasets share, and out to a split."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import safetensors.numpy
 from tqdm import tqdm
 
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
-from vidcap.features.store import ROWS, save_rows
+from vidcap.features.file import Rows, Times, write_features
+from vidcap.files.formats import Format
 from vidcap.files.packs import Store
 from vidcap.video.source import BadVideoError, Source
 from vidcap.video.store import FRAMES
@@ -17,6 +19,7 @@ from vidcap.video.store import FRAMES
 if TYPE_CHECKING:
     import torch
 
+ROWS = Format("rows", 1)
 logger = logging.getLogger(__name__)
 
 
@@ -47,7 +50,8 @@ def extract_features(
                 logger.warning("%s", result)
                 causes[source.key] = result.cause
             else:
-                save_rows(features, source.key, *result)
+                with features.add(source.key) as entry:
+                    entry.write(safetensors.numpy.save({"rows": result[0], "times": result[1]}))
     features.fold(source.key for source in sources)
     logger.info(
         "Extracted %d videos; %d were already stored and %d failed.",
@@ -56,3 +60,24 @@ def extract_features(
         len(causes),
     )
     return {source.id: causes[source.key] for source in sources if source.key in causes}
+
+
+def gather_features(
+    keys: Mapping[str, str], store: Path | Mapping[str, Path], output: Path
+) -> None:
+    """Write the features of each id, which the store, or the id's own, holds under its key."""
+    folders = dict.fromkeys(keys, store) if isinstance(store, Path) else store
+    opened = {folder: Store(folder, ROWS) for folder in set(folders.values())}
+    stored = {id: opened[folders[id]] for id in keys}
+    if absent := [id for id, key in keys.items() if key not in stored[id]]:
+        raise VidcapError(
+            f"{folders[absent[0]]} has no features for {len(absent)} videos, such as "
+            f'"{absent[0]}". Extract them again.'
+        )
+
+    def item(id: str) -> tuple[str, Rows, Times]:
+        with stored[id].open(keys[id]) as entry:
+            arrays = safetensors.numpy.load(entry.read())
+        return id, arrays["rows"], arrays["times"]
+
+    write_features(output, map(item, sorted(keys)))

@@ -3,11 +3,16 @@
 import re
 from pathlib import Path
 
+import pooch
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vidcap.config.features import I3dSettings
+from vidcap.features.backbone import WindowBackbone
 from vidcap.features.checkpoints import load_strictly, read_checkpoint
+from vidcap.files.digests import digest
+from vidcap.files.download import download, is_url
 
 Triple = tuple[int, int, int]  # time, height, width
 WIDTH = 1024
@@ -120,3 +125,30 @@ def load_i3d(path: Path) -> I3d:
         state |= {n: v for n, v in model.state_dict().items() if n.endswith(".bn.weight")}
     load_strictly(model, state, path, "an RGB Inception-I3D")
     return model.eval()
+
+
+class I3dBackbone(WindowBackbone):
+    short_side, crop = 256, 224
+
+    def __init__(self, settings: I3dSettings, device: torch.device) -> None:
+        super().__init__(settings, device)
+        self.window, self.stride = settings.window, settings.stride
+        self.batch_size = 1 if device.type == "cpu" else 4
+        if is_url(settings.weights):
+            path = download(settings.weights, pooch.os_cache("vidcap") / digest(settings.weights))
+        else:
+            path = Path(settings.weights).expanduser()
+        self.model = load_i3d(path).to(device).to(memory_format=torch.channels_last_3d)
+
+    def prepare(self, image: Tensor) -> Tensor:
+        top, left = ((side - self.crop) // 2 for side in image.shape[1:])
+        # The centre; negative padding crops, and a sliver that is too thin gets black bars.
+        return torch.nn.functional.pad(
+            image,
+            (-left, self.crop + left - image.shape[2], -top, self.crop + top - image.shape[1]),
+        )
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        clips = inputs.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
+        features: Tensor = self.model(clips / 127.5 - 1)  # (N, 3, T, 224, 224) to (N, 1024)
+        return features

@@ -12,8 +12,8 @@ from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone, WindowBackbone
 from vidcap.files.packs import Store
 from vidcap.video.compressed import CompressedFrames, compress
-from vidcap.video.decode import sample_frames
 from vidcap.video.picture import Geometry, Image, Painter, Size
+from vidcap.video.reader import sample_frames
 from vidcap.video.sampling import choose, pick, windows
 from vidcap.video.source import Source
 

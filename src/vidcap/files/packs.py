@@ -4,6 +4,9 @@ Every file is an immutable, uncompressed zip archive. A new entry is first a fil
 journal, so a killed job loses nothing that it finished. Journal files are then folded into a pack.
 A file is deleted only after its entries are in another, and a reader that misses it looks again.
 Two jobs may store one key twice; that costs only space, which `prune` gives back.
+
+SQLite, LMDB and the caches built on them need locks or shared memory, which NFS doesn't give, and
+a file for each entry would exhaust a cluster's quota of files. Users' caches are in this format.
 """
 
 import json

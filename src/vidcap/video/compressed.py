@@ -11,8 +11,8 @@ from typing import IO
 
 import av
 
-from vidcap.video.decode import sample_frames
 from vidcap.video.picture import Geometry, Image, Painter, Size
+from vidcap.video.reader import sample_frames
 from vidcap.video.sampling import pick
 
 SHORT_SIDE, LONG_SIDE = 384, 1024  # Larger pictures are scaled down to fit both.

@@ -1,7 +1,7 @@
 """A video file's frames in order, on a clock that starts at 0 and never runs backwards."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -11,8 +11,8 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from vidcap.video.picture import Geometry
-from vidcap.video.sampling import Shown
+from vidcap.video.picture import Geometry, Painter, Size
+from vidcap.video.sampling import Shown, on_screen, ticks
 from vidcap.video.source import BadVideoError
 
 MAX_BYTES = 100 * 10**9
@@ -162,3 +162,22 @@ def open_video(path: Path) -> Iterator[Reader]:
     except av.FFmpegError as error:
         cause = f"it can't be read, and may be truncated or not a video ({error.strerror})"
         raise BadVideoError(path, cause) from error
+
+
+def sample_frames(
+    path: Path, fps: float, start: float | None, end: float | None, size: Callable[[Geometry], Size]
+) -> Iterator[tuple[Painter, av.VideoFrame]]:
+    """Frame k is the one on screen k/fps seconds into the clip, and there is at least one.
+
+    Each comes with the painter that draws it, so that unused ones cost no scaling.
+    """
+    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
+        raise BadVideoError(path, f"there is no segment from {start or 0} s to {end} s")
+    empty = True
+    with open_video(path) as video:
+        painter = Painter(video.geometry, size(video.geometry))
+        for frame in on_screen(video.frames(start), ticks(fps, start, end)):
+            empty = False
+            yield painter, frame
+    if empty:
+        raise BadVideoError(path, f"it ends before the segment starts, at {start} s")

@@ -8,9 +8,8 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from vidcap.video.decode import sample_frames
 from vidcap.video.picture import Geometry, Painter, Size
-from vidcap.video.reader import open_video
+from vidcap.video.reader import open_video, sample_frames
 from vidcap.video.sampling import Shown, on_screen
 from vidcap.video.source import Source
 
