@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.video.synthetic import CORNER, images, number_of, numbers, picture, write_video
-from vidcap.video import reader
+from vidcap.video import packets, reader
 from vidcap.video.source import BadVideoError
 
 EVERY_FOURTH = [0, 4, 8, 12, 16, 20]
@@ -183,8 +183,7 @@ def test_a_late_start_is_no_part_of_the_length(tmp_path, name, muxer):
     path = write_video(
         tmp_path / name, rate=10, milliseconds=times, muxer=muxer, options={"g": "1"}
     )
-    with reader.open_video(path) as video:
-        assert video.stated_length == pytest.approx(10, abs=0.11)
+    assert reader.duration(path) == pytest.approx(10, abs=0.11)
     assert numbers(path, fps=1, start=3, end=6) == [30, 40, 50]
     path.write_bytes(path.read_bytes()[: int(0.7 * path.stat().st_size)])
     with pytest.raises(BadVideoError, match="truncated"):
@@ -230,7 +229,7 @@ def test_limits(tmp_path, monkeypatch):
     for name, muxer in [("long.mkv", {}), ("unstated.mkv", {"live": "1"})]:
         with pytest.raises(BadVideoError, match="limit of 12 hours"):
             numbers(write_video(tmp_path / name, milliseconds=long, muxer=muxer))
-    monkeypatch.setattr(reader, "MAX_BYTES", 100)
+    monkeypatch.setattr(packets, "MAX_BYTES", 100)
     with pytest.raises(BadVideoError, match="larger than the limit"):
         numbers(write_video(tmp_path / "a.mp4"))
 

@@ -2,11 +2,10 @@ import io
 
 import av
 import numpy as np
-import pytest
 from PIL import Image
 
 from tests.video.synthetic import number_of, numbers, source, write_video
-from vidcap.video.thumbnails import duration, preview_mp4, thumbnails
+from vidcap.video.thumbnails import preview_mp4, thumbnails
 
 
 def test_thumbnails(tmp_path):
@@ -24,10 +23,3 @@ def test_preview(tmp_path):
         codec = container.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 64, 48)
     assert numbers(tmp_path / "b.mp4") == [12, 16, 20]
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts", "a.h264"])
-def test_duration(tmp_path, name):
-    sound = 9 if name in ("a.mp4", "a.mkv") else 0
-    path = write_video(tmp_path / name, 42, audio=sound, options={"g": "10"})
-    assert duration(path) == pytest.approx(3.5, abs=0.01)

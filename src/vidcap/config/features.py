@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 from vidcap.config.base import Choice, Count, Positive, Settings
 from vidcap.config.registry import Registry
 
+SHORT_SIDE = 384  # Of stored frames, at most.
+
 
 class BackboneSettings(Choice):
     streams: ClassVar[bool] = False  # True if it reads the video itself, not the stored frames.

@@ -12,6 +12,7 @@ from vidcap.corpus.names import (
     VIDEO_EXTENSIONS,
     base_name,
     folders,
+    is_hidden,
     normal_name,
     walk,
     without_extension,
@@ -19,6 +20,7 @@ from vidcap.corpus.names import (
 from vidcap.errors import VidcapError
 
 __all__ = ["VIDEO_EXTENSIONS", "Located", "locate_videos", "video_files"]
+_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,23 @@ class Located:
 
 
 def video_files(folder: Path, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> list[Path]:
-    """The videos under a folder, at any depth, in order."""
-    return [folder / file for file in _listing(folder, suffixes)]
+    """The videos under a folder, at any depth, in order. Failing any, its folders of frames."""
+    files = _listing(folder, suffixes)
+    if not files and suffixes == VIDEO_EXTENSIONS:
+        files = [name for name in _image_folders(folder) if numbered_images(folder / name)]
+    return [folder / file for file in files]
+
+
+def numbered_images(folder: Path) -> list[str]:
+    """A folder's frames in the order of their numbers, or none if it has several series."""
+    series = defaultdict(list)
+    for name in os.listdir(folder):
+        # MMAction2 keeps optical flow beside the frames.
+        if name.lower().endswith(_IMAGES) and not is_hidden(name) and not name.startswith("flow_"):
+            parts = re.split(r"(\d+)", name.lower().rpartition(".")[0])
+            if len(parts) > 1:
+                series[tuple(parts[::2])].append(([*map(int, parts[1::2])], name))
+    return [name for _, name in sorted(*series.values())] if len(series) == 1 else []
 
 
 def locate_videos(
@@ -38,13 +55,33 @@ def locate_videos(
 ) -> Located:
     """Find each clip's file. Pass the clips of all splits, or the others' count as unlisted."""
     clips = list(clips)
-    known = {*suffixes, *VIDEO_EXTENSIONS}
+    stems = {file: name_stem(file, suffixes) for file in _listing(folder, suffixes)}
+    found = match_names([clip.video for clip in clips], stems, folder, suffixes)
+    if suffixes == VIDEO_EXTENSIONS and (rest := [c.video for c in clips if c.video not in found]):
+        frames = {name: name_stem(name) for name in _image_folders(folder) if name}
+        found |= match_names(rest, frames, folder)
+    taken = set(found.values())
+    others = {file: stem for file, stem in stems.items() if file not in taken}
+    return Located(
+        paths={clip.id: folder / found[clip.video] for clip in clips if clip.video in found},
+        missing=[clip.id for clip in clips if clip.video not in found],
+        unlisted={id: folder / file for id, file in _new_ids(others, clips).items()},
+    )
 
-    def stem(name: str) -> str:  # Twice, for "clip.mp4.npy".
-        return without_extension(without_extension(normal_name(name), suffixes), known)
 
-    stems = {file: stem(file) for file in _listing(folder, suffixes)}
-    wanted = {clip.video: stem(clip.video) for clip in clips}
+def name_stem(name: str, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> str:
+    once = without_extension(normal_name(name), suffixes)
+    return without_extension(once, {*suffixes, *VIDEO_EXTENSIONS})  # For "clip.mp4.npy".
+
+
+def match_names(
+    videos: Iterable[str],
+    stems: dict[str, str],
+    folder: Path,
+    suffixes: Collection[str] = VIDEO_EXTENSIONS,
+) -> dict[str, str]:
+    """From each video to one of the files under `folder`, which `stems` gives the names of."""
+    wanted = {video: name_stem(video, suffixes) for video in videos}
     named = {part for name in wanted.values() for part in folders(name)}
     present = _folders_under(folder, stems.values()) if named else set()
 
@@ -62,11 +99,7 @@ def locate_videos(
         stems = {file: name for file, name in stems.items() if file not in taken}
         if not wanted:
             break
-    return Located(
-        paths={clip.id: folder / found[clip.video] for clip in clips if clip.video in found},
-        missing=[clip.id for clip in clips if clip.video not in found],
-        unlisted={id: folder / file for id, file in _new_ids(stems, clips).items()},
-    )
+    return found
 
 
 def _listing(folder: Path, suffixes: Collection[str]) -> list[str]:
@@ -74,6 +107,11 @@ def _listing(folder: Path, suffixes: Collection[str]) -> list[str]:
         raise VidcapError(f"{folder} is not a folder. Check the path, or put the files there.")
     endings = tuple(suffix.lower() for suffix in suffixes)
     return sorted(file for file in walk(folder) if file.lower().endswith(endings))
+
+
+def _image_folders(folder: Path) -> list[str]:
+    images = (file for file in walk(folder) if file.lower().endswith(_IMAGES))
+    return sorted({image.rpartition("/")[0] for image in images})
 
 
 def _folders_under(folder: Path, files: Iterable[str]) -> set[str]:
@@ -132,13 +170,17 @@ def _only(folder: Path, video: str, files: list[str]) -> str:
     if len(files) > 1:
         name = base_name(normal_name(video)).lower()
         files = [file for file in files if base_name(normal_name(file)).lower() == name] or files
-    others = [file for file in files[1:] if not os.path.samefile(folder / file, folder / files[0])]
+    others = [file for file in files[1:] if not _same_file(folder / file, folder / files[0])]
     if others:
         raise VidcapError(
             f'{folder}: "{video}" could be {files[0]} or {others[0]}. Remove one, or give the '
             "folder and extension in the annotations."
         )
     return files[0]
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.exists() and other.exists() and one.samefile(other)  # Not so in an archive.
 
 
 def _new_ids(stems: dict[str, str], clips: list[Clip]) -> dict[str, str]:

@@ -17,9 +17,10 @@ from vidcap.metrics.captions import load_captions
 from vidcap.metrics.scores import Scores, SplitScores
 from vidcap.report.page import data_url
 from vidcap.systems.split import Details, load_details
+from vidcap.video.reader import duration
 from vidcap.video.sampling import choose
 from vidcap.video.source import BadVideoError, Source
-from vidcap.video.thumbnails import duration, thumbnails
+from vidcap.video.thumbnails import thumbnails
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,10 @@ from typing import IO
 
 import av
 
-from vidcap.video.picture import Geometry, Image, Painter, Size
-from vidcap.video.reader import sample_frames
+from vidcap.video.picture import Geometry, Image, Painter
+from vidcap.video.reader import blaming, sample_frames
 from vidcap.video.sampling import pick
 
-SHORT_SIDE, LONG_SIDE = 384, 1024  # Larger pictures are scaled down to fit both.
 # No B-frames or lookahead, so that each frame gives one packet at once.
 _X264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "4", "g": "250"}
 _RATE, _LENGTH = struct.Struct("<d"), struct.Struct("<I")
@@ -29,18 +28,15 @@ def compress(
     assert isinstance(encoder, av.VideoCodecContext)
     encoder.options, encoder.pix_fmt, encoder.time_base = _X264, "yuv420p", Fraction(1, 25)
     encoder.thread_count = 1  # The bytes would depend on the number of threads.
-    for index, (painter, frame) in enumerate(sample_frames(path, fps, start, end, _capped)):
-        picture = painter.yuv(frame)
-        picture.pts = index
-        if index == 0:
-            encoder.width, encoder.height = picture.width, picture.height
-        (packet,) = encoder.encode(picture)
-        output.write(_LENGTH.pack(packet.size) + bytes(packet))
-
-
-def _capped(geometry: Geometry) -> Size:
-    short, long = sorted((geometry.width, geometry.height))
-    return geometry.scaled(min(1, SHORT_SIDE / short, LONG_SIDE / long))
+    frames = sample_frames(path, fps, start, end, Geometry.capped)
+    with blaming(path):
+        for index, (painter, frame) in enumerate(frames):
+            picture = painter.yuv(frame)
+            picture.pts = index
+            if index == 0:
+                encoder.width, encoder.height = picture.width, picture.height
+            (packet,) = encoder.encode(picture)
+            output.write(_LENGTH.pack(packet.size) + bytes(packet))
 
 
 class CompressedFrames:

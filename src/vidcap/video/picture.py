@@ -5,18 +5,14 @@ from typing import Self
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
+
+from vidcap.config.features import SHORT_SIDE
+from vidcap.video.colour import EXACT, for_scaler
 
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 Size = tuple[int, int]  # width, height
-# swscale's default shortcuts tint the picture, and differ between processors.
-_EXACT = (
-    Interpolation.BICUBIC
-    | Interpolation.ACCURATE_RND
-    | Interpolation.FULL_CHR_H_INT
-    | Interpolation.BITEXACT
-)
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,11 @@ class Geometry:
         width, height = (max(2, 2 * round(side * factor / 2)) for side in (self.width, self.height))
         return width, height
 
+    def capped(self, short_side: int = SHORT_SIDE) -> Size:
+        """Scaled down, if need be, to this short side and a long one of 8/3 of it."""
+        short, long = sorted((self.width, self.height))
+        return self.scaled(min(1, short_side / short, short_side * 8 // 3 / long))
+
 
 class Painter:
     """Draws one video's frames at one size, whatever their own size and pixel format."""
@@ -53,21 +54,23 @@ class Painter:
     def __init__(self, geometry: Geometry, size: Size) -> None:
         self._geometry = geometry
         self._size = size[::-1] if geometry.transpose else size
-        self._scaler = VideoReformatter()
+        self._scaler, self._converter = VideoReformatter(), VideoReformatter()
 
     def rgb(self, frame: av.VideoFrame) -> Image:
-        scaled = self._scaler.reformat(frame, *self._size, "rgb24", interpolation=_EXACT, threads=1)
+        frame = for_scaler(frame, *self._size, self._converter)
+        scaled = self._scaler.reformat(frame, *self._size, "rgb24", interpolation=EXACT, threads=1)
         return self._upright(scaled.to_ndarray().astype(np.uint8, copy=False))
 
     def yuv(self, frame: av.VideoFrame) -> av.VideoFrame:
         """As BT.601 in limited range, which is how a stream without tags is read back."""
+        frame = for_scaler(frame, *self._size, self._converter)
         scaled = self._scaler.reformat(
             frame,
             *self._size,
             "yuv420p",
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
-            interpolation=_EXACT,
+            interpolation=EXACT,
             threads=1,
         )
         # Always a new frame, so that the source's frame types and side data reach no encoder.

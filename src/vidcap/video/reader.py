@@ -1,183 +1,235 @@
-"""A video file's frames in order, on a clock that starts at 0 and never runs backwards."""
+"""A video's frames in order, on a player's clock: it starts at 0 and never runs backwards."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import av
-from av.container import InputContainer
-from av.stream import Disposition
 
+from vidcap.corpus.locate import numbered_images
+from vidcap.video import colour
+from vidcap.video.packets import Track, open_container
 from vidcap.video.picture import Geometry, Painter, Size
-from vidcap.video.sampling import Shown, on_screen, ticks
-from vidcap.video.source import BadVideoError
+from vidcap.video.sampling import TOLERANCE, Shown, on_screen, ticks
+from vidcap.video.source import BadVideoError, Frames
 
-MAX_BYTES = 100 * 10**9
-MAX_SIDE = 8192
-MAX_HOURS = 12
 MAX_BROKEN_SHARE = 0.1  # Of packets. Players skip the odd broken one, and so do we.
-_MAX_GAP = 10.0  # Seconds. In MPEG-TS, a longer gap is a splice and not a still picture.
-_INDEXED = {"mov", "matroska", "avi"}  # These state their length, and seek exactly.
+# Seconds by which an ordinary file's sound may start before its picture, and end after it.
+_LEAD, _TAIL = 0.25, 3.0
+_FAR = 60.0  # Seconds. Without an index, nearer places are reached by decoding.
+_JUMP = 10.0  # Seconds between wanted frames from which seeking pays.
 
 logger = logging.getLogger(__name__)
 
 
 class Reader:
-    """An open video. `frames` can be gone through once."""
+    """An open video file."""
 
-    def __init__(self, path: Path, container: InputContainer) -> None:
-        self.path, self._container = path, container
-        self._format = container.format.name.partition(",")[0]
-        self._start = max(0, container.start_time or 0) / av.time_base
-        streams = [
-            s for s in container.streams.video if Disposition.attached_pic not in s.disposition
-        ]
-        if not streams:
-            raise BadVideoError(path, "it has no video track")
-        self._stream = max(streams, key=lambda stream: Disposition.default in stream.disposition)
-        codec = self._stream.codec_context
-        if codec is None:
-            raise BadVideoError(path, "FFmpeg has no decoder for its video track")
-        if max(codec.width, codec.height) > MAX_SIDE:
-            size = f"{codec.width}x{codec.height}"
-            raise BadVideoError(path, f"its frames are {size}; the limit is {MAX_SIDE} a side")
-        self._check_length(self.stated_length or 0)
-        codec.thread_count = 1  # Jobs run side by side, and threads hide decoding errors.
-        codec.options = {"max_pixels": str((MAX_SIDE + 128) * MAX_SIDE)}  # If they grow midway.
-
-        self._decoded = self._decode()
-        first = next(self._decoded, None)
+    def __init__(self, track: Track) -> None:
+        self._track = track
+        decoded = self._decode()
+        first = next(decoded, None)
         if first is None:
-            raise BadVideoError(path, "it has no frames")
-        self._first = first
-        self._origin = self._stamp(first) or 0.0
-        self.geometry = Geometry.of(first, float(self._stream.sample_aspect_ratio or 1))
-
-    @property
-    def stated_length(self) -> float | None:
-        """In seconds, according to the header."""
-        if self._format == "avi":  # FFmpeg shortens a truncated AVI's duration to fit.
-            return float(self._stream.frames * (self._stream.time_base or 0))
-        if self._format in _INDEXED and self._container.duration:
-            # Some writers count from time 0 and some from the first frame: take the shorter.
-            stated = self._container.duration / av.time_base
-            return stated - self._start if stated > self._start else stated
-        return None
+            raise BadVideoError(track.path, "it has no frames")
+        self.colour_correction = colour.correction(first)
+        self.first = colour.retag(first)
+        self._unread: Iterator[av.VideoFrame] | None = chain([first], decoded)
+        self.geometry = Geometry.of(first, float(track.stream.sample_aspect_ratio or 1))
+        self._first_stamp = self._origin = track.stamp(first) or 0.0
+        # AVI's stamps lag by the decoder's delay, so its header says when the picture starts.
+        self._lag = 0.0
+        if track.format == "avi":
+            self._lag = self._first_stamp - track.seconds(track.stream.start_time or 0)
+        sound = track.sound_start
+        lead = 0.0 if sound is None else self._first_stamp - self._lag - sound
+        self.starts_late = lead > _LEAD and not track.is_splice(lead)
+        if self.starts_late:
+            self._origin -= lead
 
     def frames(self, start: float | None = None) -> Iterator[Shown[av.VideoFrame]]:
-        """Every frame from `start` on, and perhaps some before."""
-        decoded: Iterator[av.VideoFrame] = chain([self._first], self._decoded)
-        if start and self._format in _INDEXED:
-            decoded = self._seek(start)
-        shift = self._origin
-        step = 1 / float(self._stream.guessed_rate or 25)
-        previous = None
+        """Every frame from `start` on, and perhaps some before. A new call ends the last one's."""
+        track, decoded, self._unread = self._track, self._unread, None
+        if decoded is None or self.can_seek(start or 0):
+            decoded = self._seek(start or 0)
+        shift, step, previous = self._origin, track.step, None
         for frame in decoded:
-            stamp = self._stamp(frame)
+            stamp = track.stamp(frame)
             expected = 0.0 if previous is None else previous + step
             time = expected if stamp is None else stamp - shift
-            if previous is not None and self._is_splice(time - previous):
+            if previous is not None and track.is_splice(time - previous):
                 shift, time = shift + time - expected, expected
             time = max(time, previous or 0.0)
-            if frame.duration and self._stream.time_base:
-                step = float(frame.duration * self._stream.time_base)
-            self._check_length(time)
-            yield Shown(time, step, frame)
+            step = track.seconds(frame.duration or 0) or step
+            track.check_length(time)
+            yield Shown(time, step, colour.retag(frame))
             previous = time
+        if previous is not None and shift == self._origin:  # The last picture stays on screen.
+            last, end = previous + step, self._file_end
+            if end - last > _TAIL or last - TOLERANCE < (start or 0) < end:
+                track.check_length(end)
+                yield Shown(last, end - last, frame)
 
-    def _stamp(self, frame: av.VideoFrame) -> float | None:
-        # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
-        stamp = frame.dts if self._format == "avi" else frame.pts
-        if stamp is None or self._stream.time_base is None:
-            return None
-        return float(stamp * self._stream.time_base)
+    def can_seek(self, start: float) -> bool:
+        return start > (0 if self._track.indexed else _FAR) and self._track.seekable
 
-    def _is_splice(self, gap: float) -> bool:
-        return self._format.startswith("mpeg") and not 0 <= gap <= _MAX_GAP
+    def length(self, limit: float = math.inf) -> float:
+        """In seconds, up to `limit`. A header's length may be absent, or that of a longer file."""
+        if limit <= (self._track.stated_length or 0) - _TAIL:
+            return limit
+        if self._track.seekable and (last := self._picture_end()) is not None:
+            length = self._file_end if self._file_end - last > _TAIL else last
+            self._track.check_length(length)
+        else:
+            for shown in self.frames():
+                if (length := shown.time + shown.duration) >= limit:
+                    break
+        return min(length, limit)
+
+    def holds_last_picture(self) -> bool:
+        last = self._picture_end() if self._track.timed else None
+        return last is not None and self._file_end - last > _TAIL and self._track.seekable
+
+    @property
+    def _file_end(self) -> float:
+        return self._track.file_end + self._lag - self._origin
+
+    def _picture_end(self) -> float | None:
+        self._unread, end = None, self._track.picture_end()
+        return None if end is None else end + self._lag - self._origin
 
     def _seek(self, start: float) -> Iterator[av.VideoFrame]:
         # A key frame may be shown later than its index says, so go back until it isn't.
         for target in (start, start - 1, start - 30):
-            if target > 0:
-                decoded = self._decode_from(self._origin + target)
-                first = next(decoded, None)
-                stamp = None if first is None else self._stamp(first)
+            if self._origin + target > self._first_stamp:
+                self._track.seek(self._origin + target)
+                decoded = self._decode()
+                keys = (frame for frame in decoded if self._track.indexed or frame.key_frame)
+                first = next(keys, None)
+                stamp = None if first is None else self._track.stamp(first)
                 if first and stamp is not None and stamp <= self._origin + start:
                     return chain([first], decoded)
-        return self._decode_from(self._origin)
-
-    def _decode_from(self, seconds: float) -> Iterator[av.VideoFrame]:
-        self._container.seek(round(seconds / (self._stream.time_base or 1)), stream=self._stream)
+        self._track.seek(self._first_stamp if self._track.indexed else 0)
         return self._decode()
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         packets = broken = 0
-        reached, cut = 0.0, False
-        for packet in self._packets():  # Sound too, since the stated length includes it.
-            stamp = packet.dts if packet.pts is None else packet.pts
-            if stamp is not None and packet.time_base:
-                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-                cut = packet.is_corrupt
-            if packet.stream.index == self._stream.index:
-                packets += 1
-                try:
-                    yield from self._stream.decode(packet)
-                except av.InvalidDataError:
-                    broken += 1
-        stated, reached = self.stated_length, max(0.0, reached - self._start)
-        if stated and (cut or reached < stated - max(0.5, 0.02 * stated)):
-            raise BadVideoError(self.path, f"it is truncated at {reached:.1f} s of {stated:.1f} s")
+        for packet in self._track.packets():
+            packets += 1
+            try:
+                yield from self._track.stream.decode(packet)
+            except av.InvalidDataError:
+                broken += 1
+        path = self._track.path
         if broken > MAX_BROKEN_SHARE * packets:
-            raise BadVideoError(self.path, f"{broken} of its {packets} frames are broken")
+            raise BadVideoError(path, f"{broken} of its {packets} frames are broken")
         if broken:
-            logger.warning("%s: skipped %d broken frames of %d.", self.path, broken, packets)
+            logger.warning("%s: skipped %d broken frames of %d.", path, broken, packets)
 
-    def _packets(self) -> Iterator["av.Packet[Any]"]:
-        # At the file's end, PyAV can trip over a track that appeared midway, as MPEG-TS allows.
-        with suppress(IndexError):
-            yield from self._container.demux()
 
-    def _check_length(self, seconds: float) -> None:
-        if seconds > MAX_HOURS * 3600:
-            raise BadVideoError(self.path, f"it is longer than the limit of {MAX_HOURS} hours")
+class Stills:
+    """Images as a video of `fps` frames a second. Each is loaded when it is shown."""
+
+    def __init__(self, load: Callable[[int], av.VideoFrame], count: int, fps: float) -> None:
+        self._load, self._count, self._fps = load, count, fps
+        self.geometry = Geometry.of(load(0), 1)
+
+    def frames(self, start: float | None = None) -> Iterator[Shown[av.VideoFrame]]:
+        for index in range(min(int((start or 0) * self._fps), self._count - 1), self._count):
+            yield Shown(index / self._fps, 1 / self._fps, self._load(index))
+
+    def can_seek(self, start: float) -> bool:
+        return True
+
+    def length(self, limit: float = math.inf) -> float:
+        return min(self._count / self._fps, limit)
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[Reader]:
-    """Open a video. FFmpeg's errors inside the block become that video's BadVideoError."""
-    if not path.is_file():
-        raise BadVideoError(path, "the file is missing")
-    size = path.stat().st_size
-    if size == 0:
-        raise BadVideoError(path, "the file is empty")
-    if size > MAX_BYTES:
-        raise BadVideoError(path, f"it is larger than the limit of {MAX_BYTES // 10**9} GB")
-    options = {"protocol_whitelist": "file"}  # A playlist with a video's name fetches nothing.
+def open_video(video: Path | Frames, fps: float = 3.0) -> Iterator[Reader | Stills]:
+    """Open a file, a folder of frames or frames in memory. Images with no rate are at `fps`."""
+    if isinstance(video, Frames):
+        images = video.images
+        yield Stills(
+            lambda i: av.VideoFrame.from_ndarray(images[i], "rgb24"), len(images), video.fps or fps
+        )
+    elif video.is_dir():
+        files = numbered_images(video)
+        if not files:
+            raise BadVideoError(video, "it is a folder, but not of one series of numbered images")
+        yield Stills(lambda index: _image(video, files[index]), len(files), fps)
+    else:
+        with blaming(video), open_container(video) as container:
+            yield Reader(Track(video, container))
+
+
+def _image(folder: Path, name: str) -> av.VideoFrame:
     try:
-        with av.open(str(path.absolute()), options=options, metadata_errors="replace") as container:
-            yield Reader(path, container)
-    except av.FFmpegError as error:
+        with blaming(folder / name), open_container(folder / name) as container:
+            return Reader(Track(folder / name, container)).first
+    except BadVideoError as error:
+        raise BadVideoError(folder, f"of its frame {name}, {error.cause}") from error
+
+
+@contextmanager
+def blaming(video: Path | Frames) -> Iterator[None]:
+    """What goes wrong while this video is decoded or drawn becomes its BadVideoError."""
+    try:
+        yield
+    except (av.FFmpegError, PermissionError) as error:
         cause = f"it can't be read, and may be truncated or not a video ({error.strerror})"
-        raise BadVideoError(path, cause) from error
+        raise BadVideoError(video, cause) from error
+    except (ValueError, ArithmeticError) as error:
+        raise BadVideoError(video, str(error).rstrip(".")) from error
+
+
+def duration(video: Path | Frames, limit: float | None = None, fps: float = 3.0) -> float:
+    """Seconds until the last picture leaves the screen, or `limit` if that is less."""
+    with open_video(video, fps) as opened:
+        return opened.length(math.inf if limit is None else limit)
 
 
 def sample_frames(
-    path: Path, fps: float, start: float | None, end: float | None, size: Callable[[Geometry], Size]
+    path: Path | Frames,
+    fps: float,
+    start: float | None,
+    end: float | None,
+    size: Callable[[Geometry], Size],
 ) -> Iterator[tuple[Painter, av.VideoFrame]]:
     """Frame k is the one on screen k/fps seconds into the clip, and there is at least one.
 
     Each comes with the painter that draws it, so that unused ones cost no scaling.
     """
-    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
-        raise BadVideoError(path, f"there is no segment from {start or 0} s to {end} s")
+    check_segment(path, start, end)
     empty = True
-    with open_video(path) as video:
+    with open_video(path, fps) as video:
         painter = Painter(video.geometry, size(video.geometry))
         for frame in on_screen(video.frames(start), ticks(fps, start, end)):
             empty = False
             yield painter, frame
     if empty:
         raise BadVideoError(path, f"it ends before the segment starts, at {start} s")
+
+
+def check_segment(video: Path | Frames, start: float | None, end: float | None) -> None:
+    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
+        raise BadVideoError(video, f"there is no segment from {start or 0} s to {end} s")
+
+
+def frames_at(video: Reader | Stills, times: Iterable[float]) -> Iterator[av.VideoFrame]:
+    """The frame on screen at each of the rising `times`, or the last. Long gaps are sought over."""
+    upcoming: Iterator[Shown[av.VideoFrame]] = iter(())
+    current = following = None
+    jump = 0.0 if isinstance(video, Stills) else _JUMP
+    for time in times:
+        if current is None or (following and time - following.time > jump and video.can_seek(time)):
+            upcoming = video.frames(time)
+            current, following = next(upcoming, None) or current, next(upcoming, None)
+            if current is None:
+                raise ValueError(f"it has no frame at {time:.1f} s")
+            jump = max(jump, time - current.time)  # Key frames are at least this far apart.
+        while following is not None and following.time <= time + TOLERANCE:
+            current, following = following, next(upcoming, None)
+        yield current.frame

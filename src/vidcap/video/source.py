@@ -1,34 +1,86 @@
-"""A clip to be decoded, and what is raised when its file is at fault."""
+"""A clip, in a file or in memory, and what is raised when its video is at fault."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 
+if TYPE_CHECKING:
+    from vidcap.video.picture import Image
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A video file, or its segment from `start` to `end` seconds."""
+    """A video file or a folder of frames, or its segment from `start` to `end` seconds."""
 
     id: str
     path: Path
     digest: str  # Of the file's content.
     start: float | None = None
     end: float | None = None
+    corrections: Sequence[str] = ()  # See video/corrections.py.
 
     @property
     def key(self) -> str:
         """The same for the same content and segment, whatever the id and the path."""
+        content = digest([self.digest, *self.corrections]) if self.corrections else self.digest
         if not self.start and self.end is None:
-            return self.digest
+            return content
         end = None if self.end is None else float(self.end)
-        return digest([self.digest, float(self.start or 0), end])
+        return digest([content, float(self.start or 0), end])
+
+
+class Frames:
+    """A clip in memory: RGB arrays, tensors or PIL images, in a list or stacked.
+
+    Without `fps`, they are taken to be at the feature set's own rate.
+    """
+
+    def __init__(self, images: Iterable[Any], fps: float | None = None) -> None:
+        if hasattr(images, "convert") or getattr(images, "ndim", 4) < 4:
+            raise VidcapError(
+                "The frames are one image, or have no colour axis. Give a list of images, or an "
+                "array of shape (frames, height, width, 3) or (frames, 3, height, width)."
+            )
+        self.images, self.fps = [_rgb(image) for image in images], fps
+        if not self.images or not (fps is None or fps > 0):
+            raise VidcapError("There are no frames, or their `fps` isn't above 0. Give some.")
+
+    def __str__(self) -> str:
+        return f"The {len(self.images)} frames in memory"
+
+
+def _rgb(image: Any) -> "Image":
+    import numpy as np
+
+    if hasattr(image, "convert"):
+        image = image.convert("RGB")
+    elif hasattr(image, "detach"):
+        image = (image.float() if image.is_floating_point() else image).detach().cpu()
+    pixels = np.asarray(image)
+    shape = pixels.shape
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
+    elif pixels.ndim == 3 and shape[2] not in (1, 3, 4):
+        pixels = pixels.transpose(1, 2, 0)
+    most = {"f": 1, "u": 255, "i": 255}.get(pixels.dtype.kind)
+    is_image = most and pixels.size and pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4)
+    if not is_image or not 0 <= pixels.min() <= pixels.max() <= (most or 0) + 1e-3:
+        raise VidcapError(
+            f"A frame is {pixels.dtype} in shape {shape}. Give RGB in shape (height, width, 3) or "
+            "(3, height, width): integers from 0 to 255 or floats from 0 to 1, not normalised."
+        )
+    pixels = (255 * pixels).round() if most == 1 else pixels
+    pixels = pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels[..., :3]
+    return np.ascontiguousarray(pixels, np.uint8)
 
 
 class BadVideoError(VidcapError):
     """One video can't be used. Stages that handle many record the cause and go on."""
 
-    def __init__(self, path: Path, cause: str) -> None:
+    def __init__(self, path: Path | Frames, cause: str) -> None:
         super().__init__(f"{path}: {cause}. Replace the file, or leave it out.")
-        self.cause = cause
+        self.path, self.cause = path, cause

@@ -1,16 +1,14 @@
-"""What pages and subtitles need of a video: stills, a small playable copy, and its length."""
+"""What pages need of a video: stills, and a small playable copy."""
 
 import io
 from collections.abc import Sequence
 from fractions import Fraction
-from pathlib import Path
 
 import av
 from PIL import Image
 
 from vidcap.video.picture import Geometry, Painter, Size
-from vidcap.video.reader import open_video, sample_frames
-from vidcap.video.sampling import Shown, on_screen
+from vidcap.video.reader import blaming, frames_at, open_video, sample_frames
 from vidcap.video.source import Source
 
 _BT601 = 6  # FFmpeg's number for it. Browsers guess if a stream does not say.
@@ -23,11 +21,9 @@ def thumbnails(source: Source, times: Sequence[float], height: int) -> list[byte
         return []
     with open_video(source.path) as video:
         painter = Painter(video.geometry, video.geometry.scaled(height / video.geometry.height))
-        frames = video.frames(start + ordered[0])
-        endless = (Shown(shown.time, float("inf"), shown.frame) for shown in frames)
         stills = {}
         for time, frame in zip(
-            ordered, on_screen(endless, (start + t for t in ordered)), strict=True
+            ordered, frames_at(video, (start + t for t in ordered)), strict=True
         ):
             jpeg = io.BytesIO()
             Image.fromarray(painter.rgb(frame)).save(jpeg, "JPEG", quality=75)
@@ -43,7 +39,7 @@ def preview_mp4(source: Source, height: int, fps: int = 15) -> bytes:
 
     frames = sample_frames(source.path, fps, source.start, source.end, size)
     output = io.BytesIO()
-    with av.open(output, "w", "mp4") as container:
+    with blaming(source.path), av.open(output, "w", "mp4") as container:
         stream = container.add_stream("libx264", fps, {"preset": "veryfast", "crf": "27"})
         assert isinstance(stream, av.VideoStream)
         stream.pix_fmt, stream.codec_context.thread_count = "yuv420p", 1
@@ -56,10 +52,3 @@ def preview_mp4(source: Source, height: int, fps: int = 15) -> bytes:
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
     return output.getvalue()
-
-
-def duration(path: Path) -> float:
-    """Seconds from the first frame to the end of the last, whatever the header or the sound say."""
-    with open_video(path) as video:
-        near_end = max(0.0, (video.stated_length or 0) - 1)
-        return max(shown.time + shown.duration for shown in video.frames(near_end))
