@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import av
+import numpy as np
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import vidcap
@@ -127,6 +129,11 @@ def test_folders_of_imported_features(video, tmp_path):
     result = run(bundle, tmp_path / "a", video, video.parent, "--features", f"b={tmp_path / 'b'}")
     assert result.stdout == f"{a}\t{vidcap.load(bundle, 'cpu').caption(a, features={'b': b})}\n"
     assert (result.exit_code, result.stderr.count("can't read videos")) == (1, 2)
+    np.savez(a.with_suffix(".npz"), np.load(a))
+    torch.save(torch.from_numpy(np.load(b)), b.with_name("v.1_flow.pt"))
+    a.unlink(), b.unlink()
+    again = run(bundle, tmp_path / "a", "--features", f"b={tmp_path / 'b'}")
+    assert again.stdout == result.stdout.replace(".npy", ".npz")
     with pytest.raises(VidcapError, match="has no tagger"):
         run(bundle, a, "--entities")
 

@@ -9,16 +9,16 @@ import torch
 
 from vidcap.bundle.folder import Bundle
 from vidcap.errors import VidcapError
+from vidcap.features.arrays import ARRAY_SUFFIXES
 from vidcap.features.encoder import VideoEncoder
 from vidcap.features.file import Rows, Times
 from vidcap.features.imported import read_feature_array
 from vidcap.systems.system import ClipFeatures
-from vidcap.video.reader import open_video
+from vidcap.video.reader import duration
 
 logger = logging.getLogger(__name__)
 
 Sets = dict[str, tuple[Rows, Times]]
-ARRAY = ".npy"
 
 
 class FeatureReader:
@@ -55,13 +55,10 @@ class FeatureReader:
 
     def length(self, path: Path, limit: float | None, arrays: Mapping[str, Path]) -> float:
         """In seconds, up to `limit`. A header's length may be absent, or that of the sound."""
-        files, length = self._arrays(path, arrays), 0.0
+        files = self._arrays(path, arrays)
         limit = math.inf if limit is None else limit
         if self.reads_videos:
-            with open_video(path) as video:
-                for shown in video.frames():
-                    if (length := shown.time + shown.duration) >= limit:
-                        break
+            length = duration(path, limit)
         else:
             name = next(name for name in files if name not in arrays)
             whole = self._settings[name].model_copy(update={"frames": None})
@@ -74,15 +71,15 @@ class FeatureReader:
             raise VidcapError(
                 f'The bundle has no imported features "{min(unknown)}". It has: {names}.'
             )
-        if self.reads_videos and path.suffix.lower() == ARRAY:
+        if self.reads_videos and path.suffix.lower() in ARRAY_SUFFIXES:
             raise VidcapError(f"{path}: this bundle makes features from videos. Give the video.")
         missing = [name for name in self._imported if name not in given]
         files = dict(given)
         if not self.reads_videos:
-            if path.suffix.lower() != ARRAY:
+            if path.suffix.lower() not in ARRAY_SUFFIXES:
                 raise VidcapError(
                     f"{path}: this bundle was trained on imported features ({names}), so it "
-                    f"can't read videos. Give a {ARRAY} file of features made in the same way, or "
+                    f"can't read videos. Give a .npy file of features made in the same way, or "
                     "train a system on features that have a `backbone`."
                 )
             if not missing:

@@ -21,7 +21,7 @@ from vidcap.files.atomic import write_text
 def caption(
     bundle: Annotated[Path, Argument(help="A folder such as results/DATASET/bundles/SYSTEM.")],
     videos: Annotated[
-        list[Path], Argument(help="Files or folders. For imported features, .npy files.")
+        list[Path], Argument(help="Files or folders. For imported features, arrays.")
     ],
     as_json: Annotated[bool, Option("--json", help="Print one JSON list.")] = False,
     best: Annotated[
@@ -39,7 +39,7 @@ def caption(
     ] = None,
     features: Annotated[
         list[str] | None,
-        Option(metavar="NAME=FOLDER", help="The .npy files of a further imported feature set."),
+        Option(metavar="NAME=FOLDER", help="The arrays of a further imported feature set."),
     ] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     trust_code: Annotated[
@@ -71,6 +71,7 @@ def caption(
             raise VidcapError(message)
     folders = _feature_folders(features or [], manifest.imported)
     files, problems = _find(videos, arrays=len(manifest.imported) == len(manifest.features))
+    further = {key: _arrays_of([*files.values()], folder) for key, folder in folders.items()}
     if suffix:
         _check_destinations(files, suffix, output)
     for problem in problems:
@@ -85,7 +86,7 @@ def caption(
     captioner = vidcap.load(bundle, device, trust_code)
     columns, records = Columns(every is not None, best, entities), []
     for path, name in tqdm(files.items(), "Captioning", unit="file", disable=None, leave=False):
-        arrays = {key: folder / name.with_suffix(".npy") for key, folder in folders.items()}
+        arrays = {key: own[name] for key, own in further.items()}
         try:
             if every is None:
                 found = [captioner.describe(path, start, end, beam=beam, features=arrays)]
@@ -115,7 +116,8 @@ def caption(
 
 def _find(given: Sequence[Path], arrays: bool) -> tuple[dict[Path, Path], list[str]]:
     """Each file with its name below the folder that was given, and what could not be found."""
-    from vidcap.corpus.locate import VIDEO_EXTENSIONS, video_files
+    from vidcap.corpus.locate import video_files
+    from vidcap.features.arrays import array_files
 
     files, problems = {}, []
     for path in given:
@@ -125,19 +127,29 @@ def _find(given: Sequence[Path], arrays: bool) -> tuple[dict[Path, Path], list[s
             files[path] = Path(path.name)
         else:
             try:
-                found = video_files(path, [".npy"] if arrays else VIDEO_EXTENSIONS)
+                found = array_files(path) if arrays else video_files(path)
             except VidcapError as error:
                 problems.append(str(error))
                 continue
-            files |= {file: file.relative_to(path) for file in found}
+            files |= {
+                file: file.relative_to(path if file != path else path.parent) for file in found
+            }
             if not found and arrays:
                 problems.append(
-                    f"{path} holds no .npy files. This bundle was trained on imported features, "
+                    f"{path} holds no arrays. This bundle was trained on imported features, "
                     "so it can't read videos."
                 )
             elif not found:
                 problems.append(f"{path} holds no videos. Name a file whose extension is unusual.")
     return files, problems
+
+
+def _arrays_of(names: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    from vidcap.features.arrays import own_files
+
+    videos = {name: name.with_suffix("").as_posix() for name in names}
+    found = own_files([*videos.values()], folder)
+    return {name: found.get(video, folder / f"{video}.npy") for name, video in videos.items()}
 
 
 def _feature_folders(pairs: Sequence[str], imported: Sequence[str]) -> dict[str, Path]:
