@@ -34,3 +34,4 @@ dependencies:
   - pip:
       - av>=18 # conda-forge has no such build for Python 3.11
       - HanTa>=1.1 # not on conda-forge
+      - scenedetect-headless>=0.7 # with the OpenCV that needs no display

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from PIL import Image
 
 from vidcap.files.digests import file_digest
 from vidcap.video.compressed import CompressedFrames, compress
@@ -89,3 +90,22 @@ def images(path, fps=3, start=None, end=None):
 
 def numbers(path, fps=3, start=None, end=None):
     return [number_of(image) for image in images(path, fps, start, end)]
+
+
+def scene(seed, count, size=(96, 64)):
+    """The frames of a slow pan over a landscape of coloured blurs, another for each seed."""
+    width, height = size
+    colours = np.random.default_rng(seed).integers(0, 256, (4, 6 + count // 32, 3), np.uint8)
+    wide = np.asarray(Image.fromarray(colours).resize((width + count // 2, height), Image.BICUBIC))
+    return [np.ascontiguousarray(wide[:, n // 2 : n // 2 + width]) for n in range(count)]
+
+
+def write_frames(path, frames, rate=10):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.thread_count = 1
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+    return path

@@ -59,6 +59,18 @@ class FeatureSettings(Settings):
     fps: Positive = 3.0
     frames: Count | None = 50  # The most rows that a video gets.
     sampling: Literal["first", "even"] = "first"
+    # At their defaults these three are left out of a dump, so that caches keep their names.
+    seek: bool = Field(False, exclude_if=lambda value: not value)  # Decode only the chosen frames.
+    short_side: Count = Field(SHORT_SIDE, exclude_if=lambda value: value == SHORT_SIDE)
+    precision: Literal["float32", "bfloat16"] = Field(
+        "float32", exclude_if=lambda value: value == "float32"
+    )
+
+    @property
+    def streams(self) -> bool:
+        """Whether the frames come straight from the video, so that none are stored."""
+        own = self.backbone is not None and self.backbone.streams
+        return own or self.seek or self.short_side != SHORT_SIDE
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

@@ -1,9 +1,13 @@
-"""Running a backbone over clips, in batches that span them."""
+"""Running backbones over clips, in batches that span them, while the next ones are decoded."""
 
-from collections.abc import Iterable, Iterator
+import logging
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,29 +15,24 @@ from torch import Tensor
 
 from vidcap.config.features import BACKBONES, FeatureSettings
 from vidcap.errors import VidcapError
-from vidcap.features.backbone import ImageBackbone
+from vidcap.features.backbone import ImageBackbone, WindowBackbone
 from vidcap.features.file import Rows, Times
-from vidcap.features.inputs import clip_inputs
+from vidcap.features.inputs import Clip, clip_inputs
 from vidcap.files.devices import choose_device
 from vidcap.files.packs import Store
-from vidcap.video.source import BadVideoError, Source
+from vidcap.video.picture import Image
+from vidcap.video.shots import Shot, shots
+from vidcap.video.source import BadVideoError, Frames, Source
 
 Result = tuple[Rows, Times] | BadVideoError
+logger = logging.getLogger(__name__)
 
 
-@dataclass
-class _Clip:
-    source: Source
-    rows: list[Rows] = field(default_factory=list)
-    times: list[float] = field(default_factory=list)
-    failure: BadVideoError | None = None
-
-
-@dataclass
-class _Batch:
-    inputs: list[Tensor] = field(default_factory=list)
-    owners: list[_Clip] = field(default_factory=list)  # One for each input.
-    finished: list[_Clip] = field(default_factory=list)  # Those that no later batch has a part of.
+@dataclass(frozen=True)
+class Encoded:
+    clip: Clip  # As it was given, but a shot has let go of its frames.
+    sets: dict[str, tuple[Rows, Times]]  # Times count from the clip's start.
+    frames: list[Image]  # Up to 8 of those that image backbones saw, for `video.faults.fault`.
 
 
 class VideoEncoder:
@@ -48,52 +47,41 @@ class VideoEncoder:
         if not isinstance(self.backbone, ImageBackbone):
             raise VidcapError(f"{self._name} must subclass vidcap.features.backbone.ImageBackbone.")
         self._on_gpu = self.device.type == "cuda"
+        self._half = settings.precision == "bfloat16"
+        if self._half and not _has_bfloat16(self.device):
+            logger.warning("The %s has no units for bfloat16, so it will be slow.", self.device)
 
     def __call__(
-        self, path: Path, start: float | None = None, end: float | None = None
+        self, video: Any, start: float | None = None, end: float | None = None
     ) -> tuple[Rows, Times]:
-        """Times count from `start`. A file that can't be decoded raises BadVideoError."""
-        ((_, result),) = self.encode_all([Source(path.name, path, "", start, end)])
+        """Of a file, or of frames in memory. Times count from `start`.
+
+        A file that can't be decoded raises BadVideoError.
+        """
+        if isinstance(video, str | os.PathLike):
+            clip: Clip = Source(Path(video).name, Path(video), "", start, end)
+        elif start is None and end is None:
+            clip = video if isinstance(video, Frames) else Frames(video)
+        else:
+            raise VidcapError("`start` and `end` are for files. Give only the frames you want.")
+        (result,) = encode_clips({"": self}, [clip])
         if isinstance(result, BadVideoError):
             raise result
-        return result
+        return result.sets[""]
 
     def encode_all(
         self, sources: Iterable[Source], frames: Store | None = None
     ) -> Iterator[tuple[Source, Result]]:
-        """Each clip's result, in order, as soon as its last batch has run."""
-        batches = self._batches(sources, frames)
-        for batch in _ahead(batches) if self._on_gpu else batches:
-            if batch.inputs:
-                for clip, row in zip(batch.owners, self._embed(batch), strict=True):
-                    clip.rows.append(row)
-            for clip in batch.finished:
-                yield clip.source, clip.failure or (np.stack(clip.rows), np.array(clip.times))
+        """Each clip's result, in order: the same from its video as from its stored `frames`."""
+        for clip, result in _encode({"": self}, sources, frames, exact=True):
+            yield clip, result if isinstance(result, BadVideoError) else result.sets[""]
 
-    def _batches(self, sources: Iterable[Source], frames: Store | None) -> Iterator[_Batch]:
-        batch = _Batch()
-        for source in sources:
-            clip = _Clip(source)
-            try:
-                for time, tensor in clip_inputs(source, frames, self.backbone, self.settings):
-                    full = len(batch.inputs) == self.backbone.batch_size
-                    if full or (batch.inputs and tensor.shape != batch.inputs[0].shape):
-                        yield batch
-                        batch = _Batch()
-                    batch.inputs.append(tensor)
-                    batch.owners.append(clip)
-                    clip.times.append(time)
-            except BadVideoError as error:
-                clip.failure = error
-            batch.finished.append(clip)
-        yield batch
-
-    def _embed(self, batch: _Batch) -> Rows:
-        first, count = batch.inputs[0], len(batch.inputs)
+    def embed(self, inputs: list[Tensor], videos: list[object]) -> Rows:
+        """A checked row for each prepared input. `videos` names where each is from."""
+        first, count = inputs[0], len(inputs)
         stacked = torch.empty(count, *first.shape, dtype=first.dtype, pin_memory=self._on_gpu)
-        torch.stack(batch.inputs, out=stacked)
-        half = self._on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, half):
+        torch.stack(inputs, out=stacked)
+        with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self._half):
             output = self.backbone.embed(stacked.to(self.device, non_blocking=True))
         rows: Rows = output.float().cpu().numpy().copy()  # A view would keep all its base alive.
 
@@ -105,17 +93,116 @@ class VideoEncoder:
                 f"{name} gives features {rows.shape[1]} wide, and `width` is "
                 f"{self.settings.width}. Change `width` or the backbone."
             )
-        for clip, row in zip(batch.owners, rows, strict=True):
+        for video, row in zip(videos, rows, strict=True):
             if not np.isfinite(row).all():
-                path = clip.source.path
-                raise VidcapError(f"{name} gave NaN or infinity on {path}. Check its weights.")
+                raise VidcapError(f"{name} gave NaN or infinity on {video}. Check its weights.")
         return rows
 
 
+def encode_clips(
+    encoders: Mapping[str, VideoEncoder], clips: Iterable[Clip | BadVideoError]
+) -> Iterator[Encoded | BadVideoError]:
+    """A result for each clip, in order. `clips` is read lazily, on another thread.
+
+    An error among the clips is passed on in its place.
+    """
+    return (result for _, result in _encode(encoders, clips, None, exact=False))
+
+
+def shots_for(
+    encoders: Mapping[str, VideoEncoder],
+    path: Path,
+    start: float | None = None,
+    end: float | None = None,
+    **lengths: float,
+) -> Iterator[Shot | BadVideoError]:
+    """A video's shots with the frames that these encoders need, then its error if it has one."""
+    sets = [e.settings for e in encoders.values() if not isinstance(e.backbone, WindowBackbone)]
+    needs: dict[str, Any] = dict(lengths)
+    if sets:
+        needs |= {"fps": max(s.fps for s in sets), "short_side": max(s.short_side for s in sets)}
+    try:
+        yield from shots(path, start, end, **needs)
+    except BadVideoError as error:
+        yield error
+
+
+@dataclass
+class _Work:
+    """One clip on its way. The decoding thread adds times, and the other adds rows."""
+
+    clip: Any
+    times: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    rows: dict[str, list[Rows]] = field(default_factory=lambda: defaultdict(list))
+    frames: list[Image] = field(default_factory=list)
+    failure: BadVideoError | None = None
+
+    def is_done(self) -> bool:
+        return all(len(self.rows[name]) == len(times) for name, times in self.times.items())
+
+    def result(self) -> Encoded | BadVideoError:
+        if self.failure:
+            return self.failure
+        sets = {name: (np.stack(self.rows[name]), np.array(t)) for name, t in self.times.items()}
+        return Encoded(self.clip, sets, self.frames)
+
+
+@dataclass
+class _Batch:
+    name: str
+    inputs: list[Tensor] = field(default_factory=list)
+    owners: list[_Work] = field(default_factory=list)  # One for each input.
+
+
+def _encode(
+    encoders: Mapping[str, VideoEncoder], clips: Iterable[Any], store: Store | None, exact: bool
+) -> Iterator[tuple[Any, Encoded | BadVideoError]]:
+    decoded: deque[_Work] = deque()  # Clips whose inputs are all in batches, run or not.
+
+    def batches() -> Iterator[_Batch]:
+        sets = {name: (each.backbone, each.settings) for name, each in encoders.items()}
+        filling = {name: _Batch(name) for name in sets}
+        for clip in clips:
+            work = _Work(replace(clip, frames=None) if isinstance(clip, Shot) else clip)
+            try:
+                if isinstance(clip, BadVideoError):
+                    raise clip
+                for name, time, tensor, sample in clip_inputs(clip, sets, store, exact):
+                    inputs = filling[name].inputs
+                    full = len(inputs) == encoders[name].backbone.batch_size
+                    if full or (inputs and tensor.shape != inputs[0].shape):
+                        yield filling[name]
+                        filling[name] = _Batch(name)
+                    filling[name].inputs.append(tensor)
+                    filling[name].owners.append(work)
+                    work.times[name].append(time)
+                    work.frames += [] if sample is None else [sample]
+            except BadVideoError as error:
+                work.failure = error
+            decoded.append(work)
+        yield from filling.values()
+
+    for batch in _ahead(batches()):
+        if batch.inputs:
+            videos = [getattr(work.clip, "path", work.clip) for work in batch.owners]
+            rows = encoders[batch.name].embed(batch.inputs, videos)
+            for work, row in zip(batch.owners, rows, strict=True):
+                work.rows[batch.name].append(row)
+        while decoded and decoded[0].is_done():
+            work = decoded.popleft()
+            yield work.clip, work.result()
+
+
 def _ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    """Decode the next batch while the GPU works on this one."""
+    """Decode the next batch while the network works on this one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, batches, None)
         while (batch := coming.result()) is not None:
             coming = pool.submit(next, batches, None)
             yield batch
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type != "cpu" or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -39,7 +39,7 @@ def extract_features(
     sources = list(sources)
     features = Store(store, ROWS)
     todo = {source.key: source for source in sources if source.key not in features}
-    decoded = None if frames is None or settings.backbone.streams else Store(frames, FRAMES)
+    decoded = None if frames is None or settings.streams else Store(frames, FRAMES)
     causes = {key: "it was not decoded" for key in todo if not (decoded is None or key in decoded)}
     if ready := [source for key, source in todo.items() if key not in causes]:
         from vidcap.features.encoder import VideoEncoder  # Only now is torch needed.

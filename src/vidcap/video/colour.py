@@ -16,7 +16,7 @@ EXACT = (
     | Interpolation.FULL_CHR_H_INT
     | Interpolation.BITEXACT
 )
-_BT709, _UNTAGGED, _YCGCO, _BT2020 = 1, 2, 8, 9  # Matrices; 1 and 9 also primaries.
+_BT709, _UNTAGGED, YCGCO, _BT2020 = 1, 2, 8, 9  # Matrices; 1 and 9 also primaries.
 _SCALER_KNOWS = {0, 1, 2, 4, 5, 6, 7, 9}
 _UNSUPPORTED = {11: "SMPTE 2085", 14: "ICtCp", 15: "IPT-C2", 16: "YCgCo-Re", 17: "YCgCo-Ro"}
 _PQ, _HLG = 16, 18  # Transfer functions.
@@ -44,7 +44,7 @@ def retag(frame: av.VideoFrame) -> av.VideoFrame:
     if needed := correction(frame):
         if name := _UNSUPPORTED.get(frame.colorspace):
             raise ValueError(f"its colours are coded as {name}, which is not supported")
-        if frame.colorspace in (_SCALER_KNOWS | {_YCGCO}) - {_UNTAGGED}:
+        if frame.colorspace in (_SCALER_KNOWS | {YCGCO}) - {_UNTAGGED}:
             return frame
         if needed == "hdr" or frame.colorspace == 10 or frame.color_primaries == _BT2020:
             frame.colorspace = _BT2020  # Its constant-luminance form, 10, is near enough.
@@ -65,7 +65,7 @@ def for_scaler(
 ) -> av.VideoFrame:
     """The frame itself or, if it is HDR or YCgCo, a copy at this size in plain RGB."""
     needed = correction(frame)
-    if needed and frame.colorspace == _YCGCO:
+    if needed and frame.colorspace == YCGCO:
         same = Colorspace.ITU601  # With one matrix on both sides, the planes are only scaled.
         planes = scaler.reformat(
             frame, width, height, "yuv444p16le", same, same, EXACT, None, ColorRange.JPEG, threads=1
@@ -83,7 +83,7 @@ def for_scaler(
 
 
 def _unit(frame: av.VideoFrame) -> Pixels:
-    return frame.to_ndarray(channel_last=True).astype(np.float32) / 65535
+    return frame.to_ndarray(channel_last=True).astype(np.float32) / np.float32(65535)
 
 
 def _tone_mapped(signal: Pixels, frame: av.VideoFrame) -> Pixels:

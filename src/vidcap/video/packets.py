@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -99,7 +99,10 @@ class Track:
         for back in (1, 30, length + 1):
             with suppress(av.error.PermissionError):  # How some formats refuse a place.
                 self.seek(max(self.start + length - back, self.start))
-                shown = (packet for packet in self.packets() if not packet.is_discard)
+                packets = self.packets()
+                if back <= length:  # Past a key frame, the last one shown may have gone by.
+                    packets = dropwhile(lambda p: not (self.indexed or p.is_keyframe), packets)
+                shown = (packet for packet in packets if not packet.is_discard)
                 spans = ((self.stamp(packet), packet.duration or 0) for packet in shown)
                 if last := max(((s, d) for s, d in spans if s is not None), default=None):
                     return last[0] + (self.seconds(last[1]) or self.step)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -20,7 +20,6 @@ MAX_BROKEN_SHARE = 0.1  # Of packets. Players skip the odd broken one, and so do
 # Seconds by which an ordinary file's sound may start before its picture, and end after it.
 _LEAD, _TAIL = 0.25, 3.0
 _FAR = 60.0  # Seconds. Without an index, nearer places are reached by decoding.
-_JUMP = 10.0  # Seconds between wanted frames from which seeking pays.
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +37,7 @@ class Reader:
         self.first = colour.retag(first)
         self._unread: Iterator[av.VideoFrame] | None = chain([first], decoded)
         self.geometry = Geometry.of(first, float(track.stream.sample_aspect_ratio or 1))
+        self.rate = 1 / track.step
         self._first_stamp = self._origin = track.stamp(first) or 0.0
         # AVI's stamps lag by the decoder's delay, so its header says when the picture starts.
         self._lag = 0.0
@@ -133,18 +133,18 @@ class Stills:
     """Images as a video of `fps` frames a second. Each is loaded when it is shown."""
 
     def __init__(self, load: Callable[[int], av.VideoFrame], count: int, fps: float) -> None:
-        self._load, self._count, self._fps = load, count, fps
+        self._load, self._count, self.rate = load, count, fps
         self.geometry = Geometry.of(load(0), 1)
 
     def frames(self, start: float | None = None) -> Iterator[Shown[av.VideoFrame]]:
-        for index in range(min(int((start or 0) * self._fps), self._count - 1), self._count):
-            yield Shown(index / self._fps, 1 / self._fps, self._load(index))
+        for index in range(min(int((start or 0) * self.rate), self._count - 1), self._count):
+            yield Shown(index / self.rate, 1 / self.rate, self._load(index))
 
     def can_seek(self, start: float) -> bool:
         return True
 
     def length(self, limit: float = math.inf) -> float:
-        return min(self._count / self._fps, limit)
+        return min(self._count / self.rate, limit)
 
 
 @contextmanager
@@ -202,7 +202,8 @@ def sample_frames(
 
     Each comes with the painter that draws it, so that unused ones cost no scaling.
     """
-    check_segment(path, start, end)
+    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
+        raise BadVideoError(path, f"there is no segment from {start or 0} s to {end} s")
     empty = True
     with open_video(path, fps) as video:
         painter = Painter(video.geometry, size(video.geometry))
@@ -211,25 +212,3 @@ def sample_frames(
             yield painter, frame
     if empty:
         raise BadVideoError(path, f"it ends before the segment starts, at {start} s")
-
-
-def check_segment(video: Path | Frames, start: float | None, end: float | None) -> None:
-    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
-        raise BadVideoError(video, f"there is no segment from {start or 0} s to {end} s")
-
-
-def frames_at(video: Reader | Stills, times: Iterable[float]) -> Iterator[av.VideoFrame]:
-    """The frame on screen at each of the rising `times`, or the last. Long gaps are sought over."""
-    upcoming: Iterator[Shown[av.VideoFrame]] = iter(())
-    current = following = None
-    jump = 0.0 if isinstance(video, Stills) else _JUMP
-    for time in times:
-        if current is None or (following and time - following.time > jump and video.can_seek(time)):
-            upcoming = video.frames(time)
-            current, following = next(upcoming, None) or current, next(upcoming, None)
-            if current is None:
-                raise ValueError(f"it has no frame at {time:.1f} s")
-            jump = max(jump, time - current.time)  # Key frames are at least this far apart.
-        while following is not None and following.time <= time + TOLERANCE:
-            current, following = following, next(upcoming, None)
-        yield current.frame

@@ -8,7 +8,8 @@ import av
 from PIL import Image
 
 from vidcap.video.picture import Geometry, Painter, Size
-from vidcap.video.reader import blaming, frames_at, open_video, sample_frames
+from vidcap.video.reader import blaming, open_video, sample_frames
+from vidcap.video.seek import frames_at
 from vidcap.video.source import Source
 
 _BT601 = 6  # FFmpeg's number for it. Browsers guess if a stream does not say.

@@ -1,0 +1,65 @@
+"""Seeking gives the very frames that decoding the whole video would."""
+
+import numpy as np
+import pytest
+
+from tests.video.synthetic import write_video
+from vidcap.video.packets import Track
+from vidcap.video.picture import Geometry
+from vidcap.video.reader import sample_frames
+from vidcap.video.sampling import choose
+from vidcap.video.seek import SoughtFrames
+from vidcap.video.source import BadVideoError
+
+KEYED = {"options": {"g": "15"}}
+FILES = {
+    "a.mp4": KEYED,
+    "a.mkv": KEYED,
+    "a.ts": KEYED,
+    "a.flv": KEYED,
+    "a.h264": KEYED,
+    "a.avi": {"codec": "mpeg4", "options": {"g": "15", "bf": "2"}},
+    "open.mp4": {"options": {"x264-params": "keyint=15:open-gop=1"}},
+    "one-key.mp4": {"options": {"x264-params": "keyint=infinite:scenecut=0"}},
+    "uneven.mkv": {"milliseconds": [n * 700 + n % 3 * 200 for n in range(240)], **KEYED},
+    "held.mp4": {"count": 100, "audio": 120, **KEYED},
+}
+
+
+def whole(path, start=None, end=None):
+    frames = sample_frames(path, 3, start, end, Geometry.capped)
+    return [painter.rgb(frame) for painter, frame in frames]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_same_frames_as_decoding_all(tmp_path, name):
+    path = write_video(tmp_path / name, **{"count": 240, "rate": 2, **FILES[name]})
+    for start, end in [(None, None), (31.3, 99.1), (70, 500)]:
+        expected = whole(path, start, end)
+        sought = SoughtFrames(path, 3, start, end, Geometry.capped)
+        assert sought.count == len(expected)
+        indices = [0, *choose(sought.count, 4, "even"), sought.count - 1]
+        assert np.array_equal(list(sought.images(indices)), [expected[i] for i in indices])
+
+
+def test_most_of_a_long_video_is_never_read(tmp_path, monkeypatch):
+    path, read = write_video(tmp_path / "a.mp4", 1200, 1, **KEYED), []
+
+    def counted(self, packets=Track.packets):
+        for packet in packets(self):
+            read.append(packet.pts)
+            yield packet
+
+    monkeypatch.setattr(Track, "packets", counted)
+    sought = SoughtFrames(path, 3, None, None, Geometry.capped)
+    assert len(list(sought.images(choose(sought.count, 4, "even")))) == 4
+    assert len(read) < 150
+
+
+def test_a_truncated_video_and_a_late_segment_are_refused(tmp_path):
+    path = write_video(tmp_path / "a.mkv", 240, 2, **KEYED)
+    with pytest.raises(BadVideoError, match="ends before the segment starts"):
+        SoughtFrames(path, 3, 130, None, Geometry.capped)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(BadVideoError, match="truncated"):
+        SoughtFrames(path, 3, None, None, Geometry.capped)
