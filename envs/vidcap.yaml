@@ -23,6 +23,7 @@ dependencies:
   - sacremoses>=0.0.53
   - safetensors>=0.4
   - scipy>=1.12
+  - sentencepiece>=0.2
   - stanza>=1.10
   - tensorboard>=2.16
   - timm>=1.0.20

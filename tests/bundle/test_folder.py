@@ -43,7 +43,7 @@ def with_backbone(copied=(), **settings):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(version="2"), "Upgrade vidcap"),
+        (lambda m: m.update(version="3"), "Upgrade vidcap"),
         (lambda m: m.update(format="other"), "not a vidcap bundle"),
         (lambda m: m.pop("decoding"), r"damaged \(decoding"),
         (lambda m: m.update(members=[]), "neither members nor"),

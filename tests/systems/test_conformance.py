@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
 
@@ -127,6 +128,17 @@ def test_a_description_is_whole_and_does_not_depend_on_its_batch(stored, batch):
             assert [caption for caption, _ in other.best] == list(captions)
             assert [score for _, score in other.best] == pytest.approx(scores, abs=1e-4)
             assert dict(other.entities) == pytest.approx(dict(found.entities), abs=1e-4)
+
+
+def test_signals_are_one_for_each_caption_and_do_not_depend_on_the_batch(stored, batch):
+    captions = [CAPTIONS[:2], CAPTIONS[2:3], CAPTIONS[1:2]]
+    with open_system(stored, "cpu") as opened:
+        together = opened.signals(batch, captions)
+        alone = [opened.signals([clip], [own]) for clip, own in zip(batch, captions, strict=True)]
+    assert together
+    for name, values in together.items():
+        assert values.shape == (4,)
+        assert values == pytest.approx(np.concatenate([each[name] for each in alone]), abs=1e-4)
 
 
 def test_a_moved_bundle_says_what_the_pipeline_said(stored, split, tmp_path):

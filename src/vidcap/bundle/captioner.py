@@ -11,7 +11,6 @@ from vidcap.bundle.features import FeatureReader, check_range
 from vidcap.bundle.folder import Bundle
 from vidcap.errors import VidcapError
 from vidcap.files.devices import choose_device
-from vidcap.systems.stored import open_system
 from vidcap.systems.system import Description
 
 File = str | PathLike[str]
@@ -28,8 +27,7 @@ class VideoCaptioner:
         opened = Bundle(bundle, trust_code)
         self._decoding = opened.manifest.decoding
         self._reader = FeatureReader(opened, choose_device(device))
-        with open_system(opened.system(), device) as system:
-            self._system = system
+        self._system = opened.load(device)
 
     def caption(
         self,

@@ -14,11 +14,12 @@ from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
 from vidcap.files.formats import Format, read_json
 from vidcap.files.hub import is_local
+from vidcap.systems.confidence import Calibration
 from vidcap.systems.stored import ConsensusFiles, SystemFiles
 
 MANIFEST = "bundle.json"
 CARD = "README.md"
-_BUNDLE = Format("bundle", 1)
+_BUNDLE = Format("bundle", 2)
 
 
 def _inside(name: object) -> str:
@@ -73,6 +74,7 @@ class Manifest(SystemFiles):
     """Its paths are relative to the bundle's folder."""
 
     consensus: BundledConsensus | None = None
+    confidence: Calibration | None = None  # Format 1 has none.
     features: dict[str, FeatureSet]
     files: dict[Inside, str]  # The digest of every file but this one and the card.
 
@@ -89,7 +91,7 @@ class Manifest(SystemFiles):
             raise ValueError("its taggers have no features")
         if self.consensus and not self.consensus.features:
             raise ValueError("its consensus has no features")
-        if odd := set(self.feature_sets) ^ self.features.keys():
+        if odd := set(sets_read(self, self.confidence)) ^ self.features.keys():
             raise ValueError(f'the features "{min(odd)}" are not both used and described')
         return self
 
@@ -100,6 +102,11 @@ class Manifest(SystemFiles):
 
     def save(self, bundle: Path) -> None:
         _BUNDLE.write(bundle / MANIFEST, self.model_dump(mode="json"), indent=1)
+
+
+def sets_read(system: SystemFiles, confidence: Calibration | None) -> list[str]:
+    grounding = [confidence.grounding] if confidence and confidence.grounding else []
+    return list(dict.fromkeys([*system.feature_sets, *grounding]))
 
 
 def read_manifest(bundle: Path) -> Manifest:

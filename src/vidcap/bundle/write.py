@@ -11,6 +11,7 @@ from vidcap.bundle.manifest import (
     FeatureSet,
     Manifest,
     model_files,
+    sets_read,
 )
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
@@ -19,6 +20,7 @@ from vidcap.files.digests import ContentDigests, digest, file_digest
 from vidcap.files.download import download, is_url
 from vidcap.files.formats import read_json
 from vidcap.files.hub import is_local, snapshot
+from vidcap.systems.confidence import Calibration
 from vidcap.systems.neighbours import Neighbours
 from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
 
@@ -28,12 +30,16 @@ _DESCRIPTIONS = {"models": "model.json", "taggers": "tagger.json", "judge": "cla
 
 
 def write_bundle(
-    system: SystemFiles, features: Mapping[str, FeatureSettings], card: str, output: Path
+    system: SystemFiles,
+    features: Mapping[str, FeatureSettings],
+    card: str,
+    output: Path,
+    confidence: Calibration | None = None,
 ) -> None:
     """`features` may hold more sets than the system reads. `card` is Markdown."""
     if output.exists() and not (output / MANIFEST).is_file() and _holds_files(output):
         raise VidcapError(f"{output} exists and is not a bundle. Move it, or name another folder.")
-    if unknown := set(system.feature_sets) - features.keys():
+    if unknown := set(sets_read(system, confidence)) - features.keys():
         raise VidcapError(f'{output}: the features "{min(unknown)}" have no settings. Give them.')
 
     with atomic_path(output) as bundle:
@@ -54,7 +60,7 @@ def write_bundle(
         widths, digests = _widths(system), ContentDigests()
         sets = {
             name: _copy_features(features[name], widths.get(name), bundle, digests)
-            for name in system.feature_sets
+            for name in sets_read(system, confidence)
         }
         consensus = system.consensus and _copy_consensus(system.consensus, bundle)
         files = sorted(file for file in bundle.rglob("*") if file.is_file())
@@ -64,6 +70,7 @@ def write_bundle(
             tagger_features=system.tagger_features if taggers else (),
             decoding=system.decoding,
             consensus=consensus,
+            confidence=confidence,
             files={file.relative_to(bundle).as_posix(): file_digest(file) for file in files},
         ).save(bundle)
         (bundle / CARD).write_text(card, encoding="utf-8")

@@ -30,6 +30,12 @@ class HumanEvaluationSettings(Settings):
     seed: Whole = 0
 
 
+class GroundingSettings(Settings):
+    features: str = "siglip"  # A set made by a model that has a text tower too.
+    in_confidence: bool = False  # Of the bundles that read videos.
+    in_tables: bool = False
+
+
 class DatasetSettings(Settings):
     edition: Edition = 1  # Whose defaults hold. config.yaml has what each one changes.
     annotations: OneOrMore[str | Download] = ()
@@ -55,6 +61,7 @@ class DatasetSettings(Settings):
     entities: EntitySettings = EntitySettings()
     tagger: TaggerSettings = TaggerSettings()
     entailment: EntailmentSettings = EntailmentSettings()
+    grounding: GroundingSettings = GroundingSettings()
     human_evaluation: HumanEvaluationSettings = HumanEvaluationSettings()
     overrides: Overrides = Overrides()
 

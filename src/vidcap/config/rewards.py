@@ -20,6 +20,7 @@ REWARDS = Registry[RewardSettings](
         "cider": ("vidcap.rewards.cider:CiderReward", RewardSettings),
         "bleu4": ("vidcap.rewards.bleu:BleuReward", RewardSettings),
         "rouge_l": ("vidcap.rewards.rouge:RougeReward", RewardSettings),
+        "grounding": ("vidcap.rewards.grounding:GroundingReward", RewardSettings),
     },
 )
 Reward = Annotated[SerializeAsAny[RewardSettings], BeforeValidator(REWARDS.validate)]

@@ -1,5 +1,6 @@
 """Scores as they are stored: totals, and each video's statistics from which they follow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from vidcap.files.formats import Format, damaged
 
 METRICS = ("BLEU-4", "METEOR", "ROUGE-L", "CIDEr-D", "CIDEnt")
+GROUNDING = "Grounding"  # An optional last metric.
 _SCORES = Format("scores", 1)
 
 Array = NDArray[np.float64]
@@ -74,6 +76,10 @@ class SplitScores:
     expected_videos: int  # The split's clips that have references.
     signature: str
 
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return metrics_of([self])
+
     def save(self, path: Path) -> None:
         systems = {
             name: {
@@ -98,3 +104,9 @@ class SplitScores:
             return cls(systems, content["expected_videos"], content["signature"])
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise damaged(path, repr(error)) from error
+
+
+def metrics_of(splits: Iterable[SplitScores]) -> tuple[str, ...]:
+    """The columns of a table of these splits."""
+    totals = (each.ensemble.totals for split in splits for each in split.systems.values())
+    return (*METRICS, GROUNDING) if any(GROUNDING in each for each in totals) else METRICS

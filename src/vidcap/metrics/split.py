@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import load_clips
@@ -11,6 +11,9 @@ from vidcap.errors import VidcapError
 from vidcap.metrics.captions import load_captions, load_seed_captions
 from vidcap.metrics.coco import Scorer
 from vidcap.metrics.scores import SplitScores, SystemScores
+
+if TYPE_CHECKING:
+    from vidcap.metrics.grounding import SplitGrounding
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +30,7 @@ def score_split(
     device: str,
     cache: Path | None,
     meteor: bool = True,
+    grounding: "SplitGrounding | None" = None,
 ) -> SplitScores:
     """Write the scores of each system in `captions`, and of its `seeds` where it has any."""
     known = _pool(
@@ -59,6 +63,10 @@ def score_split(
     scorer = Scorer(references, entailment, device, cache, meteor)
     systems: dict[str, SystemScores] = {}
     for (system, seed), scores in zip(sets, scorer.score(list(sets.values())), strict=True):
+        if grounding:
+            from vidcap.metrics.grounding import with_grounding
+
+            scores = with_grounding(scores, grounding(scores.ids, scores.captions))
         if seed is None:
             systems[system] = SystemScores(scores, {})
         else:

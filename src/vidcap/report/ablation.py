@@ -11,14 +11,13 @@ import numpy as np
 from vidcap.corpus.clips import load_clips
 from vidcap.entailment.text import normalise
 from vidcap.files.formats import write_tsv
-from vidcap.metrics.scores import METRICS, Scores, SplitScores, SystemScores
+from vidcap.metrics.scores import Scores, SplitScores, SystemScores
 from vidcap.metrics.significance import compare, intervals
 from vidcap.report import significance
 from vidcap.report.tables import cells, decimals
 
 SHARES = ("unentailed", "copied")  # Of the captions, in percent.
 _INTERVALS = ("low", "high", "gain", "gain_low", "gain_high")  # Of CIDEr-D; gain, on the first row.
-COLUMNS = ("system", "videos", *METRICS, *_INTERVALS, *SHARES, "distinct")
 
 
 class Fold(NamedTuple):
@@ -41,9 +40,10 @@ def write_ablation(
         systems[name] = _with_shares(system.ensemble, seen)
 
     first = next(iter(systems.values()))
-    write_tsv(table, COLUMNS, [_row(name, each, first) for name, each in systems.items()])
+    columns = ("system", "videos", *scored.metrics, *_INTERVALS, *SHARES, "distinct")
+    write_tsv(table, columns, [_row(name, each, first) for name, each in systems.items()])
     paired = replace(scored, systems={k: SystemScores(each, {}) for k, each in systems.items()})
-    rows = significance.significance_rows("cv", paired, (*METRICS, *SHARES))
+    rows = significance.significance_rows("cv", paired, (*scored.metrics, *SHARES))
     write_tsv(tests, significance.COLUMNS, rows)
 
 

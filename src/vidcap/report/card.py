@@ -27,7 +27,11 @@ only with those who may read them."""
 
 
 def model_card(
-    dataset: str, system: str, scores: Mapping[str, Path], holds_captions: bool = False
+    dataset: str,
+    system: str,
+    scores: Mapping[str, Path],
+    holds_captions: bool = False,
+    calibrated_on: str | None = None,
 ) -> str:
     """Markdown. `scores` has each split's file; a split that lacks the system gets no row."""
     rows, signatures = [], []
@@ -52,4 +56,6 @@ def model_card(
         parts.append(f"All x100. Scorer: {markdown('; '.join(dict.fromkeys(signatures)))}")
     else:
         parts.append("It has not been scored.")
+    if calibrated_on:
+        parts.append(f"A caption's confidence is calibrated on {markdown(calibrated_on)}.")
     return "\n\n".join([*parts, _USE]) + "\n"

@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 from vidcap.files.formats import write_tsv
-from vidcap.metrics.scores import METRICS, SplitScores
+from vidcap.metrics.scores import SplitScores
 from vidcap.metrics.significance import compare, intervals
 from vidcap.report.tables import decimals, load_scored
 
@@ -19,10 +19,10 @@ def write_significance(scores: Mapping[str, Path], output: Path) -> None:
 
 
 def significance_rows(
-    split: str, scored: SplitScores, metrics: Sequence[str] = METRICS
+    split: str, scored: SplitScores, metrics: Sequence[str] = ()
 ) -> list[dict[str, object]]:
     found = [{"split": split} | row for row in (*_intervals(scored), *_tests(scored))]
-    return [row for metric in metrics for row in found if row["metric"] == metric]
+    return [row for metric in metrics or scored.metrics for row in found if row["metric"] == metric]
 
 
 def _intervals(scored: SplitScores) -> Iterator[dict[str, object]]:

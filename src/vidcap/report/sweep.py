@@ -25,12 +25,12 @@ _MARKERS = "os^Dv"
 
 
 def write_sweep_table(scores: Path, points: Points, output: Path) -> None:
-    rows = []
+    rows, metrics = [], SplitScores.load(scores).metrics
     for name, system in _variants(scores, points).items():
         swept = {key: _text(value) for key, value in points[name].items()}
         counts = {"system": name, "models": system.models, "videos": system.ensemble.videos}
         rows.append(swept | counts | cells(system.ensemble.totals))
-    write_tsv(output, ("system", *_axes(points), "models", "videos", *METRICS), rows)
+    write_tsv(output, ("system", *_axes(points), "models", "videos", *metrics), rows)
 
 
 def write_sweep_plot(scores: Path, points: Points, output: Path) -> None:

@@ -6,12 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vidcap.files.formats import write_tsv
-from vidcap.metrics.scores import METRICS, Scores, SplitScores
+from vidcap.metrics.scores import GROUNDING, METRICS, Scores, SplitScores, metrics_of
 
 logger = logging.getLogger(__name__)
-
-COLUMNS = ("system", "split", "models", "videos", *METRICS)
-SEED_COLUMNS = ("system", "split", "seed", "videos", *METRICS)
 
 Totals = Mapping[str, float | None]
 
@@ -29,20 +26,20 @@ def load_scored(scores: Mapping[str, Path]) -> dict[str, SplitScores]:
 
 def write_table(scores: Mapping[str, Path], output: Path) -> None:
     """One row for each split and system: the scores of its ensemble."""
-    rows = []
-    for split, scored in load_scored(scores).items():
+    rows, splits = [], load_scored(scores)
+    for split, scored in splits.items():
         if gap := incompleteness(split, scored):
             logger.warning(gap)
         for name, system in scored.systems.items():
             row = {"system": name, "split": split, "models": system.models}
             rows.append(row | {"videos": system.ensemble.videos} | cells(system.ensemble.totals))
-    write_tsv(output, COLUMNS, rows)
+    write_tsv(output, ("system", "split", "models", "videos", *metrics_of(splits.values())), rows)
 
 
 def write_seed_table(scores: Mapping[str, Path], output: Path) -> None:
     """Each model's own scores, then their `mean` and sample deviation `sd`. Baselines have none."""
-    rows = []
-    for split, scored in load_scored(scores).items():
+    rows, splits = [], load_scored(scores)
+    for split, scored in splits.items():
         for name, system in scored.systems.items():
             if not system.seeds:
                 continue
@@ -52,13 +49,13 @@ def write_seed_table(scores: Mapping[str, Path], output: Path) -> None:
             for seed, count, totals in [*lines, ("mean", videos, mean), ("sd", videos, deviation)]:
                 row = {"system": name, "split": split, "seed": seed, "videos": count}
                 rows.append(row | cells(totals))
-    write_tsv(output, SEED_COLUMNS, rows)
+    write_tsv(output, ("system", "split", "seed", "videos", *metrics_of(splits.values())), rows)
 
 
 def seed_spread(seeds: Sequence[Scores]) -> tuple[Totals, Totals]:
     """Each metric's mean and sample deviation; None where too few seeds have it."""
     mean, deviation = {}, {}
-    for metric in METRICS:
+    for metric in (*METRICS, GROUNDING):
         values = [value for seed in seeds if (value := seed.totals.get(metric)) is not None]
         mean[metric] = statistics.fmean(values) if values else None
         deviation[metric] = statistics.stdev(values) if len(values) > 1 else None
@@ -68,7 +65,7 @@ def seed_spread(seeds: Sequence[Scores]) -> tuple[Totals, Totals]:
 def best_systems(scored: SplitScores) -> dict[str, list[str]]:
     """For each metric that was computed, the systems that share the top score as it is printed."""
     best = {}
-    for metric in METRICS:
+    for metric in scored.metrics:
         values = {
             name: round(value, 2)
             for name, system in scored.systems.items()
@@ -91,7 +88,7 @@ def incompleteness(split: str, scored: SplitScores) -> str | None:
 
 
 def cells(totals: Totals) -> dict[str, str | None]:
-    return {metric: decimals(totals.get(metric)) for metric in METRICS}
+    return {metric: decimals(total) for metric, total in totals.items()}
 
 
 def decimals(value: float | None, places: int = 2) -> str | None:

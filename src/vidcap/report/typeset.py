@@ -1,16 +1,14 @@
 """The results table as Markdown and as LaTeX, with published rows where the dataset has any."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from vidcap.files.atomic import write_text
-from vidcap.metrics.scores import METRICS, SplitScores
+from vidcap.metrics.scores import SplitScores, metrics_of
 from vidcap.report.escape import latex, markdown
 from vidcap.report.published import PUBLISHED, Published
 from vidcap.report.tables import best_systems, decimals, incompleteness, load_scored
-
-_HEADER = ("System", "Split", "Models", "Videos", *METRICS)
 
 
 class _Cell(NamedTuple):
@@ -22,8 +20,8 @@ _Block = list[list[_Cell]]
 
 
 def write_markdown(scores: Mapping[str, Path], dataset: str, output: Path) -> None:
-    blocks, notes = _table(scores, dataset)
-    rows = [list(_HEADER), [":--", ":--", *["--:"] * (len(_HEADER) - 2)]]
+    header, blocks, notes = _table(scores, dataset)
+    rows = [header, [":--", ":--", *["--:"] * (len(header) - 2)]]
     for block in blocks:
         rows += [[f"**{text}**" if bold else markdown(text) for text, bold in row] for row in block]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -32,14 +30,14 @@ def write_markdown(scores: Mapping[str, Path], dataset: str, output: Path) -> No
 
 def write_latex(scores: Mapping[str, Path], dataset: str, output: Path) -> None:
     r"""A `table` to \input into a document that loads booktabs."""
-    blocks, notes = _table(scores, dataset)
+    header, blocks, notes = _table(scores, dataset)
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
         r"\centering\small",
-        rf"\begin{{tabular}}{{ll{'r' * (len(_HEADER) - 2)}}}",
+        rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}",
         r"\toprule",
-        " & ".join(_HEADER) + r" \\",
+        " & ".join(header) + r" \\",
     ]
     for block in blocks:
         lines.append(r"\midrule")
@@ -51,21 +49,21 @@ def write_latex(scores: Mapping[str, Path], dataset: str, output: Path) -> None:
     write_text(output, "\n".join(lines) + "\n")
 
 
-def _table(scores: Mapping[str, Path], dataset: str) -> tuple[list[_Block], list[str]]:
-    """For each split our rows, then the paper's; and the notes that go beneath."""
+def _table(scores: Mapping[str, Path], dataset: str) -> tuple[list[str], list[_Block], list[str]]:
+    """The header; for each split our rows, then the paper's; and the notes that go beneath."""
     splits, paper = load_scored(scores), PUBLISHED.get(dataset)
     published = [row for row in paper.rows if row.split in scores] if paper else []
-    blocks = []
+    blocks, metrics = [], metrics_of(splits.values())
     notes = [f"Scores on {dataset}, x100. The best of our rows in each split is bold."]
     for split in scores:
         if split in splits:
             blocks.append(_our_rows(split, splits[split]))
             notes += filter(None, [incompleteness(split, splits[split])])
-        if theirs := [_published_row(row) for row in published if row.split == split]:
+        if theirs := [_published_row(row, metrics) for row in published if row.split == split]:
             blocks.append(theirs)
     if paper and published:
         notes.append(paper.note)
-    return blocks, notes
+    return ["System", "Split", "Models", "Videos", *metrics], blocks, notes
 
 
 def _our_rows(split: str, scored: SplitScores) -> _Block:
@@ -75,12 +73,12 @@ def _our_rows(split: str, scored: SplitScores) -> _Block:
         labels = (name, split, str(system.models), str(system.ensemble.videos))
         values = [
             _Cell(decimals(system.ensemble.totals[metric]) or "", name in best.get(metric, ()))
-            for metric in METRICS
+            for metric in scored.metrics
         ]
         rows.append([*map(_Cell, labels), *values])
     return rows
 
 
-def _published_row(row: Published) -> list[_Cell]:
-    values = (decimals(row.totals.get(metric), 1) or "" for metric in METRICS)
+def _published_row(row: Published, metrics: Sequence[str]) -> list[_Cell]:
+    values = (decimals(row.totals.get(metric), 1) or "" for metric in metrics)
     return [_Cell(text) for text in (f"{row.name} (published)", row.split, "", "", *values)]

@@ -10,6 +10,7 @@ from vidcap.config.rewards import REWARDS, RewardSettings
 from vidcap.entailment.cident import Judge, cident
 from vidcap.errors import VidcapError
 from vidcap.rewards.base import References, Reward
+from vidcap.rewards.grounding import ByVideo, GroundingReward
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,15 @@ def build_reward(
     references: References,
     scored: References | None = None,
     penalty: Penalty | None = None,
+    grounding: ByVideo | None = None,
 ) -> CombinedReward:
     """Statistics come from `references`; captions are compared with `scored`, if it is given."""
     if not rewards:
         raise VidcapError("`reward` is an empty list. Name at least one reward, such as cider.")
     parts = [(settings, REWARDS.create(settings, references, scored)) for settings in rewards]
+    for _, reward in parts:
+        if isinstance(reward, GroundingReward):
+            reward.grounding = grounding
     return CombinedReward(parts, references if scored is None else scored, penalty)
 
 

@@ -41,13 +41,20 @@ class Rollout:
         return [[read(row) for row in video] for video in videos]
 
 
-def sample(decoder: Decoder, generator: torch.Generator | None = None) -> Rollout:
-    """Draw a caption for each of the decoder's slots. The generator is on its device."""
+def sample(
+    decoder: Decoder, generator: torch.Generator | None = None, *, alike: bool = False
+) -> Rollout:
+    """Draw a caption for each of the decoder's slots. The generator is on its device.
 
-    def draw(log_probs: Tensor) -> Tensor:
+    With `alike` all videos get the same random numbers, so that none depends on its batch.
+    """
+
+    def draw(log_probs: Tensor, cells: Tensor) -> Tensor:
         # One random number a caption, where torch.multinomial takes one for every word.
         cumulative = log_probs.exp().cumsum(dim=1)
-        chance = torch.rand(len(cumulative), 1, generator=generator, device=cumulative.device)
+        count = decoder.slots if alike else len(cells)
+        chance = torch.rand(count, 1, generator=generator, device=cells.device)
+        chance = chance[cells % count] if alike else chance
         drawn = torch.searchsorted(cumulative, chance * cumulative[:, -1:], right=True)
         return drawn[:, 0].clamp(max=cumulative.shape[1] - 1)
 
@@ -56,10 +63,10 @@ def sample(decoder: Decoder, generator: torch.Generator | None = None) -> Rollou
 
 @torch.no_grad()
 def greedy(decoder: Decoder) -> Rollout:
-    return _roll_out(decoder, lambda log_probs: log_probs.argmax(dim=1))
+    return _roll_out(decoder, lambda log_probs, cells: log_probs.argmax(dim=1))
 
 
-def _roll_out(decoder: Decoder, choose: Callable[[Tensor], Tensor]) -> Rollout:
+def _roll_out(decoder: Decoder, choose: Callable[[Tensor, Tensor], Tensor]) -> Rollout:
     slots, end = decoder.slots, decoder.tokenizer.end
     captions = decoder.videos * slots
     cells = torch.arange(captions, device=decoder.banned.device)
@@ -67,7 +74,7 @@ def _roll_out(decoder: Decoder, choose: Callable[[Tensor], Tensor]) -> Rollout:
     records = []
     for position in range(decoder.max_length):
         log_probs = (decoder.advance(token) + decoder.bias(position)).log_softmax(dim=1)
-        token = choose(log_probs.detach())
+        token = choose(log_probs.detach(), cells)
         chosen = log_probs.gather(1, token[:, None])[:, 0]
         records.append((cells + position * captions, ended, token, chosen, decoder.hidden.detach()))
         ended = ended | (token == end)

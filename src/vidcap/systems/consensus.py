@@ -19,7 +19,7 @@ from vidcap.metrics.cider_ngrams import Floats
 from vidcap.systems.expected_cider import ExpectedCider
 from vidcap.systems.neighbours import Neighbours, Weights
 from vidcap.systems.splices import Splicer, Words
-from vidcap.systems.system import ClipFeatures, Description
+from vidcap.systems.system import ClipFeatures, Description, Signals, support
 from vidcap.text.detokenize import ptb_text
 from vidcap.text.tokenize import ptb_tokens
 
@@ -33,6 +33,7 @@ PARENTS = 24  # The candidates that are spliced.
 FINALISTS = 64  # The candidates that the networks read.
 JUDGED = 8  # The candidates that the entailment classifier reads,
 JUDGING_VIDEOS = 4  # against the captions of this many neighbours.
+AGREEING_VIDEOS = 8  # The neighbours that a caption is compared with, for its confidence.
 # Every video starts from this seed, so its samples depend on nothing but its own inputs. A seed
 # hashed from those would change with their last digit.
 SEED = 0
@@ -75,13 +76,33 @@ class Consensus:
             beams = [caption for each in own for caption, _ in each.best]
             by_member = {label: text for each in own for label, text in each.by_member.items()}
             choices = self._choose_for(clip, beams)[: decoding.beam]
-            found.append(Description(None, None, choices, tagged, by_member))
+            found.append(Description(None, None, choices, tagged, by_member=by_member))
         return found
+
+    def signals(self, batch: Sequence[ClipFeatures], captions: Sequence[Sequence[str]]) -> Signals:
+        found = [each.signals(batch, captions) for each in self._ensembles]
+        signals = {name: np.mean([each[name] for each in found], 0) for name in chain(*found[:1])}
+        weights = [self._weigh(clip) for clip in batch]
+        nearest = [
+            [" ".join(self.neighbours.captions[video]) for video in each.videos[:AGREEING_VIDEOS]]
+            for each in weights
+        ]
+        expected = [
+            self._cider.under(*each)([_words(caption) for caption in own])
+            for each, own in zip(weights, captions, strict=True)
+        ]
+        signals["expected_cider"] = np.concatenate(expected)
+        return signals | support("neighbours", captions, nearest)
+
+    def _weigh(self, clip: ClipFeatures) -> Weights:
+        if not self.settings.neighbours:
+            return self._everyone
+        return self.neighbours.weigh(clip.joined(self.features, self.neighbours.width)[0])
 
     def _choose_for(self, clip: ClipFeatures, beams: Sequence[str]) -> Choices:
         seen = {ensemble: ensemble.encode([clip]) for ensemble in self._ensembles}
         if self.settings.neighbours:
-            weights = self.neighbours.weigh(clip.joined(self.features, self.neighbours.width)[0])
+            weights = self._weigh(clip)
             heaviest = weights.videos[: self.settings.candidate_videos]
             written = [caption for video in heaviest for caption in self._references[video]]
             return self._choose(weights, written, beams, seen)

@@ -19,7 +19,14 @@ from vidcap.models.model import Model
 from vidcap.search.beam import Scored, beam_search
 from vidcap.search.decoder import Mixture
 from vidcap.search.sampling import sample
-from vidcap.systems.system import Attention, ClipFeatures, Description
+from vidcap.systems.system import (
+    AGREEING_SAMPLES,
+    Attention,
+    ClipFeatures,
+    Description,
+    Signals,
+    support,
+)
 
 
 @dataclass(frozen=True)
@@ -87,11 +94,17 @@ class Ensemble:
                 None,
                 [(each.caption, each.score) for each in ranked[row]],
                 entities[row],
-                {label: found[row][0].caption for label, found in alone.items()},
-                self._attention(clip, best[row], [(member, w[row]) for member, w in looks]),
+                by_member={label: found[row][0].caption for label, found in alone.items()},
+                attention=self._attention(clip, best[row], [(m, w[row]) for m, w in looks]),
             )
             for row, clip in enumerate(batch)
         ]
+
+    def signals(self, batch: Sequence[ClipFeatures], captions: Sequence[Sequence[str]]) -> Signals:
+        memories = self.encode(batch)
+        drawn = self.sample(memories, AGREEING_SAMPLES, self.generator(0), alike=True)
+        fluency = self.fluency(memories, captions)
+        return {"probability": fluency, **support("samples", captions, drawn)}
 
     def encode(self, batch: Sequence[ClipFeatures]) -> list[Memory]:
         return [member.encode(batch) for member in self.members]
@@ -101,10 +114,14 @@ class Ensemble:
 
     @torch.no_grad()
     def sample(
-        self, memories: Sequence[Memory], count: int, generator: torch.Generator
+        self,
+        memories: Sequence[Memory],
+        count: int,
+        generator: torch.Generator,
+        alike: bool = False,
     ) -> list[list[str]]:
-        drawn = sample(self._decoder(memories, count), generator).samples(self.tokenizer)
-        return [[each.caption for each in video] for video in drawn]
+        rollout = sample(self._decoder(memories, count), generator, alike=alike)
+        return [[each.caption for each in video] for video in rollout.samples(self.tokenizer)]
 
     @torch.no_grad()
     def fluency(

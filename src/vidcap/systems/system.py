@@ -4,15 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.features.file import Rows, Times, align
+from vidcap.text.tokenize import ptb_tokens
+
+AGREEING_SAMPLES = 8  # Those that a caption is compared with, for its confidence.
+
+Signals = dict[str, NDArray[np.float64]]  # A value a caption; the higher, the likelier it is true.
 
 
 @dataclass(frozen=True)
 class ClipFeatures:
     name: str  # For errors.
     sets: Mapping[str, tuple[Rows, Times]]
+    defect: str | None = None  # Such as "the picture is blank".
 
     def joined(self, names: Sequence[str], width: int) -> tuple[Rows, Times]:
         rows, times = align([self.sets[name] for name in names])
@@ -39,6 +48,8 @@ class Description:
     # system the expected reward.
     best: list[tuple[str, float]]
     entities: list[tuple[str, float]]  # Those over the tagger's threshold, the likeliest first.
+    confidence: float | None = None  # The chance that the caption is true, if it is calibrated.
+    doubt: str | None = None  # What is wrong with the clip, if that lowered the confidence.
     # Only in a detailed description:
     by_member: dict[str, str] = field(default_factory=dict)  # What each model says by itself.
     attention: Attention | None = None  # If a member attends to the features.
@@ -57,3 +68,21 @@ class System(Protocol):
         self, batch: Sequence[ClipFeatures], decoding: DecodingSettings, detailed: bool = False
     ) -> list[Description]:
         """For each clip, from one to `decoding.beam` captions, whatever else the batch holds."""
+
+    def signals(self, batch: Sequence[ClipFeatures], captions: Sequence[Sequence[str]]) -> Signals:
+        """What it knows of whether each clip's captions, in turn, are true."""
+
+
+def support(
+    name: str, captions: Sequence[Sequence[str]], others: Sequence[Sequence[str]]
+) -> Signals:
+    """The share of a clip's other texts that have a caption's word: on average, and at least."""
+    shares = []
+    for own, texts in zip(captions, others, strict=True):
+        bags = [set(ptb_tokens(text)) for text in texts]
+        for words in map(ptb_tokens, own):
+            shares.append([np.mean([word in bag for bag in bags]) for word in words] or [0.0])
+    return {
+        f"{name}_mean": np.array([np.mean(each) for each in shares]),
+        f"{name}_least": np.array([min(each) for each in shares]),
+    }

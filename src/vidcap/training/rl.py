@@ -19,6 +19,7 @@ from vidcap.loop.run import Run
 from vidcap.models.model import Model
 from vidcap.models.trained import describe_model, load_model
 from vidcap.rewards.build import Penalty, build_reward
+from vidcap.rewards.grounding import ByVideo
 from vidcap.search.sampling import Sample
 from vidcap.training.data import Batch, SplitData, SplitFiles
 from vidcap.training.policy_gradient import (
@@ -44,6 +45,7 @@ class RlTask(CaptioningTask):
         val: SplitData,
         settings: RlSettings,
         judge: Judge | None = None,
+        grounding: ByVideo | None = None,
     ) -> None:
         super().__init__(trained, train, val, settings)
         self.settings = settings
@@ -52,8 +54,10 @@ class RlTask(CaptioningTask):
         if settings.baseline == "learned":
             self.trainable = nn.ModuleList([self.model, self.baseline])
         # Both take their statistics from the training split.
-        self.reward = build_reward(settings.reward, train.references)
-        self.val_reward = build_reward(settings.reward, train.references, val.references)
+        self.reward = build_reward(settings.reward, train.references, grounding=grounding)
+        self.val_reward = build_reward(
+            settings.reward, train.references, val.references, grounding=grounding
+        )
         if penalty := self._penalty(judge):
             self.reward = replace(self.reward, penalty=penalty)
             self.val_reward = replace(self.val_reward, penalty=penalty)
@@ -139,6 +143,7 @@ def train_rl(
     judge: Judge | None = None,
     vocabulary: Path | None = None,
     captioner: CaptionerSettings | None = None,
+    grounding: ByVideo | None = None,
 ) -> None:
     """Fine-tune the model in the folder `start` into `run.folder`.
 
@@ -153,6 +158,6 @@ def train_rl(
         if vocabulary is not None:
             model = transferred(model, start, captioner or model.settings, training, vocabulary)
         model.network.to(run.device)
-        return RlTask(model, training, validation, settings, judge)
+        return RlTask(model, training, validation, settings, judge, grounding)
 
     fit(make_task, settings, run, finish=lambda task: describe_model(task.trained, run.folder))

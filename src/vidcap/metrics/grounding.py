@@ -1,0 +1,87 @@
+"""Grounding: how well a caption fits the frames themselves. It needs no references.
+
+It is the cosine between SigLIP's embedding of the caption and the mean of the frames' embeddings,
+which are the features of a `transformers` backbone on that model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from vidcap.config.features import FeatureSettings, TransformersSettings
+from vidcap.errors import VidcapError
+from vidcap.features.file import FeatureFile, Rows
+from vidcap.files.devices import choose_device
+from vidcap.files.hub import quiet_transformers, snapshot
+from vidcap.metrics.scores import GROUNDING, Scores
+
+BATCH_CAPTIONS = 32
+_REMEDY = "Name a feature set like `siglip`: a SigLIP model, with no `pooling` or `weights`."
+
+
+class Grounding:
+    def __init__(self, features: FeatureSettings, device: str) -> None:
+        from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+        backbone = features.backbone
+        is_hub = isinstance(backbone, TransformersSettings)
+        if not (is_hub and backbone.pooling == "summary" and not backbone.weights):
+            raise VidcapError(f"Grounding can't read these features. {_REMEDY}")
+        folder = snapshot(backbone.model, backbone.revision).folder
+        with quiet_transformers():
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            if not config.model_type.startswith("siglip") or not hasattr(config, "text_config"):
+                raise VidcapError(f"{backbone.model} has no SigLIP text tower. {_REMEDY}")
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            whole = AutoModel.from_pretrained(folder, dtype=torch.float32)
+        self._device = choose_device(device)
+        self._tower = whole.text_model.to(self._device).eval()
+        self._length = config.text_config.max_position_embeddings
+
+    def __call__(self, captions: Sequence[str], frames: Sequence[Rows]) -> NDArray[np.float64]:
+        """One cosine for each caption, against its own video's rows."""
+        distinct, texts = list(dict.fromkeys(captions)), {}
+        for first in range(0, len(distinct), BATCH_CAPTIONS):
+            batch = distinct[first : first + BATCH_CAPTIONS]
+            texts.update(zip(batch, self._embed(batch), strict=True))
+        pairs = zip(captions, frames, strict=True)
+        return np.array([texts[text] @ _unit(_unit(rows).mean(0)) for text, rows in pairs])
+
+    @torch.inference_mode()
+    def _embed(self, captions: Sequence[str]) -> NDArray[np.float64]:
+        """As SigLIP was trained: in lower case, and padded to full length with no mask."""
+        lower = [caption.lower() for caption in captions]
+        ids = self._tokenizer(lower, padding="max_length", truncation=True, max_length=self._length)
+        found = self._tower(torch.tensor(ids["input_ids"], device=self._device))
+        return _unit(found.pooler_output.float().cpu().numpy())
+
+
+class SplitGrounding:
+    """Grounding by a video's id, on the feature files of some splits."""
+
+    def __init__(self, features: FeatureSettings, files: Sequence[Path], device: str) -> None:
+        self._grounding = Grounding(features, device)
+        self._files = {id: file for file in map(FeatureFile, files) for id in file.ids}
+
+    def __call__(self, ids: Sequence[str], captions: Sequence[str]) -> NDArray[np.float64]:
+        if absent := [id for id in ids if id not in self._files]:
+            raise VidcapError(f'"{absent[0]}" has no features for grounding. See the data report.')
+        return self._grounding(captions, [self._files[id].read(id) for id in ids])
+
+
+def with_grounding(scores: Scores, cosines: NDArray[np.float64]) -> Scores:
+    """`cosines` has a value for each of the scored videos, in their order."""
+    if not scores.videos:
+        return replace(scores, totals=scores.totals | {GROUNDING: None})
+    totals = scores.totals | {GROUNDING: 100 * float(cosines.mean())}
+    statistics = scores.statistics | {GROUNDING: cosines[:, None]}
+    return replace(scores, totals=totals, statistics=statistics)
+
+
+def _unit(vectors: Rows | NDArray[np.float64]) -> NDArray[np.float64]:
+    vectors = vectors.astype(np.float64)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
