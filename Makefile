@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow lint bench shipped
 
 demo: .venv/installed
 	$(BIN)/snakemake results/tables/demo.tsv results/reports/demo.html --cores all --quiet rules
@@ -21,6 +21,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
+	PYTHONPATH=workflow $(BIN)/python -m wiring.releases --check
+
+shipped: .venv/installed
+	PYTHONPATH=workflow $(BIN)/python -m wiring.releases
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks

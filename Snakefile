@@ -21,11 +21,10 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/captions.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/reports.smk"
-include: "workflow/rules/bundles.smk"
 
 
 # The table, report and bundles of each dataset that you have added, or else of the demo.
 rule all:
     default_target: True
     input:
-        planned(lambda plan, w: bundles.default_targets(project)),
+        planned(lambda plan, w: reports.default_targets(project)),

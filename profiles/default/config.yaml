@@ -1,6 +1,6 @@
 # Snakemake reads this with every run. Keep resources out of it: they would replace the cluster's.
 
-# Code is tracked by each job's stamp, which comments and reinstalling leave unchanged.
-rerun-triggers: [mtime, params, input]
+# Changes of code, settings and inputs are found by each job's record, in results/provenance/.
+rerun-triggers: [mtime]
 rerun-incomplete: true
 scheduler: greedy

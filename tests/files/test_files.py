@@ -66,7 +66,7 @@ def test_a_code_digest_follows_imports_and_ignores_prose(tmp_path, monkeypatch):
         (tmp_path / "lab/layers.py").write_text(layers)
         (tmp_path / "lab/unused.py").write_text(unused)
         source._parse.cache_clear()
-        return source.code_digest(tmp_path / "script.py", ["lab.model"])
+        return source.code_of(tmp_path / "script.py", ["lab.model"])
 
     first = digest("WIDTH = 8\n")
     assert digest('"""Layers."""\n\nWIDTH = (8)  # Small.\n', unused="x = 1") == first
@@ -104,5 +104,5 @@ def test_a_code_digest_follows_a_helper_in_the_working_folder(tmp_path, monkeypa
     for value in (1, 2):
         (tmp_path / "own_helper.py").write_text(f"SIZE = {value}")
         source._parse.cache_clear()
-        found.add(source.code_digest(tmp_path / "script.py", ["own_model"]))
+        found.add(source.code_of(tmp_path / "script.py", ["own_model"])["own_helper"].digest)
     assert len(found) == 2

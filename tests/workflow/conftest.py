@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.workflow.project import ROOT, TABLE, Project, copy_source, link_programs
+from tests.workflow.project import ROOT, TABLE, Project, copy_source, link_programs, ship
 from vidcap.files.atomic import remove
 
 
@@ -29,7 +29,7 @@ def unbuilt(tmp_path_factory):
 
             for folder in (project.folder, project.source, project.programs):
                 remove(folder)
-            copy_source(ROOT, project.source)
+            ship(copy_source(ROOT, project.source))
             link_programs(project.programs)
             prepare(project)
     return project
@@ -44,6 +44,24 @@ def built(unbuilt):
         project = unbuilt.at(folder) if folder.exists() else unbuilt.copy(folder)
         if not (project / "build.log").exists():
             (project / "build.log").write_text(project.snakemake(TABLE), "utf-8")
+    return project
+
+
+@pytest.fixture(scope="session")
+def released(unbuilt):
+    """A project that the first release has built, with that release's code. For reading only."""
+    from tests.workflow.released import build, check_out
+
+    folder = unbuilt.folder.with_name("released")
+    project = Project(folder, folder.with_name("release"), unbuilt.programs)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (project / "captions.txt").exists():
+            if not check_out(project.source):
+                pytest.skip("the first release is taken from git's history, which is not here")
+            remove(folder)
+            unbuilt.copy(folder)
+            build(project)
     return project
 
 

@@ -1,5 +1,6 @@
 """A scratch project, driven as a user would: by its config, its files and the commands."""
 
+import compileall
 import json
 import os
 import re
@@ -14,11 +15,13 @@ from pathlib import Path
 
 import yaml
 
+from tests.workflow import warm
 from vidcap.config.merge import merge
 from vidcap.files.formats import read_tsv
 
 ROOT = Path(__file__).parents[2]
 TABLE = "results/tables/mine.tsv"
+CORES = os.environ.get("VIDCAP_TEST_CORES", "2")
 _SOURCE = ("Snakefile", "config", "envs", "profiles", "src", "workflow")
 
 
@@ -68,24 +71,29 @@ class Project:
         return [sys.executable, "-m", "snakemake", "-s", snakefile, "--nocolor", *arguments]
 
     def snakemake(self, *arguments, **options):
-        return self.run(self.snakemake_command(*arguments, "--cores", "2"), **options)
+        return self.run(self.snakemake_command(*arguments, "--cores", CORES), **options)
 
     def vidcap(self, *arguments, **options):
         return self.run([sys.executable, "-m", "vidcap", *arguments], **options)
 
+    def python(self, code, *arguments, **options):
+        return self.run([sys.executable, "-c", code, *arguments], **options)
+
     def run(self, command, fails=False, env=None):
-        """All that the command printed. However it ends, a user must see no traceback."""
-        done = subprocess.run(
-            command,
-            cwd=self.folder,
-            env=self.environment | (env or {}),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        assert bool(done.returncode) == fails, done.stdout
-        assert "Traceback" not in done.stdout, done.stdout
-        return done.stdout
+        """All that the command printed. However it ends, a user must see no traceback.
+
+        With `env`, even an empty one, it gets a new Python, as `vidcap run` does for itself.
+        """
+        if env is None and command[0] == sys.executable and command[2:4] != ["vidcap", "run"]:
+            code, output = warm.run(command[1:], self.folder, self.environment)
+        else:
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+            environment = self.environment | (env or {})
+            done = subprocess.run(command, cwd=self.folder, env=environment, **pipes)
+            code, output = done.returncode, done.stdout
+        assert bool(code) == fails, output
+        assert "Traceback" not in output, output
+        return output
 
     @contextmanager
     def start(self, command, env=None):
@@ -119,6 +127,7 @@ def jobs_in(output):
     for rule, block in re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", output, re.M):
         wildcards = "".join(re.findall(r"^    wildcards: (.*)$", block, re.M))
         values = re.findall(r"\w+=([^,]+)", wildcards)
+        rule = rule.removesuffix("_rl")  # Both parts of train_captioner go by its name.
         jobs.add(" ".join([rule, *(value for value in values if value != "mine")]))
     return jobs
 
@@ -151,6 +160,32 @@ def copy_source(source, folder):
         else:
             shutil.copy(source / name, folder / name)
     return folder
+
+
+def ship(source):
+    """Make a copy of the source a release, as `make shipped` does."""
+    path = {"PYTHONPATH": f"{source / 'workflow'}:{source / 'src'}"}
+    subprocess.run([sys.executable, "-m", "wiring.releases"], env=os.environ | path, check=True)
+    return compiled(source)
+
+
+def install_wheel(source, folder):
+    """Build a wheel and install it. What is returned stands for `Project.source`."""
+    checkout, site = copy_source(source, folder / "checkout"), folder / "installed" / "src"
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, checkout)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, checkout]
+    subprocess.run(build, check=True, capture_output=True)
+    shutil.rmtree(checkout)
+    (wheel,) = folder.glob("*.whl")
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "-t", site, wheel]
+    subprocess.run(install, check=True, capture_output=True)
+    return site.parent
+
+
+def compiled(source):
+    compileall.compile_dir(source, quiet=1)
+    return source
 
 
 def link_programs(folder):

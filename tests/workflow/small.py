@@ -6,6 +6,7 @@ from pathlib import Path
 from vidcap.corpus.demo import demo_clips, render_demo
 
 CLIPS = 28  # clip0000 to clip0027: 20 train, 4 val (2, 9, 16, 23) and 4 test (5, 12, 19, 26).
+PLUGINS = Path(__file__).with_name("plugins.py")
 _NETWORK = {"hidden": 16, "embedding": 8}
 _BACKBONE = {"name": "timm", "model": "test_resnet", "weights": "models/backbone.safetensors"}
 
@@ -55,7 +56,7 @@ def prepare(project):
 
 def add_plugins(project):
     """Define the feature set `colours`, and `pausing`, a system that trains as cider_rl does."""
-    shutil.copy(Path(__file__).with_name("plugins.py"), project / "own.py")
+    shutil.copy(PLUGINS, project / "own.py")
     project.configure(
         features={"colours": {"backbone": "own:Colours"}},
         systems={"pausing": {"extends": "cider_rl", "rl": {"reward": "own:PausingCider"}}},

@@ -45,11 +45,9 @@ def test_keep_spares_finished_results_and_records_it(project, tmp_path):
     project.configure_dataset(shards=8)
     add_videos(project, 8, "val")
     output = project.snakemake("results/mine/features/tiny/val.h5")
-    receipts = [
-        project.read_json(f"results/mine/features/tiny/shards/val-{n}.json") for n in (0, 1)
-    ]
-    assert receipts[0]["store"] != receipts[1]["store"] and receipts[0]["keys"]
-    assert counted("Extracted", output) >= len(receipts[1]["keys"]) > 0
+    indexes = [project.read_json(f"results/mine/features/tiny/shards/val-{n}.json") for n in (0, 1)]
+    assert indexes[0]["store"] != indexes[1]["store"] and indexes[0]["keys"]
+    assert counted("Extracted", output) >= len(indexes[1]["keys"]) > 0
     assert len(FeatureFile(project / "results/mine/features/tiny/val.h5").ids) == 12
 
 

@@ -1,32 +1,20 @@
 """vidcap away from its checkout: from a wheel, and as a module of another workflow."""
 
 import shutil
-import subprocess
 import sys
 from dataclasses import replace
 
 import pytest
 import yaml
 
-from tests.workflow.project import ROOT, TABLE
+from tests.workflow.project import TABLE, install_wheel
 from tests.workflow.small import CONFIG
 
 
 @pytest.fixture
 def installed(unbuilt, tmp_path):
     """An empty folder, in which `vidcap` is what a wheel installed."""
-    source = tmp_path / "checkout"
-    shutil.copytree(unbuilt.source, source)
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
-    subprocess.run(build, check=True, capture_output=True)
-    shutil.rmtree(source)
-    (wheel,) = tmp_path.glob("*.whl")
-    site = tmp_path / "installed" / "src"
-    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "-t", site, wheel]
-    subprocess.run(install, check=True, capture_output=True)
-    return replace(unbuilt.at(tmp_path / "home"), source=site.parent)
+    return replace(unbuilt.at(tmp_path / "home"), source=install_wheel(unbuilt.source, tmp_path))
 
 
 def test_from_a_wheel_to_a_caption_for_a_new_video(installed, unbuilt):

@@ -1,4 +1,7 @@
-"""Snakemake itself is killed while it trains."""
+"""Snakemake is killed or interrupted while it trains."""
+
+import os
+import signal
 
 from tests.workflow.project import wait_until
 from tests.workflow.small import add_plugins
@@ -20,3 +23,17 @@ def test_after_snakemake_is_killed_the_same_command_gives_the_same_weights(proje
     project.vidcap("run", "--unlock", target)
     assert "after step 3" in project.snakemake(target)
     assert (project / target).read_bytes() == (project / WEIGHTS.format("cider_rl")).read_bytes()
+
+
+def test_ctrl_c_prints_no_traceback(project):
+    add_plugins(project)
+    command, log = (
+        project.snakemake_command(WEIGHTS.format("pausing"), "-c1"),
+        project / "started.log",
+    )
+    with project.start(command) as snakemake:
+        wait_until(lambda: (project / "paused").exists() or snakemake.poll() is not None, "step 3")
+        os.killpg(snakemake.pid, signal.SIGINT)
+        assert snakemake.wait()
+    assert "Traceback" not in log.read_text()
+    assert not list(project.folder.glob("results/**/*.partial"))

@@ -1,3 +1,12 @@
+# A system's files. Each is none where the system does without it.
+SYSTEM = dict(
+    weights=planned(systems.weights),
+    taggers=planned(systems.taggers),
+    neighbours=planned(systems.neighbours),
+    distilled=planned(systems.distilled),
+)
+
+
 rule index_neighbours:
     input:
         clips="results/{dataset}/corpus/train.json",
@@ -14,7 +23,7 @@ rule index_neighbours:
     resources:
         **needs(mem_gb=8, minutes=30),
     params:
-        **job("index_neighbours", lambda plan, w: {"consensus": plan.system(w.system).consensus}),
+        **job("index_neighbours", captions.indexing),
     script:
         "../scripts/index_neighbours.py"
 
@@ -22,7 +31,10 @@ rule index_neighbours:
 rule caption_split:
     """Caption by beam search, by consensus, or with a bundle from elsewhere."""
     input:
-        unpack(planned(captions.inputs)),
+        **SYSTEM,
+        pretrained=planned(systems.pretrained),
+        bundle=planned(captions.source_bundle),
+        features=planned(captions.features),
     output:
         captions="results/{dataset}/captions/{system}/{split}.json",
         seeds="results/{dataset}/captions/{system}/{split}.seeds.json",
@@ -35,7 +47,7 @@ rule caption_split:
     resources:
         **needs(mem_gb=8, minutes=60, gpu=captions.uses_networks),
     params:
-        **job("caption_split", captions.arguments),
+        **job("caption_split", captions.captioning),
     script:
         "../scripts/caption_split.py"
 
@@ -54,3 +66,22 @@ rule write_challenge_captions:
         **job("write_challenge_captions"),
     script:
         "../scripts/write_challenge_captions.py"
+
+
+rule write_bundle:
+    input:
+        **SYSTEM,
+        pretrained=planned(captions.bundled_models),
+        # Scored alone, so that a bundle waits for no other system.
+        scores=planned(lambda plan, w: list(scores.score_files(plan, f"{w.system}/").values())),
+    output:
+        bundle=directory("results/{dataset}/bundles/{system}"),
+    log:
+        "results/logs/{dataset}/write_bundle/{system}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job("write_bundle", captions.bundling),
+    script:
+        "../scripts/write_bundle.py"

@@ -1,26 +1,27 @@
 from vidcap.config.schema import NAME
-from vidcap.corpus.clips import clip_rows
-from wiring import bundles, captions, features, reports, scores, training
-from wiring.jobs import Jobs, network_threads
-from wiring.machine import usable_cores
+from wiring import captions, corpus, features, reports, scores, systems, training
+from wiring.adapter import Adapter, end_lost_slurm_jobs
+from wiring.jobs import DATASET, Jobs, network_threads, usable_cores, usable_gpus
 from wiring.project import Project, plain_errors
-from wiring.stamps import digested, only, untracked, without
+from wiring.stamps import in_order, only, untracked, without
 
 ENVIRONMENT = "../../envs/vidcap.yaml"
 
+adapter = Adapter(workflow)
 with plain_errors():
-    project = Project(config, may_download=not workflow.output_settings.dryrun)
+    project = Project(config, may_download=not adapter.is_dry_run)
 
-jobs = Jobs(project, workflow)
+jobs = Jobs(project, adapter)
 planned, job, needs = jobs.planned, jobs.job, jobs.needs
 
-# Snakemake believes `--cores 8` on a machine that has two, and the jobs then fight over them.
-if workflow.local_exec and workflow.is_main_process and workflow._cores:
-    workflow.register_resource("_cores", min(workflow.cores, usable_cores()))
+adapter.limit(usable_cores(), lambda: usable_gpus(project.config.device))
+adapter.share_name("train_captioner", "train_captioner_rl")
+adapter.share_name("collect_features", "import_features")
+end_lost_slurm_jobs()
 
 
 wildcard_constraints:
-    dataset=rf"{NAME}(/fold\d+)?",
+    dataset=DATASET,
     features=NAME,
     system=r"[\w+.-]+",
     model=r"[\w+.-]+",

@@ -26,13 +26,7 @@ rule write_corpus:
     conda:
         ENVIRONMENT
     params:
-        **job(
-            "write_corpus",
-            lambda plan, w: {
-                "clips": digested(clip_rows(plan.catalog.corpus.split(w.split))),
-                "warnings": untracked(plan.catalog.corpus.warnings),
-            },
-        ),
+        **job("write_corpus", corpus.arguments),
     script:
         "../scripts/write_corpus.py"
 

@@ -68,7 +68,13 @@ rule train_tagger:
     resources:
         **needs(mem_gb=6, minutes=120, gpu=True),
     params:
-        **job("train_tagger", lambda plan, w: {"tagger": without(plan.dataset.tagger, "folds")}),
+        **job(
+            "train_tagger",
+            lambda plan, w: {
+                "tagger": without(plan.dataset.tagger, "folds"),
+                **in_order(plan.dataset.features),
+            },
+        ),
     script:
         "../scripts/train_tagger.py"
 
@@ -105,6 +111,9 @@ rule tag_out_of_fold:
     resources:
         **needs(mem_gb=6, minutes=480, gpu=True),
     params:
-        **job("tag_out_of_fold", lambda plan, w: {"tagger": plan.dataset.tagger}),
+        **job(
+            "tag_out_of_fold",
+            lambda plan, w: {"tagger": plan.dataset.tagger, **in_order(plan.dataset.features)},
+        ),
     script:
         "../scripts/tag_out_of_fold.py"

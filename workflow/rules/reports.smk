@@ -1,6 +1,12 @@
 rule write_report:
     input:
-        unpack(planned(reports.report_inputs)),
+        scores=planned(lambda plan, w: list(scores.score_files(plan).values())),
+        data="results/{dataset}/data_report.json",
+        histories=planned(reports.histories),
+        clips=planned(lambda plan, w: plan.clips_file(reports.shown_split(plan))),
+        captions=planned(reports.shown_captions),
+        details=planned(reports.shown_captions, ".details"),
+        entities=planned(reports.shown_entities),
     output:
         page=report("results/reports/{dataset}.html", category="Reports"),
     log:

@@ -1,7 +1,10 @@
 rule score_captions:
     """Score all rows at once, so that Java and the NLI model start once."""
     input:
-        unpack(planned(scores.scoring_inputs)),
+        clips=planned(scores.scored_clips),
+        captions=planned(scores.scored_captions, "captions"),
+        seeds=planned(scores.scored_captions, "seeds"),
+        pretrained=planned(lambda plan, w: plan.nli_model()),
     output:
         scores="results/{dataset}/scores/{selection}{part}.json",
     log:
@@ -22,7 +25,9 @@ rule score_captions:
 
 rule report_data:
     input:
-        unpack(planned(scores.data_report_inputs)),
+        clips=planned(scores.all_clips),
+        indexes=planned(scores.all_shards),
+        vocabularies=planned(scores.vocabulary_files),
     output:
         table=report("results/{dataset}/data_report.tsv", category="Data"),
         report="results/{dataset}/data_report.json",

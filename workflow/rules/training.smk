@@ -1,14 +1,36 @@
+# Cross-entropy comes first. RL goes on from the same seed's model, and with the entailment penalty
+# it may use a classifier that is distilled on that model's samples.
+
+WITHOUT_RL, WITH_RL = jobs.either("models", training.rl_models)
+TRAINING_DATA = dict(
+    train_clips="results/{dataset}/corpus/train.json",
+    train_features=planned(training.features, "train"),
+    train_entities=planned(training.entities, "train"),
+    val_clips="results/{dataset}/corpus/val.json",
+    val_features=planned(training.features, "val"),
+    val_entities=planned(training.entities, "val"),
+    vocabulary=planned(training.vocabulary),
+)
+MODEL = dict(
+    weights="results/{dataset}/models/{model}/seed{seed}/weights.safetensors",
+    description="results/{dataset}/models/{model}/seed{seed}/model.json",
+    history="results/{dataset}/models/{model}/seed{seed}/history.tsv",
+    provenance="results/{dataset}/models/{model}/seed{seed}/provenance.json",
+)
+
+
 rule train_captioner:
-    """Train one seed of a model: with cross-entropy, or with RL from the same seed's XE model."""
+    """Train one seed of a model with cross-entropy."""
     input:
-        unpack(planned(training.inputs)),
+        **TRAINING_DATA,
+        start=planned(training.start),  # With `init_from`.
+        pretrained=planned(training.pretrained),
     output:
-        weights="results/{dataset}/models/{model}/seed{seed}/weights.safetensors",
-        description="results/{dataset}/models/{model}/seed{seed}/model.json",
-        history="results/{dataset}/models/{model}/seed{seed}/history.tsv",
-        provenance="results/{dataset}/models/{model}/seed{seed}/provenance.json",
+        **MODEL,
     log:
         "results/logs/{dataset}/train_captioner/{model}.seed{seed}.log",
+    wildcard_constraints:
+        dataset=WITHOUT_RL,
     priority: planned(training.priority)
     conda:
         ENVIRONMENT
@@ -16,14 +38,20 @@ rule train_captioner:
     resources:
         **needs(mem_gb=12, minutes=720, gpu=True),
     params:
-        **job(training.script, training.arguments),
+        **job("train_xe", training.arguments),
     script:
-        "../scripts/{params.script}.py"
+        "../scripts/train_xe.py"
 
 
 rule sample_captions:
     input:
-        unpack(planned(captions.sampling_inputs)),
+        weights=planned(
+            lambda plan, w: systems.weights_in([captions.sampler(plan).members[0].model])
+        ),
+        taggers=planned(lambda plan, w: systems.weights_in(captions.sampler(plan).taggers)),
+        features=planned(
+            lambda plan, w: plan.feature_files("train", captions.sampler(plan).feature_sets)
+        ),
     output:
         samples="results/{dataset}/entailment/samples.json",
     log:
@@ -68,3 +96,27 @@ rule distil_entailment:
         ),
     script:
         "../scripts/distil_entailment.py"
+
+
+rule train_captioner_rl:
+    """Go on with RL. What a profile or an option gives for train_captioner holds here too."""
+    input:
+        **TRAINING_DATA,
+        start=planned(training.start),  # The weights that train_captioner made.
+        pretrained=planned(training.pretrained),
+        distilled=planned(training.distilled),
+    output:
+        **MODEL,
+    log:
+        "results/logs/{dataset}/train_captioner/{model}.seed{seed}.log",
+    wildcard_constraints:
+        dataset=WITH_RL,
+    conda:
+        ENVIRONMENT
+    threads: planned(network_threads)
+    resources:
+        **needs(mem_gb=12, minutes=720, gpu=True),
+    params:
+        **job("train_rl", training.arguments),
+    script:
+        "../scripts/train_rl.py"

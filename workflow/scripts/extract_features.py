@@ -7,13 +7,13 @@ from vidcap.config.features import FeatureSettings
 from vidcap.features.extract import extract_features
 from vidcap.files.packs import stored_keys
 from vidcap.video.store import decode_videos
-from wiring.receipts import Receipt, lacking_features, sources_from
+from wiring.shards import ShardIndex, lacking_features, stored_sources
 
 with Job(globals()["snakemake"]) as job:
     settings, discard = job.settings("features", FeatureSettings), job.arguments["discard"]
     store = f"{job.arguments['store']}/{getattr(settings.backbone, 'revision', None) or 'local'}"
-    sources = sources_from(job.arguments["sources"])
-    decoded = Receipt.load(job.input("frames")) if job.inputs("frames") else None
+    sources = stored_sources(job.arguments["sources"])
+    decoded = ShardIndex.load(job.input("frames")) if job.inputs("frames") else None
     failed = dict(decoded.failed) if decoded else {}
     frames = job.cache / decoded.store if decoded else None
 
@@ -29,7 +29,7 @@ with Job(globals()["snakemake"]) as job:
 
     good = [source for source in sources if source.id not in failed]
     failed |= extract_features(good, frames, job.cache / store, settings, job.device_name)
-    Receipt.of(store, sources, failed).save(job.output("receipt"))
+    ShardIndex.of(store, sources, failed).save(job.output("index"))
 
     done = [source for source in sources if source.id not in failed]
     if discard and not lacking_features(done, job.cache, discard["for"]):

@@ -1,8 +1,8 @@
 """What every script does around its one call: log, show mistakes plainly, and leave a record."""
 
 import errno
+import glob
 import io
-import json
 import logging
 import os
 import platform
@@ -12,7 +12,6 @@ import threading
 import time
 import traceback
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -22,12 +21,17 @@ from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 # A conda environment holds the libraries, but not this project. Users' own code may lie in ".".
 sys.path += [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "src"), "."]
 
+# Ctrl-C may come at any time from here on, and is no error.
+sys.excepthook = lambda kind, *rest: kind is KeyboardInterrupt or sys.__excepthook__(kind, *rest)
+
 import vidcap
 from vidcap.config.base import Settings
 from vidcap.errors import VidcapError
-from vidcap.files.digests import ContentDigests, digest
+from vidcap.files import devices
+from vidcap.files.atomic import PARTIAL_SUFFIX, remove
+from vidcap.files.digests import ContentDigests, digest, file_digest
 from vidcap.files.formats import read_json
-from wiring.records import RECORD, Record, ancestors, read_record, record_path
+from wiring.records import RECORD, Record, Records, now, write_record
 
 if TYPE_CHECKING:
     import torch
@@ -36,6 +40,7 @@ if TYPE_CHECKING:
     from vidcap.training.data import SplitFiles
 
 S = TypeVar("S", bound=Settings)
+_FOR_PEOPLE = ("provenance", "history", "agreement")  # A change to these outputs reruns nothing.
 _LIBRARIES = (
     "av", "h5py", "HanTa", "numpy", "pillow", "pycocoevalcap", "sacremoses", "safetensors",
     "scipy", "stanza", "timm", "tokenizers", "torch", "transformers",
@@ -49,12 +54,11 @@ class Job:
         self._snakemake = snakemake
         self.wildcards: dict[str, str] = dict(snakemake.wildcards.items())
         self.arguments: dict[str, Any] = snakemake.params.arguments
-        self.stamp: dict[str, Any] = json.loads(snakemake.params.stamp)
+        self.stamp: dict[str, Any] = self.arguments["stamp"]
         self.cache = Path(self.arguments["cache"])
         self.device_name: str = self.arguments["device"]
-        on_cpu_node = "SLURM_JOB_ID" in os.environ and not snakemake.resources.get("gpu")
-        if on_cpu_node and self.device_name.startswith("cuda"):
-            self.device_name = "auto"
+        if not (snakemake.resources.get("gpu") or snakemake.resources.get("gres")):
+            self.device_name = "cpu"  # GPUs are counted, and this job has been given none.
 
     def input(self, name: str) -> Path:
         return self.inputs(name)[0]
@@ -81,9 +85,7 @@ class Job:
 
     @property
     def device(self) -> "torch.device":
-        from vidcap.files.devices import choose_device
-
-        return choose_device(self.device_name)
+        return devices.choose_device(self.device_name)
 
     def split_files(self, split: str) -> "SplitFiles":
         from vidcap.training.data import SplitFiles
@@ -95,7 +97,7 @@ class Job:
         """Where a training job works, and the key under which it may resume."""
         from vidcap.loop.run import Run
 
-        key = digest([self.stamp, self._input_digests])
+        key = digest([self.stamp["code"], self.stamp["settings"], self._input_digests])
         folder, seed = self._snakemake.output[0], int(self.wildcards.get("seed", 0))
         return Run(
             Path(folder).parent, key, seed, self.device, self.arguments["checkpoint_seconds"]
@@ -109,6 +111,7 @@ class Job:
         sys.stderr = _Tee(sys.stderr, self._log.open("a", encoding="utf-8", buffering=1), label)
         logging.basicConfig(format="%(message)s", stream=sys.stderr, force=True)
         logging.getLogger("vidcap").setLevel(logging.INFO)
+        self._remove_partial_files()
         if _is_alive(pid := self.arguments["snakemake_pid"]):  # A container may hide it.
             threading.Thread(target=_end_with, args=[pid], daemon=True).start()
         return self
@@ -124,6 +127,10 @@ class Job:
             raise SystemExit(f"Error: the disk is full ({error}). Free some space and rerun.")
         elif isinstance(error, PermissionError):
             raise SystemExit(f"Error: {error.filename}: {error.strerror}. Check who may use it.")
+        elif type(error).__name__ == "OutOfMemoryError":
+            raise SystemExit(
+                "Error: the GPU is out of memory. Use a smaller batch or a larger GPU."
+            )
         elif isinstance(error, Exception):
             traceback.print_exception(error)
             raise SystemExit(f"This was not expected. The traceback is also in {self._log}.")
@@ -137,27 +144,41 @@ class Job:
     def _input_digests(self) -> dict[str, str]:
         return {str(path): ContentDigests().of(Path(path)) for path in self._snakemake.input}
 
+    def _remove_partial_files(self) -> None:
+        """Those of an earlier attempt that was killed. A job with weights has its own folder."""
+        for output in map(Path, self._snakemake.output):
+            name = "*" if output.name == "weights.safetensors" else f"{glob.escape(output.name)}.*"
+            for partial in output.parent.glob(f".{name}{PARTIAL_SUFFIX}"):
+                remove(partial)
+
     def _write_record(self) -> None:
-        path = record_path(self.stamp["script"], self.wildcards)
-        last = read_record(path)
+        outputs = {name: Path(file) for name, file in self._snakemake.output.items()}
+        files = [
+            file
+            for name, output in outputs.items()
+            for file in (sorted(output.rglob("*")) if output.is_dir() else [output])
+            if name not in _FOR_PEOPLE and file.is_file()
+        ]
         record: Record = {
-            "made": datetime.now(UTC).isoformat(timespec="seconds"),
+            "made": now(),
             "wildcards": self.wildcards,
             "edition": self.arguments["edition"],
             "stamp": self.stamp,
-            "kept": last["kept"] if last and last["stamp"]["code"] == self.stamp["code"] else [],
+            "kept": [],
             "inputs": self._input_digests,
-            "outputs": [str(output) for output in self._snakemake.output],
+            "outputs": [str(output) for output in outputs.values()],
+            "digests": {str(file): file_digest(file) for file in files},
             "pretrained": self._revisions,
             "threads": self._snakemake.threads,
+            "devices": devices.chosen,
             "versions": _versions(),
         }
-        RECORD.write(path, record, indent=1)
-        if self._snakemake.output.get("provenance"):
-            before = ancestors(record)
+        write_record(record)
+        if "provenance" in outputs:
+            before = Records().ancestors(record)
             pretrained = {k: v for each in [*before, record] for k, v in each["pretrained"].items()}
             whole = record | {"pretrained": pretrained, "ancestors": before}
-            RECORD.write(self.output("provenance"), whole, indent=1)
+            RECORD.write(outputs["provenance"], whole, indent=1)
 
 
 def _end_with(snakemake_pid: int) -> None:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from harness import Job
 from vidcap.report.data import BadVideo, write_data_report
-from wiring.receipts import check_failures, failures
+from wiring.shards import check_failures, failures
 
 with Job(globals()["snakemake"]) as job:
     splits, files, missing = (job.arguments[name] for name in ("splits", "files", "missing"))
-    receipts = job.inputs("receipts")
-    check_failures(receipts, job.arguments["max_bad_videos"] * len(splits) - len(missing))
+    indexes = job.inputs("indexes")
+    check_failures(indexes, job.arguments["max_bad_videos"] * len(splits) - len(missing))
     bad = [
         BadVideo(id, splits[id], video, "there is no such file") for id, video in missing.items()
     ]
-    bad += [BadVideo(id, splits[id], files[id], cause) for id, cause in failures(receipts).items()]
+    bad += [BadVideo(id, splits[id], files[id], cause) for id, cause in failures(indexes).items()]
     write_data_report(
         {path.stem: path for path in job.inputs("clips")},
         bad,

@@ -3,7 +3,7 @@
 from harness import Job
 from vidcap.config.datasets import HumanEvaluationSettings
 from vidcap.report.human import write_comparison
-from wiring.receipts import sources_from
+from wiring.shards import sources_from
 
 with Job(globals()["snakemake"]) as job:
     settings = job.settings("settings", HumanEvaluationSettings)

@@ -5,7 +5,7 @@ from pathlib import Path
 from harness import Job
 from vidcap.report.gallery import GalleryInputs
 from vidcap.report.html import ReportInputs, write_report
-from wiring.receipts import sources_from
+from wiring.shards import sources_from
 
 with Job(globals()["snakemake"]) as job:
     rows = job.arguments["rows"]

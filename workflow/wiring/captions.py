@@ -1,72 +1,101 @@
-"""Inputs and arguments of the jobs that caption a split."""
+"""Inputs and arguments of the jobs that caption a split with a system, or pack it as a bundle."""
 
 from collections.abc import Mapping
 
+from vidcap.config.training import DecodingSettings
+from vidcap.errors import VidcapError
 from vidcap.systems.stored import SystemFiles
-from wiring.ensembles import Voter, system_files, system_inputs, voters
-from wiring.jobs import Wildcards
-from wiring.plan import Plan
-from wiring.stamps import Arguments, Given
+from wiring import systems
+from wiring.features import backbone_model
+from wiring.plan import Plan, Wildcards
+from wiring.stamps import Argument, Arguments, added, in_order, untracked
+from wiring.systems import Member, feature_sets, members, system_files
 from wiring.transfer import borrowed, captioner_of
 
 
+def indexing(plan: Plan, w: Wildcards) -> Arguments:
+    system = plan.system(w.system)
+    return {"consensus": system.consensus, **in_order(system.features)}
+
+
 def uses_networks(plan: Plan, w: Wildcards) -> bool:
-    return bool(plan.system(w.system).source or voters(plan, w.system))
+    return bool(plan.system(w.system).source or members(plan, w.system))
 
 
-def inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    if plan.system(w.system).source:
-        source = borrowed(plan, w.system)
-        features = plan.feature_files(w.split, source.features.values())
-        return {"bundle": source.inputs, "features": features}
-    return _inputs(plan, system_files(plan, w.system), w.split)
+def features(plan: Plan, w: Wildcards) -> list[str]:
+    return list(_features(plan, w).values())
 
 
-def arguments(plan: Plan, w: Wildcards) -> Arguments:
+def source_bundle(plan: Plan, w: Wildcards) -> list[str]:
+    return borrowed(plan, w.system).inputs if plan.system(w.system).source else []
+
+
+def captioning(plan: Plan, w: Wildcards) -> Arguments:
     system = plan.system(w.system)
     if system.source:
         source = borrowed(plan, w.system)
         return {
             "bundle": source.bundle,
-            "features": _features(plan, source.features, w.split),
+            "features": untracked(_features(plan, w)),
             "trusted": source.trusted,
-            "captioners": Given(None, source.code),
+            "captioners": Argument(None, source.code),
             "decoding": system.decoding if system.decoding.model_fields_set else None,
         }
-    return _arguments(plan, system_files(plan, w.system), voters(plan, w.system), w.split)
+    return {
+        **_system(system_files(plan, w.system)),
+        "features": untracked(_features(plan, w)),
+        "captioners": _architectures(plan, members(plan, w.system)),
+    }
 
 
-def sampling_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    return _inputs(plan, system_files(plan, "xe", _sampler(plan)), "train")
+def sampler(plan: Plan) -> SystemFiles:
+    """The model whose samples the distilled classifier learns from: the first seed of `xe`."""
+    alone = {"members": tuple(each.files for each in _first_seed(plan)), "consensus": None}
+    return system_files(plan, "xe").model_copy(update=alone | {"decoding": DecodingSettings()})
 
 
 def sampling(plan: Plan, w: Wildcards) -> Arguments:
+    names = sampler(plan).feature_sets
     return {
-        **_arguments(plan, system_files(plan, "xe", _sampler(plan)), _sampler(plan), "train"),
+        "system": untracked(sampler(plan)),
+        "features": untracked(_files(plan, dict(zip(names, names, strict=True)), "train")),
+        "captioners": _architectures(plan, _first_seed(plan)),
         "count": plan.dataset.entailment.distillation.samples_per_video,
     }
 
 
-def _inputs(plan: Plan, system: SystemFiles, split: str) -> dict[str, list[str]]:
-    features = plan.feature_files(split, system.feature_sets)
-    return system_inputs(plan, system) | {"features": features}
+def bundled_models(plan: Plan, w: Wildcards) -> list[str]:
+    if source := plan.system(w.system).source:
+        raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {source}.")
+    pins = [pin for name in feature_sets(plan, w.system) for pin in backbone_model(plan, name)]
+    return [*pins, *systems.pretrained(plan, w)]
 
 
-def _arguments(plan: Plan, system: SystemFiles, models: list[Voter], split: str) -> Arguments:
-    features = _features(plan, {name: name for name in system.feature_sets}, split)
-    return {"system": system, "features": features, "captioners": _architectures(plan, models)}
+def bundling(plan: Plan, w: Wildcards) -> Arguments:
+    return {**_system(system_files(plan, w.system)), "features": feature_sets(plan, w.system)}
 
 
-def _features(plan: Plan, ours: Mapping[str, str], split: str) -> dict[str, str]:
+def _system(files: SystemFiles) -> Arguments:
+    """Release 0.1.0 tracked just these two of a system's settings; its inputs implied the rest."""
+    nli = files.consensus and files.consensus.entailment
+    return {"system": added(files), "decoding": files.decoding, "nli": nli}
+
+
+def _features(plan: Plan, w: Wildcards) -> dict[str, str]:
+    if plan.system(w.system).source:
+        return _files(plan, borrowed(plan, w.system).features, w.split)
+    return _files(plan, {name: name for name in system_files(plan, w.system).feature_sets}, w.split)
+
+
+def _files(plan: Plan, ours: Mapping[str, str], split: str) -> dict[str, str]:
     return dict(zip(ours, plan.feature_files(split, ours.values()), strict=True))
 
 
-def _sampler(plan: Plan) -> list[Voter]:
-    """The model whose samples the distilled classifier learns from: the first seed of `xe`."""
-    return [voter for voter in voters(plan, "xe") if voter.seed == plan.experiment.seeds("xe")[0]]
+def _first_seed(plan: Plan) -> list[Member]:
+    return [each for each in members(plan, "xe") if each.seed == plan.experiment.seeds("xe")[0]]
 
 
-def _architectures(plan: Plan, models: list[Voter]) -> Given:
+def _architectures(plan: Plan, models: list[Member]) -> Argument:
     """Puts the captioners' source into a stamp, since decoding runs it too."""
-    first = {voter.system: voter.seed for voter in reversed(models)}
-    return Given(None, [captioner_of(plan, s, plan.system(s), first[s]) for s in sorted(first)])
+    first = {member.system: member.seed for member in reversed(models)}
+    return Argument(None, [captioner_of(plan, s, plan.system(s), first[s]) for s in sorted(first)])

@@ -11,17 +11,16 @@ from tqdm import tqdm
 
 from vidcap.config.datasets import DatasetSettings, Download
 from vidcap.config.recipes import Size
-from vidcap.config.schema import Config
 from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.folds import fold
 from vidcap.corpus.locate import locate_videos
 from vidcap.corpus.read import read_corpus
 from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
-from vidcap.files.digests import ContentDigests, digest
-from vidcap.files.source import code_digest
+from vidcap.files.digests import digest
 from vidcap.video.source import Source
 from wiring.fetch import local_path, unpacked
+from wiring.project import Project
 
 SYNTHETIC = "resources/{dataset}/synthetic"
 
@@ -38,11 +37,11 @@ class Catalog:
     corpus: Corpus
     files: dict[str, Path] | None  # By clip; None if no system reads videos.
     missing: tuple[Clip, ...]
-    digests: ContentDigests
+    project: Project
 
     @classmethod
-    def read(cls, name: str, config: Config, digests: ContentDigests, may_download: bool) -> Self:
-        experiment = config.experiment(name)
+    def read(cls, name: str, project: Project) -> Self:
+        experiment = project.config.experiment(name)
         settings = experiment.dataset
         if settings.synthetic:
             from vidcap.corpus.demo import demo_clips
@@ -50,12 +49,12 @@ class Catalog:
             corpus = Corpus(tuple(demo_clips(settings.synthetic)))
             videos = Path(SYNTHETIC.format(dataset=name), "videos")
             files = {clip.id: videos / f"{clip.id}.mp4" for clip in corpus.clips}
-            return cls(name, settings, corpus, files, (), digests)
+            return cls(name, settings, corpus, files, (), project)
 
         def find(key: str, sources: Sequence[str | Download]) -> list[Path]:
             if settings.download:
                 sources = settings.addresses.get(key, sources)  # type: ignore[call-overload]
-            paths = [local_path(source, name, may_download) for source in sources]
+            paths = [local_path(source, name, project.may_download) for source in sources]
             for path in paths:
                 if not path.exists() or (path.is_dir() and not any(path.iterdir())):
                     problem = f"{path} {'is empty' if path.exists() else 'does not exist'}."
@@ -70,10 +69,10 @@ class Catalog:
         corpus = read_corpus(find("annotations", settings.annotations), settings.format)
         used = {*settings.features, *experiment.feature_sets(experiment.rows(settings.systems))}
         if not any(experiment.features[features].backbone for features in used):
-            return cls(name, settings, corpus, None, (), digests)
+            return cls(name, settings, corpus, None, (), project)
         if settings.videos is None:
             raise VidcapError(f"datasets.{name}.videos is not set. Give the folder of its videos.")
-        folder = unpacked(find("videos", [settings.videos])[0], digests)
+        folder = unpacked(find("videos", [settings.videos])[0], project.digests)
         located = locate_videos(corpus.clips, folder)
         missing = tuple(clip for clip in corpus.clips if clip.id not in located.paths)
         if len(missing) > settings.max_bad_videos * len(corpus.clips):
@@ -88,7 +87,7 @@ class Catalog:
         clips = [clip for clip in corpus.clips if clip.id in located.paths or clip.split != "train"]
         clips += [Clip(id, id, "unlabelled", (), id) for id in unlisted]
         corpus = replace(corpus, clips=tuple(sorted(clips, key=lambda clip: clip.id)))
-        return cls(name, settings, corpus, {**unlisted, **located.paths}, missing, digests)
+        return cls(name, settings, corpus, {**unlisted, **located.paths}, missing, project)
 
     def fold(self, index: int) -> Self:
         if index >= self.settings.folds:
@@ -127,11 +126,9 @@ class Catalog:
             # Only new or changed files are read, but the first time that is all of them.
             clips = tqdm(self.corpus.split(split), f"Reading {split} videos", delay=5, disable=None)
             self._sources[split] = [
-                Source(clip.id, path, self._digest(path), clip.start, clip.end)
-                for clip in clips
-                if (path := self.files.get(clip.id))
+                self._source(clip, path) for clip in clips if (path := self.files.get(clip.id))
             ]
-            self.digests.save()
+            self.project.digests.save()
         return self._sources[split]
 
     def shards(self, split: Split) -> list[str]:
@@ -147,17 +144,19 @@ class Catalog:
                 self._shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
         return self._shards.get(name, [])
 
-    def _digest(self, path: Path) -> str:
-        if self.settings.synthetic:  # Not rendered yet, but wholly determined.
-            return digest([self._renderer, self.settings.synthetic, path.name])
+    def _source(self, clip: Clip, path: Path) -> Source:
+        source = Source(clip.id, path, "", clip.start, clip.end, verify=False)
+        if count := self.settings.synthetic:  # Not rendered yet, but wholly determined.
+            return replace(source, digest=digest([self._renderer, count, path.name]))
         try:
-            return self.digests.of(path)
+            return replace(source, digest=self.project.digests.of(path), verify=True)
         except OSError as error:  # Decoding will report it, as it does any bad video.
-            return digest([path.name, error.errno])
+            return replace(source, digest=digest([path.name, error.errno]))
 
     @cached_property
     def _renderer(self) -> str:
-        return code_digest(Path(__file__).parents[1] / "scripts" / "render_videos.py")
+        output = f"{SYNTHETIC.format(dataset=self.name)}/captions.csv"
+        return str(self.project.staleness.stamp("render_videos", {}, output)["code"])
 
     @cached_property
     def _sources(self) -> dict[Split, list[Source]]:

@@ -1,18 +1,18 @@
 """Inputs and arguments of the jobs that lead from videos to a split's features."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
-from vidcap.config.features import FeatureSettings
+from vidcap.config.experiment import Experiment
+from vidcap.config.features import BACKBONES, BackboneSettings, FeatureSettings
 from vidcap.corpus.clips import Clip, Split
 from vidcap.errors import VidcapError
 from vidcap.features.pretrained import hub_model
 from vidcap.files.digests import digest
 from wiring.catalog import SYNTHETIC
-from wiring.jobs import Wildcards
-from wiring.plan import Plan, pin_file
-from wiring.stamps import Arguments, Given, digested, untracked
+from wiring.plan import Plan, Wildcards, pin_file
+from wiring.releases import FIRST_BACKBONE_KEYS, FIRST_BACKBONES, FIRST_FEATURE_KEYS
+from wiring.stamps import Argument, Arguments, added, digested, tracked, untracked
 
 
 def rendered_videos(plan: Plan, w: Wildcards) -> list[str]:
@@ -31,25 +31,27 @@ def decoding(plan: Plan, w: Wildcards) -> Arguments:
     return {"fps": fps, "sources": _sources(plan, w.shard), **_discarding(plan, fps, w.shard)}
 
 
-def extraction_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
+def frames(plan: Plan, w: Wildcards) -> list[str]:
+    """A backbone that streams reads the videos themselves."""
     settings = plan.feature_set(w.features)
-    frames = f"{plan.folder}/frames/{settings.fps:g}fps/{w.shard}.json"
-    return {
-        "frames": [frames] if _reads_frames(settings) else [],
-        "videos": [] if _reads_frames(settings) else rendered_videos(plan, w),
-        "pretrained": backbone_model(plan, w.features),
-    }
+    index = f"{plan.folder}/frames/{settings.fps:g}fps/{w.shard}.json"
+    return [index] if _reads_frames(settings) else []
+
+
+def streamed_videos(plan: Plan, w: Wildcards) -> list[str]:
+    return [] if frames(plan, w) else rendered_videos(plan, w)
 
 
 def extraction(plan: Plan, w: Wildcards) -> Arguments:
     return {
-        **_extraction(plan, w.features, w.shard),
+        "features": plan.feature_set(w.features),
+        "sources": _sources(plan, w.shard),
         "store": untracked(_store(plan, w.features, w.shard)),
         **_discarding(plan, plan.feature_set(w.features).fps, w.shard),
     }
 
 
-def shard_receipts(plan: Plan, name: str, split: Split) -> list[str]:
+def shard_indexes(plan: Plan, name: str, split: Split) -> list[str]:
     """What a split's extraction jobs leave. A fold draws on its whole dataset's."""
     if plan.feature_set(name).backbone is None:
         return []
@@ -59,47 +61,56 @@ def shard_receipts(plan: Plan, name: str, split: Split) -> list[str]:
     return [f"{whole.folder}/features/{name}/shards/{shard}.json" for shard in shards]
 
 
-def collecting_script(plan: Plan, w: Wildcards) -> str:
-    return "gather_features" if plan.feature_set(w.features).backbone else "import_features"
+def gathering(plan: Plan, w: Wildcards) -> Arguments:
+    catalog = plan.catalog
+    allowance = plan.dataset.max_bad_videos * plan.whole.catalog.total - len(catalog.missing)
+    ids = [source.id for source in catalog.sources(w.split)]
+    return {"ids": digested(ids), "most_bad": untracked(allowance)}
 
 
-def collecting(plan: Plan, w: Wildcards) -> Arguments:
-    settings, catalog = plan.feature_set(w.features), plan.catalog
-    if settings.backbone:
-        allowance = plan.dataset.max_bad_videos * plan.whole.catalog.total - len(catalog.missing)
-        return {
-            "ids": digested([source.id for source in catalog.sources(w.split)]),
-            "most_bad": untracked(allowance),
-        }
+def imported_sets(experiment: Experiment) -> list[str]:
+    return [name for name, settings in experiment.features.items() if settings.path]
+
+
+def importing(plan: Plan, w: Wildcards) -> Arguments:
     from vidcap.features.imported import feature_files
 
+    settings = plan.feature_set(w.features)
     path = Path(settings.path or "").expanduser()
     if not path.exists():
         remedy = plan.dataset.help or f"Put them there, or change features.{w.features}.path."
         raise VidcapError(f"The features {path} do not exist.\n{remedy.strip()}")
-    clips: list[Clip] = [replace(clip, captions=()) for clip in catalog.corpus.split(w.split)]
-    content = [catalog.digests.of(file) for file in feature_files(clips, path)]
+    clips: list[Clip] = [replace(clip, captions=()) for clip in plan.catalog.corpus.split(w.split)]
+    content = {file: plan.project.digests.of(file) for file in feature_files(clips, path)}
+    by_path = [content[file] for file in sorted(content)]
     return {
-        "features": Given(settings, settings.model_copy(update={"path": None})),
-        "clips": digested(clips, [[(c.id, c.video, c.start, c.end) for c in clips], content]),
+        "features": Argument(settings, settings.model_copy(update={"path": None})),
+        "clips": digested(clips, [[(c.id, c.video, c.start, c.end) for c in clips], by_path]),
+        "arrays": added(digest(list(content.values()))),  # In the order of their clips.
     }
 
 
-def _sources(plan: Plan, shard: str) -> Given:
+def _sources(plan: Plan, shard: str) -> Argument:
     sources = plan.catalog.shard(shard)
     return digested(sources, [(source.id, source.key) for source in sources])
 
 
-def _extraction(plan: Plan, name: str, shard: str) -> Arguments:
-    return {"features": plan.feature_set(name), "sources": _sources(plan, shard)}
-
-
 def _store(plan: Plan, name: str, shard: str) -> str:
     """A feature set's folder in the cache. It follows from code and settings, not from names."""
-    wildcards = {"dataset": plan.name, "features": name, "shard": shard}
-    arguments = {**_extraction(plan, name, shard), "store": None, "discard": None}
-    stamp = json.loads(plan.project.stamp("extract_features", wildcards, arguments))
-    return f"features/{digest([stamp['code'], stamp['settings']['features']])}"
+    settings, project = plan.feature_set(name), plan.project
+    index = f"{plan.folder}/features/{name}/shards/{shard}.json"
+    code = project.staleness.stamp("extract_features", {"features": settings}, index)["code"]
+    return f"features/{digest([code, tracked(settings, project.digests, _first_keys(settings))])}"
+
+
+def _first_keys(settings: FeatureSettings) -> dict[str, object]:
+    """A key that a later release has added is part of a folder's name only when it is set."""
+    backbone, keys = settings.backbone, set()
+    if backbone and backbone.name in FIRST_BACKBONES:
+        keys = set(FIRST_BACKBONE_KEYS)
+    elif backbone and backbone.name not in BACKBONES.entries:
+        keys = {"name", *type(backbone).model_fields.keys() - BackboneSettings.model_fields.keys()}
+    return dict.fromkeys(FIRST_FEATURE_KEYS) | {"backbone": dict.fromkeys(keys)}
 
 
 def _discarding(plan: Plan, fps: float, shard: str) -> Arguments:
@@ -115,4 +126,4 @@ def _discarding(plan: Plan, fps: float, shard: str) -> Arguments:
 
 
 def _reads_frames(settings: FeatureSettings) -> bool:
-    return settings.backbone is not None and not settings.backbone.streams
+    return settings.backbone is not None and not settings.streams

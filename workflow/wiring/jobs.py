@@ -1,66 +1,73 @@
-"""The three helpers with which rules are written."""
+"""The helpers with which rules are written."""
 
-import json
 import os
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
-from snakemake.io import IOFile
-
-from wiring.plan import Plan
+from vidcap.config.experiment import Experiment
+from vidcap.config.schema import NAME
+from wiring.adapter import Adapter
+from wiring.plan import Plan, Wildcards, plan_of
 from wiring.project import Project, plain_errors
-from wiring.records import Record, makers
-from wiring.stamps import Arguments, plain
+from wiring.records import keep
+from wiring.staleness import latest
+from wiring.stamps import Arguments, Stamp, plain
 
 T = TypeVar("T")
-Wildcards = Any  # Snakemake's object, with an attribute for each wildcard.
+DATASET = rf"{NAME}(/fold\d+)?"
 
 
 class Jobs:
-    def __init__(self, project: Project, workflow: Any) -> None:
-        self.project, self.workflow = project, workflow
+    def __init__(self, project: Project, adapter: Adapter) -> None:
+        self.project, self.adapter = project, adapter
 
-    def planned(self, function: Callable[[Plan, Wildcards], T]) -> Callable[[Wildcards], T]:
-        """An input function that also gets the plan of the job's dataset."""
+    def planned(self, function: Callable[..., T], *more: object) -> Callable[[Wildcards], T]:
+        """An input function that also gets the plan of the job's dataset, and any `more`."""
 
         def call(wildcards: Wildcards) -> T:
             with plain_errors():
                 name = wildcards.get("dataset")
-                return function(self.project.plan(name) if name else None, wildcards)  # type: ignore[arg-type]
+                return function(plan_of(self.project, name) if name else None, wildcards, *more)
 
         return call
 
     def job(
-        self,
-        script: str | Callable[[Plan, Wildcards], str],
-        arguments: Callable[[Plan, Wildcards], Arguments] = lambda plan, w: {},
+        self, script: str, arguments: Callable[[Plan, Wildcards], Arguments] = lambda plan, w: {}
     ) -> dict[str, Callable[..., object]]:
-        """A rule's params: its script, the script's arguments, and their stamp."""
+        """A rule's params: its script's arguments and their stamp. A stale job is marked to run."""
         project, config = self.project, self.project.config
-        name = self.planned(lambda plan, w: script if isinstance(script, str) else script(plan, w))
-        common = {
-            "cache": str(project.cache),
-            "device": config.device,
-            "checkpoint_seconds": config.checkpoint_seconds,
-            "snakemake_pid": os.getpid(),
-        }
-        edition = self.planned(lambda plan, w: plan.dataset.edition if plan else 1)
-        given = _once_a_job(self.planned(arguments))
-        stamp = _once_a_job(self.planned(lambda plan, w: project.stamp(name(w), w, given(w))))
+        # Snakemake asks several times, and an answer may rest on every clip of the dataset.
+        answers: dict[str, object] = {}
 
-        # Snakemake doesn't track a param whose function takes `input`.
-        def untracked_values(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
-            if self._is_wrongly_fresh(output[0], stamp(w), input):
-                self.workflow.dag.forcefiles.update(output)
-            if self.workflow.output_settings.dryrun:
+        def answer(plan: Plan | None, w: Wildcards, inputs: list[str], outputs: list[str]) -> Any:
+            values = arguments(plan, w)  # type: ignore[arg-type]
+            stamp = project.staleness.stamp(script, values, outputs[0])
+            self.adapter.decide(outputs, lambda: self._reasons(stamp, values, inputs, outputs))
+            if self.adapter.is_dry_run:
                 return None
-            return common | {"edition": edition(w)} | plain(given(w))
+            return plain(values) | {
+                "stamp": stamp,
+                "edition": plan.dataset.edition if plan else 1,
+                "cache": str(project.cache),
+                "device": config.device,
+                "checkpoint_seconds": config.checkpoint_seconds,
+                "snakemake_pid": os.getpid(),
+            }
 
-        return {"script": name, "stamp": stamp, "arguments": untracked_values}
+        def params(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
+            if output[0] not in answers:
+                answers[output[0]] = self.planned(answer, list(input), list(output))(w)
+            return answers[output[0]]
+
+        return {"arguments": params}
 
     def needs(
-        self, mem_gb: float, minutes: int, gpu: bool | Callable[[Plan, Wildcards], bool] = False
+        self, mem_gb: float, minutes: int, gpu: bool | Callable[[Plan, Wildcards], int] = False
     ) -> dict[str, object]:
         """A rule's resources on a cluster. Each retry asks for twice as much."""
         resources: dict[str, object] = {
@@ -69,46 +76,53 @@ class Jobs:
         }
         if gpu and self.project.config.device != "cpu":
             resources["gpu"] = gpus = self.planned(lambda plan, w: int(gpu is True or gpu(plan, w)))
-            if with_gpus := self._profile_resource("gpu_partition"):
-                without = self._profile_resource("slurm_partition")
+            if with_gpus := self.adapter.default_resource("gpu_partition"):
+                without = self.adapter.default_resource("slurm_partition")
                 resources["slurm_partition"] = lambda w: with_gpus if gpus(w) else without
         return resources
 
-    def _profile_resource(self, name: str) -> str | None:
-        resource = (self.workflow.resource_settings.default_resources or {}).get(name)
-        return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
+    def either(self, folder: str, names: Callable[[Experiment], Iterable[str]]) -> tuple[str, str]:
+        """Constraints on {dataset} that part `folder` between two rules: the rest, and `names`."""
+        config = self.project.config
+        paths = "|".join(
+            rf"{dataset}(/fold\d+)?/{folder}/({'|'.join(map(re.escape, listed))})/"
+            for dataset in config.datasets
+            if (listed := list(names(config.experiment(dataset))))
+        )
+        return f"(?!{paths or '/'}){DATASET}", f"(?={paths or '/'}){DATASET}"
 
-    def _is_wrongly_fresh(self, output: str, stamp: str, inputs: Sequence[str]) -> bool:
-        """Whether our own record knows better than Snakemake's.
-
-        Snakemake has none if results/ came without .snakemake/, and an outdated one if a cluster
-        job finished after Snakemake had died.
-        """
-        if not (self.workflow.is_main_process and os.path.exists(output)):
-            return False
-        record = self._makers.get(output)
-        if record and record["stamp"] != json.loads(stamp):
-            return True
-        is_unknown = self.workflow.persistence.params(IOFile(output)) is None
-        return is_unknown and not (record and {*record["inputs"]} == {*inputs})
-
-    @cached_property
-    def _makers(self) -> dict[str, Record]:
-        return makers()
-
-
-def _once_a_job(function: Callable[[Wildcards], T]) -> Callable[[Wildcards], T]:
-    """Snakemake asks several times, and an answer may rest on every clip of the dataset."""
-    answers: dict[frozenset[tuple[str, str]], T] = {}
-
-    def call(wildcards: Wildcards) -> T:
-        if (key := frozenset(wildcards.items())) not in answers:
-            answers[key] = function(wildcards)
-        return answers[key]
-
-    return call
+    def _reasons(
+        self, stamp: Stamp, arguments: Arguments, inputs: list[str], outputs: list[str]
+    ) -> list[str]:
+        reasons = self.project.staleness.reasons(stamp, arguments, inputs, outputs)
+        record = self.project.records.get(outputs[0])
+        if record and not reasons and not self.adapter.is_dry_run:
+            last = latest(record)
+            if any(last.get(key) != stamp[key] for key in ("release", "corrections")):
+                keep(record, stamp, "an upgrade")  # From here on, all that it adds is tracked too.
+        return reasons
 
 
 def network_threads(plan: Plan, w: Wildcards) -> int:
     """Small jobs finish sooner side by side, on one thread each."""
     return 1 if plan.is_small else 4
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # A container may be allowed fewer than it sees.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores or 1, -(-quota // period))
+    return cores or 1
+
+
+def usable_gpus(device: str) -> int:
+    """Counted without PyTorch, which takes seconds to import."""
+    if device not in ("auto", "cuda"):
+        return int(device != "cpu")
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return len(re.findall(r"(?:^|,)\s*(?:\d|GPU-|MIG-)", visible))
+    if shutil.which("nvidia-smi") is None:
+        return 0
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout
+    return len(re.findall(r"^GPU \d", listed, re.MULTILINE))

@@ -1,8 +1,9 @@
 """One dataset's settings and data together, and the paths that several stages share."""
 
+import gc
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
 from vidcap.config.base import suggestion
 from vidcap.config.experiment import Model
@@ -15,15 +16,15 @@ from vidcap.files.download import is_url
 from vidcap.files.hub import is_local
 from wiring.catalog import Catalog
 from wiring.fetch import local_path
-
-if TYPE_CHECKING:
-    from wiring.project import Project
+from wiring.project import Project
+from wiring.shards import register_user
 
 T = TypeVar("T")
+Wildcards = Any  # Snakemake's object, with an attribute for each wildcard.
 
 
 class Plan:
-    def __init__(self, name: str, project: "Project", catalog: Catalog) -> None:
+    def __init__(self, name: str, project: Project, catalog: Catalog) -> None:
         self.name, self.project, self.catalog = name, project, catalog
         self.folder = f"results/{name}"
         self.experiment = project.config.experiment(catalog.name, catalog.size)
@@ -32,7 +33,10 @@ class Plan:
     @property
     def whole(self) -> "Plan":
         """The dataset that this is a fold of, or itself."""
-        return self.project.plan(self.catalog.name)
+        return self.other(self.catalog.name)
+
+    def other(self, name: str) -> "Plan":
+        return plan_of(self.project, name)
 
     @property
     def is_small(self) -> bool:
@@ -106,6 +110,35 @@ class Plan:
         if name not in entries:
             raise VidcapError(f'{self.name} has no {kind} "{name}". {suggestion(name, entries)}')
         return entries[name]
+
+
+@cache
+def plan_of(project: Project, name: str) -> Plan:
+    """The plan of a dataset, or of one of its folds, named `<dataset>/fold<N>`."""
+    dataset, _, fold = name.partition("/fold")
+    if dataset not in project.config.datasets:
+        hint = suggestion(dataset, project.config.datasets)
+        raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
+    catalog = _catalog(project, dataset)
+    plan = Plan(name, project, (catalog.fold(int(fold)) if fold else catalog).thinned())
+    for edition, changes in project.defaults["editions"].items():
+        for old, new in changes.get("renamed", {}).items():
+            if plan.dataset.edition >= edition:
+                project.records.copy_model(f"{plan.folder}/models", old, new, edition)
+    return plan
+
+
+@cache
+def _catalog(project: Project, dataset: str) -> Catalog:
+    gc.disable()  # A corpus is millions of objects without cycles: it would search them in vain.
+    try:
+        catalog = Catalog.read(dataset, project)
+    finally:
+        gc.freeze()
+        gc.enable()
+    if project.may_download:  # No dry run, so it will use the cache.
+        register_user(project.cache)
+    return catalog
 
 
 def pin_file(repository: str, revision: str | None) -> str:

@@ -1,14 +1,12 @@
-"""A working directory with its config: the datasets' plans, each made when first needed."""
+"""A working folder: its config, and the records of what has been made in it."""
 
-import gc
-import json
-import os
+import atexit
+import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from vidcap.config.base import suggestion
 from vidcap.config.editions import taken_names
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
@@ -16,79 +14,54 @@ from vidcap.config.registry import allow_local_plugins
 from vidcap.config.schema import parse_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
-from wiring.catalog import Catalog
-from wiring.plan import Plan
-from wiring.receipts import register_user
-from wiring.records import begun_editions, read_record, record_path
-from wiring.stamps import Arguments, changes, stamp
+from wiring.records import Records
+from wiring.shards import DIGESTS
+from wiring.staleness import Staleness
 
 ROOT = Path(__file__).parents[2]
 USER_CONFIG = Path("vidcap.yaml")
-CHANGES = "VIDCAP_CHANGES"  # `vidcap check` names a file here, to learn why jobs are stale.
 RESERVED = ("cache", "logs", "pretrained", "provenance", "reports", "tables")
+_NEAR_NAMES = ("vidcap.yaml", "vidcap.yml")
 
 
 class Project:
     def __init__(self, overrides: Mapping[str, Any], may_download: bool = False) -> None:
         allow_local_plugins()
-        defaults = read_config(ROOT / "config" / "config.yaml")
-        own = read_config(USER_CONFIG) if USER_CONFIG.exists() else {}
-        own = merge(own, overrides)
-        self.config = parse_config(defaults, own, begun_editions())
+        self.defaults = defaults = read_config(ROOT / "config" / "config.yaml")
+        own = merge(read_config(USER_CONFIG) if USER_CONFIG.exists() else {}, overrides)
+        _notice_misnamed_config(own)
+        self.records = Records()
+        self.config = parse_config(defaults, own, self.records.editions())
         taken = taken_names(defaults, own)
-        self.own_datasets = [
+        own_datasets = [
             name
             for name in own.get("datasets") or {}
             if name not in defaults["datasets"] or ("datasets", name) in taken
         ]
-        for name in set(self.own_datasets).intersection(RESERVED):
+        for name in set(own_datasets).intersection(RESERVED):
             raise VidcapError(
                 f"datasets.{name}: results/{name} has another use. Rename the dataset."
             )
-        self.default_datasets = self.own_datasets or ["demo"]
-        self.cache = Path(os.path.expanduser(self.config.cache))
+        self.default_datasets = own_datasets or ["demo"]
+        self.cache = Path(self.config.cache).expanduser()
         self.may_download = may_download
-        self.digests = ContentDigests(Path(".snakemake/vidcap/digests.json"))
-        self._catalogs: dict[str, Catalog] = {}
-        self._plans: dict[str, Plan] = {}
+        self.digests = ContentDigests(DIGESTS)
+        self.staleness = Staleness(self.records, self.digests)
+        atexit.register(self._save_digests)
 
-    def plan(self, name: str) -> Plan:
-        """The plan of a dataset, or of one of its folds, named `<dataset>/fold<N>`."""
-        if name not in self._plans:
-            dataset, _, fold = name.partition("/fold")
-            if dataset not in self.config.datasets:
-                hint = suggestion(dataset, self.config.datasets)
-                raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
-            if dataset not in self._catalogs:
-                with _no_garbage_collection():
-                    self._catalogs[dataset] = Catalog.read(
-                        dataset, self.config, self.digests, self.may_download
-                    )
-            catalog = self._catalogs[dataset].fold(int(fold)) if fold else self._catalogs[dataset]
-            if self.may_download and not self._plans:  # No dry run, so it will use the cache.
-                register_user(self.cache)
-            self._plans[name] = Plan(name, self, catalog.thinned())
-        return self._plans[name]
-
-    def stamp(self, script: str, wildcards: Mapping[str, str], arguments: Arguments) -> str:
-        last = read_record(record_path(script, wildcards))
-        current = stamp(script, arguments, self.digests, last)
-        if last and CHANGES in os.environ:
-            note = {"output": last["outputs"][0], "changes": changes(last["stamp"], current)}
-            with open(os.environ[CHANGES], "a") as notes:
-                print(json.dumps(note), file=notes)
-        return current
+    def _save_digests(self) -> None:
+        with suppress(OSError, VidcapError):  # Without them, files are only read again.
+            self.digests.save()
 
 
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """A corpus is millions of objects without cycles, which the collector would search in vain."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def _notice_misnamed_config(own: Mapping[str, Any]) -> None:
+    for path in Path().iterdir():
+        if path != USER_CONFIG and path.name.lower().removesuffix(".txt") in _NEAR_NAMES:
+            problem = f"{path} is not read. Rename it {USER_CONFIG}, or pass it as --configfile."
+            if not own:
+                raise VidcapError(problem)
+            if merge(read_config(path), own) != own:
+                logging.getLogger("vidcap").warning("Warning: %s", problem)
 
 
 @contextmanager
@@ -100,3 +73,5 @@ def plain_errors() -> Iterator[None]:
         raise SystemExit(f"vidcap: {error}") from None
     except OSError as error:  # Such as a folder that may not be read.
         raise SystemExit(f"vidcap: {error.filename}: {error.strerror or error}.") from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

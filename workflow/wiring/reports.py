@@ -4,28 +4,37 @@ from pathlib import Path
 
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
-from wiring.ensembles import voters
-from wiring.jobs import Wildcards
-from wiring.plan import Plan
-from wiring.scores import score_files, tagger_seeds
-from wiring.stamps import Arguments, Given, digested
+from wiring.plan import Plan, Wildcards, plan_of
+from wiring.project import Project
+from wiring.scores import tagger_seeds
+from wiring.stamps import Argument, Arguments, digested
+from wiring.systems import members
 
 
 def shown_split(plan: Plan) -> Split:
     return plan.splits("test", "val", "unlabelled", "train", captioned=False)[0]
 
 
-def report_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    split = shown_split(plan)
-    return {
-        "scores": list(score_files(plan).values()),
-        "data": [f"{plan.folder}/data_report.json"],
-        "histories": [file for seeds in _histories(plan).values() for file in seeds.values()],
-        "clips": [plan.clips_file(split)],
-        "captions": [plan.captions_file(row, split) for row in plan.rows],
-        "details": [plan.captions_file(row, split, ".details") for row in plan.rows],
-        "entities": [plan.entity_scores_file(seed, split) for seed in tagger_seeds(plan)[:1]],
-    }
+def default_targets(project: Project) -> list[str]:
+    """Each dataset's table and report, and a bundle of each system that it trains."""
+    targets = []
+    for name in project.default_datasets:
+        plan = plan_of(project, name)
+        targets += [f"results/tables/{name}.tsv", f"results/reports/{name}.html"]
+        targets += [f"{plan.folder}/bundles/{row}" for row in plan.rows if members(plan, row)]
+    return targets
+
+
+def histories(plan: Plan, w: Wildcards) -> list[str]:
+    return [file for seeds in _histories(plan).values() for file in seeds.values()]
+
+
+def shown_captions(plan: Plan, w: Wildcards, part: str = "") -> list[str]:
+    return [plan.captions_file(row, shown_split(plan), part) for row in plan.rows]
+
+
+def shown_entities(plan: Plan, w: Wildcards) -> list[str]:
+    return [plan.entity_scores_file(seed, shown_split(plan)) for seed in tagger_seeds(plan)[:1]]
 
 
 def report(plan: Plan, w: Wildcards) -> Arguments:
@@ -53,15 +62,15 @@ def answers(plan: Plan, w: Wildcards) -> list[str]:
 
 
 def _histories(plan: Plan) -> dict[str, dict[str, str]]:
-    models = {row: voters(plan, row) for row in plan.rows}
+    models = {row: members(plan, row) for row in plan.rows}
     return {
-        row: {each.label: str(Path(each.weights).with_name("history.tsv")) for each in found}
+        row: {each.files.label: f"{each.files.model}/history.tsv" for each in found}
         for row, found in models.items()
         if found
     }
 
 
-def _sources(plan: Plan) -> Given:
+def _sources(plan: Plan) -> Argument:
     sources = [] if plan.catalog.files is None else plan.catalog.sources(shown_split(plan))
     return digested(sources, [(source.id, source.key) for source in sources])
 

@@ -6,11 +6,11 @@ from vidcap.config.consistency import other_system
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import SPLITS, Split
 from vidcap.errors import VidcapError
-from wiring.ensembles import voters
-from wiring.features import backbone_model, shard_receipts
-from wiring.jobs import Wildcards
-from wiring.plan import Plan
-from wiring.stamps import Arguments, digested, only
+from vidcap.files.digests import digest
+from wiring.features import backbone_model, shard_indexes
+from wiring.plan import Plan, Wildcards
+from wiring.stamps import Arguments, added, digested, only
+from wiring.systems import members
 
 
 def scored_splits(plan: Plan) -> list[Split]:
@@ -21,14 +21,12 @@ def score_files(plan: Plan, selection: str = "") -> dict[str, str]:
     return {split: f"{plan.folder}/scores/{selection}{split}.json" for split in scored_splits(plan)}
 
 
-def scoring_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    rows = _rows(plan, w.selection, w.part)
-    return {
-        "clips": [part.clips_file(split) for part, split in _parts(plan, w.part)],
-        "captions": [file for row in rows for file in _captions(plan, w.part, row)],
-        "seeds": [file for row in rows for file in _seed_captions(plan, w.part, row)],
-        "pretrained": plan.nli_model(),
-    }
+def scored_clips(plan: Plan, w: Wildcards) -> list[str]:
+    return [part.clips_file(split) for part, split in _parts(plan, w.part)]
+
+
+def scored_captions(plan: Plan, w: Wildcards, kind: str) -> list[str]:
+    return [file for files in scoring(plan, w)[kind].values() for file in files]
 
 
 def scoring(plan: Plan, w: Wildcards) -> Arguments:
@@ -60,8 +58,7 @@ def beside_the_table(plan: Plan, w: Wildcards) -> list[str]:
 
 
 def tagger_seeds(plan: Plan) -> list[int]:
-    models = [voter for row in plan.rows for voter in voters(plan, row)]
-    return sorted({voter.seed for voter in models if voter.reads_entities})
+    return sorted({m.seed for row in plan.rows for m in members(plan, row) if m.files.tagger})
 
 
 def tagger_scores(plan: Plan) -> dict[str, dict[int, str]]:
@@ -72,14 +69,17 @@ def tagger_scores(plan: Plan) -> dict[str, dict[int, str]]:
     }
 
 
-def data_report_inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
-    splits = plan.splits(*SPLITS, captioned=False)
-    sets = plan.experiment.feature_sets(plan.rows)
-    return {
-        "clips": [plan.clips_file(split) for split in splits],
-        "receipts": [r for name in sets for s in splits for r in shard_receipts(plan, name, s)],
-        "vocabularies": sorted({file for file, _ in _vocabularies(plan).values()}),
-    }
+def all_clips(plan: Plan, w: Wildcards) -> list[str]:
+    return [plan.clips_file(split) for split in plan.splits(*SPLITS, captioned=False)]
+
+
+def all_shards(plan: Plan, w: Wildcards) -> list[str]:
+    splits, sets = plan.splits(*SPLITS, captioned=False), plan.experiment.feature_sets(plan.rows)
+    return [file for name in sets for split in splits for file in shard_indexes(plan, name, split)]
+
+
+def vocabulary_files(plan: Plan, w: Wildcards) -> list[str]:
+    return sorted({file for file, _ in _vocabularies(plan).values()})
 
 
 def data_report(plan: Plan, w: Wildcards) -> Arguments:
@@ -91,6 +91,7 @@ def data_report(plan: Plan, w: Wildcards) -> Arguments:
         "files": digested(files, sorted(files)),
         "missing": digested({clip.id: clip.video for clip in catalog.missing}),
         "warnings": digested(catalog.corpus.warnings, len(catalog.corpus.warnings)),
+        "warned": added(digest(catalog.corpus.warnings)),
         "vocabularies": _vocabularies(plan),
         "max_bad_videos": plan.dataset.max_bad_videos,
     }
@@ -141,14 +142,14 @@ def _rows(plan: Plan, selection: str, part: str) -> list[str]:
 def _owner(plan: Plan, row: str) -> tuple[Plan, str]:
     """A row of an ablation may be a system of another dataset that has the same clips."""
     other = other_system(row, plan.project.config.datasets)
-    return (plan.project.plan(other[0]), other[1]) if other else (plan, row)
+    return (plan.other(other[0]), other[1]) if other else (plan, row)
 
 
 def _parts(plan: Plan, part: str) -> list[tuple[Plan, str]]:
     """The splits that are scored as one: for cross-validation, what each fold holds out."""
     if part in ("cv", "ablation"):
         folds = range(plan.dataset.folds)
-        return [(plan.project.plan(f"{plan.name}/fold{index}"), "test") for index in folds]
+        return [(plan.other(f"{plan.name}/fold{index}"), "test") for index in folds]
     if part not in scored_splits(plan):
         raise VidcapError(f"The dataset {plan.name} has no captioned {part} clips to score.")
     return [(plan, part)]

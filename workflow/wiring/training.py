@@ -3,33 +3,55 @@
 from pathlib import Path
 
 from vidcap.config.captioners import JointAttentionSettings, TopkAttentionSettings
-from vidcap.config.experiment import Model
-from vidcap.config.rewards import EntailmentSettings, PenaltySettings
-from vidcap.config.systems import SystemSettings
+from vidcap.config.experiment import Experiment
+from vidcap.config.rewards import PenaltySettings
 from vidcap.corpus.clips import Split
-from wiring.ensembles import reads
-from wiring.jobs import Wildcards
-from wiring.plan import Plan
-from wiring.stamps import Arguments, only
-from wiring.transfer import captioner_of, start
+from wiring import transfer
+from wiring.plan import Plan, Wildcards
+from wiring.stamps import Arguments, in_order
+from wiring.systems import nli_settings, reads
 
 
-def script(plan: Plan, w: Wildcards) -> str:
-    return f"train_{plan.model(w.model).objective}"
+def rl_models(experiment: Experiment) -> list[str]:
+    return [name for name, system in experiment.systems.items() if system.rl]
 
 
-def inputs(plan: Plan, w: Wildcards) -> dict[str, list[str]]:
+def features(plan: Plan, w: Wildcards, split: Split) -> list[str]:
     plan.require_training_data()
+    system = plan.model(w.model).system
+    return plan.feature_files(split, system.features) if reads(system, "features") else []
+
+
+def entities(plan: Plan, w: Wildcards, split: Split) -> list[str]:
+    system = plan.model(w.model).system
+    scores = "out_of_fold" if system.out_of_fold and split == "train" else split
+    return [plan.entity_scores_file(w.seed, scores)] if reads(system, "entities") else []
+
+
+def vocabulary(plan: Plan, w: Wildcards) -> list[str]:
+    """RL keeps that of its cross-entropy model."""
     model = plan.model(w.model)
-    system = model.system
-    files = {**_split(plan, system, w.seed, "train"), **_split(plan, system, w.seed, "val")}
+    return [] if model.start else [plan.vocabulary_file(model.system.text)]
+
+
+def start(plan: Plan, w: Wildcards) -> list[str]:
+    """The weights that training starts from, if a job makes them."""
+    model = plan.model(w.model)
     if model.start:
-        files["start"] = [plan.weights_file(model.start.name, w.seed)]
-    else:
-        files["vocabulary"] = [plan.vocabulary_file(system.text)]
-        if system.init_from:
-            files["start"] = start(plan, model.name, system, int(w.seed)).inputs
-    return files | judge_inputs(plan, _penalty(model))
+        return [plan.weights_file(model.start.name, w.seed)]
+    if model.system.init_from:
+        return transfer.start(plan, model.name, model.system, int(w.seed)).inputs
+    return []
+
+
+def pretrained(plan: Plan, w: Wildcards) -> list[str]:
+    """The hub models that training runs. The distilled classifier asks the NLI model if unsure."""
+    return plan.nli_model() if _penalty(plan, w) else []
+
+
+def distilled(plan: Plan, w: Wildcards) -> list[str]:
+    is_used = (penalty := _penalty(plan, w)) and penalty.classifier == "distilled"
+    return [f"{plan.folder}/entailment/weights.safetensors"] if is_used else []
 
 
 def arguments(plan: Plan, w: Wildcards) -> Arguments:
@@ -39,33 +61,19 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
     if model.start:
         origin = Path(plan.weights_file(model.start.name, seed)).parent
     elif system.init_from:
-        origin = start(plan, model.name, system, seed).folder
+        origin = transfer.start(plan, model.name, system, seed).folder
     return {
-        "captioner": captioner_of(plan, model.name, system, seed),
+        "captioner": transfer.captioner_of(plan, model.name, system, seed),
         "start": origin,
         model.objective: system.rl if model.objective == "rl" else system.xe,
-        "nli": nli_settings(plan, _penalty(model)),
+        "nli": nli_settings(plan) if _penalty(plan, w) else None,
+        **in_order(system.features if reads(system, "features") else ()),
     }
 
 
 def priority(plan: Plan, w: Wildcards) -> int:
     """Distillation waits for the first seed of `xe`, and can then run beside the others."""
     return int(w.model == "xe" and int(w.seed) == plan.experiment.seeds("xe")[0])
-
-
-def judge_inputs(plan: Plan, penalty: PenaltySettings | None) -> dict[str, list[str]]:
-    """An entailment penalty's classifier. The distilled one needs the NLI model for close calls."""
-    if penalty is None:
-        return {}
-    distilled = [f"{plan.folder}/entailment/weights.safetensors"]
-    return {
-        "pretrained": plan.nli_model(),
-        "distilled": distilled if penalty.classifier == "distilled" else [],
-    }
-
-
-def nli_settings(plan: Plan, penalty: PenaltySettings | None) -> EntailmentSettings | None:
-    return only(plan.dataset.entailment, "model", "revision") if penalty else None
 
 
 def entities_needed(plan: Plan) -> dict[str, int]:
@@ -76,17 +84,6 @@ def entities_needed(plan: Plan) -> dict[str, int]:
     return {name: each.k for name, each in captioners.items() if isinstance(each, kinds)}
 
 
-def _penalty(model: Model) -> PenaltySettings | None:
-    rl = model.system.rl if model.objective == "rl" else None
-    return rl.entailment if rl else None
-
-
-def _split(plan: Plan, system: SystemSettings, seed: str, split: Split) -> dict[str, list[str]]:
-    scores = "out_of_fold" if system.out_of_fold and split == "train" else split
-    features = plan.feature_files(split, system.features)
-    entities = [plan.entity_scores_file(seed, scores)]
-    return {
-        f"{split}_clips": [plan.clips_file(split)],
-        f"{split}_features": features if reads(system, "features") else [],
-        f"{split}_entities": entities if reads(system, "entities") else [],
-    }
+def _penalty(plan: Plan, w: Wildcards) -> PenaltySettings | None:
+    model = plan.model(w.model)
+    return model.system.rl.entailment if model.objective == "rl" and model.system.rl else None

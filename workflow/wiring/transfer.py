@@ -12,9 +12,9 @@ from vidcap.config.consistency import other_system
 from vidcap.config.features import FeatureSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.errors import VidcapError
-from wiring.ensembles import feature_sets, reads
 from wiring.plan import Plan
-from wiring.stamps import Given
+from wiring.stamps import Argument
+from wiring.systems import feature_sets, reads
 
 _MAY_DIFFER = ("dropout", "max_length")  # They leave the weights' shapes alone.
 TheirFeatures = Mapping[str, FeatureSettings | FeatureSet]
@@ -24,7 +24,7 @@ TheirFeatures = Mapping[str, FeatureSettings | FeatureSet]
 class Borrowed:
     """The bundle that a `from` names."""
 
-    bundle: Given
+    bundle: Argument
     inputs: list[str]
     features: dict[str, str]  # Our name for each of its feature sets.
     trusted: bool
@@ -35,7 +35,7 @@ class Borrowed:
 class Start:
     """The model that an `init_from` names."""
 
-    folder: Given
+    folder: Argument
     inputs: list[str]
     captioner: CaptionerSettings
 
@@ -44,16 +44,16 @@ def borrowed(plan: Plan, name: str) -> Borrowed:
     system = plan.system(name)
     reference = str(system.source)
     if found := other_system(reference, plan.project.config.datasets):
-        other = plan.project.plan(found[0])
+        other = plan.other(found[0])
         folder = f"{other.folder}/bundles/{found[1]}"
         names = _matched(plan, name, system, feature_sets(other, found[1]))
-        return Borrowed(Given(folder, folder), [folder], names, trusted=True, code=[])
+        return Borrowed(Argument(folder, folder), [folder], names, trusted=True, code=[])
     bundle = _open(reference, system.trust_code)
     names = _matched(plan, name, system, bundle.manifest.features)
     content = plan.project.digests.of(bundle.folder / MANIFEST)  # It lists its files' digests.
     members = bundle.manifest.members
     code = [_validated(bundle.captioner(each), reference, system) for each in members]
-    return Borrowed(Given(bundle.folder, content), [], names, system.trust_code, code)
+    return Borrowed(Argument(bundle.folder, content), [], names, system.trust_code, code)
 
 
 def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
@@ -61,12 +61,12 @@ def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
     reference = str(system.init_from)
     theirs: TheirFeatures
     if found := other_system(reference, plan.project.config.datasets):
-        other, source = plan.project.plan(found[0]), found[1]
+        other, source = plan.other(found[0]), found[1]
         settings, seeds = other.system(source), other.experiment.seeds(source)
         _require(name, reference, settings.trains and not reads(settings, "entities"))
         chosen = seed if seed in seeds else seeds[seed % len(seeds)]
         weights = other.weights_file(other.experiment.model(source).name, chosen)
-        folder, inputs = Given(Path(weights).parent, Path(weights).parent), [weights]
+        folder, inputs = Argument(Path(weights).parent, Path(weights).parent), [weights]
         captioner = captioner_of(other, source, settings, chosen)
         theirs = {each: other.feature_set(each) for each in settings.features}
     else:
@@ -75,7 +75,7 @@ def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
         _require(name, reference, bool(members) and not bundle.manifest.taggers)
         member = next((m for m in members if m.label == str(seed)), members[seed % len(members)])
         path = bundle.folder / member.model
-        folder, inputs = Given(path, plan.project.digests.of(path)), []
+        folder, inputs = Argument(path, plan.project.digests.of(path)), []
         captioner = _validated(bundle.captioner(member), reference, system)
         theirs = {each: bundle.manifest.features[each] for each in member.features}
     if tuple(_matched(plan, name, system, theirs).values()) != system.features:

@@ -44,8 +44,11 @@ def extract_features(
     if ready := [source for key, source in todo.items() if key not in causes]:
         from vidcap.features.encoder import VideoEncoder  # Only now is torch needed.
 
+        checks = {source.key: source.watch() for source in ready if decoded is None}
         results = VideoEncoder(settings, device).encode_all(ready, decoded)
         for source, result in tqdm(results, "Extracting", len(ready), unit="video", disable=None):
+            if check := checks.get(source.key):
+                check()
             if isinstance(result, BadVideoError):
                 logger.warning("%s", result)
                 causes[source.key] = result.cause

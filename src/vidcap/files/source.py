@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -13,32 +14,44 @@ from vidcap.files.digests import digest
 _NEUTRAL = ("vidcap.config", "vidcap.files", "vidcap.errors")
 
 
-def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
-    """Digest a script, `modules`, and what they import from vidcap, their packages or "."."""
+@dataclass(frozen=True)
+class Module:
+    path: Path
+    digest: str
+    imports: tuple[str, ...]
+    is_empty: bool
+
+
+def source_digest(path: Path) -> str:
+    return _parse(path, "vidcap").digest
+
+
+def code_of(script: Path, modules: Iterable[str] = ()) -> dict[str, Module]:
+    """A script, named "", with `modules` and all that they import of vidcap and of users' code.
+
+    Users' code is the packages of `modules`, and what lies beside them or in the working folder.
+    """
     modules = list(modules)
     packages = {"vidcap", *(module.partition(".")[0] for module in modules)}
-    own, imports = _parse(script, "")
-    digests, pending = {"": own}, [*imports, *modules]
+    folders = {Path.cwd(), *(folder for top in packages - {"vidcap"} for folder in _homes(top))}
+    found = {"": _parse(script, "")}
+    pending, seen = [*found[""].imports, *modules], {"", "vidcap"}
     while pending:
-        module = pending.pop()
-        top = module.partition(".")[0]
-        if module in digests or not (top in packages or _lies_here(top)):
+        if (name := pending.pop()) in seen or name.startswith(_NEUTRAL):
             continue
-        if module == "vidcap" or module.startswith(_NEUTRAL) or not (path := _locate(module)):
-            continue
-        package = module if path.stem == "__init__" else module.rpartition(".")[0]
-        digests[module], imports = _parse(path, package)
-        pending += imports
-    return digest(digests)
+        seen.add(name)
+        top = name.partition(".")[0]
+        if top in packages or any(_lies_in(folder, top) for folder in folders):
+            pending.append(name.rpartition(".")[0])  # Importing it runs its package's __init__.py.
+            if (module := read_module(name)) and not module.is_empty:
+                found[name] = module
+                pending += module.imports
+    return found
 
 
-def _lies_here(module: str) -> bool:
-    return Path(f"{module}.py").is_file() or Path(module, "__init__.py").is_file()
-
-
-def _locate(module: str) -> Path | None:
-    """A module's file, found without importing it or its package."""
-    top, *below = module.split(".")
+def read_module(name: str) -> Module | None:
+    """Found without importing it or its package."""
+    top, *below = name.split(".")
     spec = find_spec(top)
     if spec is None:
         return None
@@ -46,17 +59,31 @@ def _locate(module: str) -> Path | None:
     files = [file for place in places for file in (place / "__init__.py", Path(f"{place}.py"))]
     if not below and spec.origin:
         files.append(Path(spec.origin))
-    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+    path = next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+    return path and _parse(path, name if path.stem == "__init__" else name.rpartition(".")[0])
+
+
+def _homes(top: str) -> set[Path]:
+    """The folders from which a top-level module is imported, but for those of libraries."""
+    spec = find_spec(top)
+    places = (spec.submodule_search_locations or filter(None, [spec.origin])) if spec else []
+    folders = {Path(place).parent.resolve() for place in places}
+    return {folder for folder in folders if folder.name not in ("site-packages", "dist-packages")}
+
+
+def _lies_in(folder: Path, top: str) -> bool:
+    is_there = (folder / top).is_dir() or (folder / f"{top}.py").is_file()
+    return is_there and folder in _homes(top)
 
 
 @cache
-def _parse(path: Path, package: str) -> tuple[str, tuple[str, ...]]:
+def _parse(path: Path, package: str) -> Module:
     try:
         tree = ast.parse(path.read_bytes(), path)
     except SyntaxError as error:
         raise VidcapError(f"{path}, line {error.lineno}: {error.msg}. Mend the code.") from None
     _strip(tree)
-    return digest(ast.unparse(tree)), tuple(_imports(tree, package))
+    return Module(path, digest(ast.unparse(tree)), tuple(_imports(tree, package)), not tree.body)
 
 
 def _strip(tree: ast.Module) -> None:

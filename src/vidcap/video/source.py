@@ -1,12 +1,13 @@
 """A clip, in a file or in memory, and what is raised when its video is at fault."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidcap.errors import VidcapError
-from vidcap.files.digests import digest
+from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 
 if TYPE_CHECKING:
     from vidcap.video.picture import Image
@@ -22,6 +23,7 @@ class Source:
     start: float | None = None
     end: float | None = None
     corrections: Sequence[str] = ()  # See video/corrections.py.
+    verify: bool = True  # False if `digest` only stands in for the content.
 
     @property
     def key(self) -> str:
@@ -31,6 +33,29 @@ class Source:
             return content
         end = None if self.end is None else float(self.end)
         return digest([content, float(self.start or 0), end])
+
+    def watch(self, digests: ContentDigests | None = None) -> Callable[[], None]:
+        """Check the file against `digest` before it is read. Call the result before storing."""
+        if not self.verify or len(self.digest) != DIGEST_LENGTH:
+            return lambda: None
+
+        def state() -> object:
+            with suppress(OSError):
+                return [file.stat().st_ctime_ns for file in (self.path, *self.path.glob("*"))]
+            return None
+
+        def check(is_same: bool = True) -> None:
+            if not is_same or state() != before:
+                raise VidcapError(
+                    f"{self.path} has changed, gone or become unreadable since this run began. "
+                    "Run again: all that is finished is kept."
+                )
+
+        before, content = state(), None
+        with suppress(OSError):
+            content = (digests or ContentDigests()).of(self.path)
+        check(content == self.digest)
+        return check
 
 
 class Frames:

@@ -23,10 +23,13 @@ def decode_videos(sources: Iterable[Source], store: Path, fps: float) -> dict[st
     todo = {source.key: source for source in sources if source.key not in frames}
     causes = {}
     for key, source in tqdm(todo.items(), "Decoding", unit="video", disable=None):
+        check = source.watch()
         try:
             with frames.add(key) as output:
                 compress(source.path, fps, source.start, source.end, output)
+                check()
         except BadVideoError as error:
+            check()
             logger.warning("%s", error)
             causes[key] = error.cause
     frames.fold(source.key for source in sources)

@@ -8,7 +8,7 @@ from pathlib import Path
 from vidcap.config.datasets import EDITIONS
 from vidcap.corpus.clips import SPLITS
 from wiring.commands.dry_run import PendingJob, open_project, pending_jobs
-from wiring.plan import Plan
+from wiring.plan import Plan, plan_of
 
 
 def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
@@ -16,12 +16,12 @@ def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
     print("The config is valid.")
     datasets = [name for name in names if "/" not in name] if names else project.default_datasets
     for name in datasets:
-        print("", *_describe(project.plan(name)), sep="\n")
+        print("", *_describe(plan_of(project, name)), sep="\n")
     if shutil.which("java") is None:
         print("\nJava is missing, so METEOR will be NA. Install a Java runtime to get it.")
 
     targets = [name if "/" in name else f"results/tables/{name}.tsv" for name in names]
-    jobs = [job for job in pending_jobs(targets, config_files) if job.outputs]
+    jobs = pending_jobs(targets, config_files)
     print(f"\n{len(jobs)} jobs would run:" if jobs else "\nAll is up to date.")
     for (stage, why), count in Counter((_stage(job), _why(job)) for job in jobs).items():
         print(f"  {count:4} x {stage:<38} {why}")
@@ -51,12 +51,5 @@ def _stage(job: PendingJob) -> str:
 
 
 def _why(job: PendingJob) -> str:
-    if job.changes or "Params have changed" in job.reason:
-        return f"changed: {'; '.join(job.changes) or 'its settings'}"
-    if "Set of input files" in job.reason:
-        return "it reads other files now"
-    if "Missing output" in job.reason:
-        return "not made yet"
-    if "Forced" in job.reason:
-        return "it was interrupted, or no record fits it"
-    return "its inputs change"
+    is_made = all(Path(file).exists() for file in job.outputs)
+    return "; ".join(job.reasons) or ("its inputs change" if is_made else "not made yet")

@@ -1,17 +1,17 @@
-"""`vidcap clean`: remove from the cache what no project's receipts refer to."""
+"""`vidcap clean`: remove from the cache what no project's indexes refer to."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vidcap.errors import VidcapError
-from vidcap.files.atomic import remove
+from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.packs import prune
 from wiring.catalog import shard_names
 from wiring.commands.dry_run import open_project
 from wiring.fetch import unpacked_leftovers
 from wiring.project import Project
-from wiring.receipts import Receipt, cache_users
+from wiring.shards import ShardIndex, cache_users
 
 
 def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
@@ -28,10 +28,10 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
             )
 
     wanted: dict[Path, set[str]] = defaultdict(set)
-    theirs = [path for other in others for path in _receipts(other / "results")]
-    for path in [*filter(lambda path: _in_use(project, path), _receipts(Path("results"))), *theirs]:
-        receipt = Receipt.load(path)
-        wanted[cache / receipt.store].update(receipt.keys.values())
+    theirs = [path for other in others for path in _indexes(other / "results")]
+    for path in [*filter(lambda path: _in_use(project, path), _indexes(Path("results"))), *theirs]:
+        index = ShardIndex.load(path)
+        wanted[cache / index.store].update(index.keys.values())
 
     total = 0
     for store in sorted([*cache.glob("frames/*/"), *cache.glob("features/*/*/")]):
@@ -45,21 +45,24 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
         if not dry_run:
             remove(folder)
             remove(folder.with_suffix(".txt"))
+    for partial in sorted(Path("results").rglob(f".*{PARTIAL_SUFFIX}")):
+        if not dry_run and not partial.is_relative_to(cache):
+            remove(partial)
     print(f"{total / 1e6:10.1f} MB  {'would be freed' if dry_run else 'freed'}")
 
 
-def _receipts(results: Path) -> Iterator[Path]:
+def _indexes(results: Path) -> Iterator[Path]:
     yield from results.glob("*/frames/*fps/*.json")
     yield from results.glob("*/features/*/shards/*.json")
 
 
-def _in_use(project: Project, receipt: Path) -> bool:
-    """Whether the config still has the receipt's dataset, its shard and its features."""
-    _, dataset, kind, name, *_ = receipt.parts
+def _in_use(project: Project, index: Path) -> bool:
+    """Whether the config still has the index's dataset, its shard and its features."""
+    _, dataset, kind, name, *_ = index.parts
     if dataset not in project.config.datasets:
         return False
     experiment = project.config.experiment(dataset)
-    if receipt.stem not in shard_names(experiment.dataset, receipt.stem.partition("-")[0]):
+    if index.stem not in shard_names(experiment.dataset, index.stem.partition("-")[0]):
         return False
     names = {*experiment.dataset.features, *experiment.feature_sets(list(experiment.systems))}
     if kind == "features":

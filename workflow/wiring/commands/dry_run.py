@@ -12,7 +12,8 @@ from pathlib import Path
 
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
-from wiring.project import CHANGES, ROOT, Project
+from wiring.adapter import PENDING
+from wiring.project import ROOT, Project
 
 _SETS_CORES = re.compile(r"-[a-z]*[cje]\w*|--(cores|jobs|executor|profile)(=.*)?")
 
@@ -22,8 +23,7 @@ class PendingJob:
     rule: str
     wildcards: dict[str, str]
     outputs: list[str]
-    reason: str  # Snakemake's.
-    changes: list[str]  # How its stamp differs from that of its last run.
+    reasons: list[str]  # None if it has not run yet, or only follows another job.
 
 
 def open_project(config_files: Sequence[Path]) -> Project:
@@ -38,25 +38,15 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
 def pending_jobs(targets: Sequence[str], config_files: Sequence[Path]) -> list[PendingJob]:
     """The jobs that would run. If the DAG can't be built, exits with Snakemake's message."""
     config = ["--configfile", *map(str, config_files)] if config_files else []
-    with tempfile.NamedTemporaryFile("r") as notes:
+    with tempfile.NamedTemporaryFile("r") as listed:
         done = subprocess.run(
             snakemake_command([*targets, "--dry-run", "--nolock", "--nocolor", *config]),
-            env=os.environ | {CHANGES: notes.name},
+            env=os.environ | {PENDING: listed.name},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        changes = [json.loads(line) for line in notes]
-    if done.returncode:
-        noise = ("Using workflow specific", "host:", "Building DAG", "Config file")
-        sys.exit("\n".join(x for x in done.stdout.splitlines() if not x.startswith(noise)))
-    jobs = []
-    for rule, block in re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", done.stdout, re.M):
-        fields = dict(re.findall(r"^    (\w+): (.*)$", block, re.M))
-        wildcards = dict(re.findall(r"(\w+)=([^,]*)", fields.get("wildcards", "")))
-        outputs = [file for file in fields.get("output", "").split(", ") if file]
-        own = [each for note in changes if note["output"] in outputs for each in note["changes"]]
-        jobs.append(
-            PendingJob(rule, wildcards, outputs, fields.get("reason", ""), [*dict.fromkeys(own)])
-        )
-    return jobs
+        if done.returncode:
+            noise = ("Using workflow specific", "host:", "Building DAG", "Config file")
+            sys.exit("\n".join(x for x in done.stdout.splitlines() if not x.startswith(noise)))
+        return [PendingJob(**json.loads(line)) for line in listed]

@@ -10,12 +10,12 @@ from vidcap.metrics.split import score_split
 from vidcap.report.preview import print_preview
 from vidcap.report.tables import write_table
 from wiring.commands.dry_run import open_project, pending_jobs
-from wiring.plan import Plan
+from wiring.plan import Plan, plan_of
 from wiring.scores import reported_entailment, scored_splits
 
 
 def show_table(dataset: str, config_files: Sequence[Path]) -> None:
-    plan = open_project(config_files).plan(dataset)
+    plan = plan_of(open_project(config_files), dataset)
     table = Path(f"results/tables/{dataset}.tsv")
     pending = {file for job in pending_jobs([str(table)], config_files) for file in job.outputs}
     finished: dict[str, list[str]] = {}

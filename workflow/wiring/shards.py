@@ -1,26 +1,31 @@
-"""A shard's receipt: which videos a job has put in which store of the cache, and which failed.
+"""A shard's index: which videos a job has put in which store of the cache, and which failed.
 
 The stores are no outputs of any rule, or Snakemake would delete them before each rerun.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 from vidcap.errors import VidcapError
-from vidcap.files.digests import digest
+from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.formats import Format
 from vidcap.files.packs import stored_keys
+from vidcap.video.corrections import corrections
 from vidcap.video.source import Source
 
-_RECEIPT = Format("receipt", 1)
+DIGESTS = Path(".snakemake/vidcap/digests.json")
+_INDEX = Format("receipt", 1)
 _USER = Format("cache_user", 1)
+
+video_corrections = cache(corrections)
 
 
 @dataclass(frozen=True)
-class Receipt:
+class ShardIndex:
     store: str  # Within the cache, which may move.
     keys: dict[str, str]
     failed: dict[str, str]
@@ -32,10 +37,10 @@ class Receipt:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(**_RECEIPT.read(path))
+        return cls(**_INDEX.read(path))
 
     def save(self, path: Path) -> None:
-        _RECEIPT.write(path, asdict(self))
+        _INDEX.write(path, asdict(self))
 
 
 def register_user(cache: Path) -> None:
@@ -65,18 +70,26 @@ def sources_from(rows: Iterable[Mapping[str, Any]]) -> list[Source]:
     return [Source(**{**row, "path": Path(row["path"])}) for row in rows]
 
 
+def stored_sources(rows: Iterable[Mapping[str, Any]]) -> list[Source]:
+    """With the keys that they have in the cache. That takes PyAV, so planning does without."""
+    sources, digests = sources_from(rows), ContentDigests(DIGESTS)
+    for source in sources:
+        source.watch(digests)
+    return [replace(s, corrections=video_corrections(s.path)) if s.verify else s for s in sources]
+
+
 def lacking_features(sources: Sequence[Source], cache: Path, stores: Iterable[str]) -> list[Source]:
     """The sources that one of the stores lacks. A store has a folder for each hub revision."""
     held = [set().union(*map(stored_keys, (cache / store).glob("*/"))) for store in stores]
     return [source for source in sources if any(source.key not in keys for keys in held)]
 
 
-def failures(receipts: Iterable[Path]) -> dict[str, str]:
-    return {id: cause for path in receipts for id, cause in Receipt.load(path).failed.items()}
+def failures(indexes: Iterable[Path]) -> dict[str, str]:
+    return {id: cause for path in indexes for id, cause in ShardIndex.load(path).failed.items()}
 
 
-def check_failures(receipts: Iterable[Path], most: float) -> None:
-    failed = failures(receipts)
+def check_failures(indexes: Iterable[Path], most: float) -> None:
+    failed = failures(indexes)
     if failed and len(failed) > most:
         listed = [f"  {id}: {cause}" for id, cause in sorted(failed.items())[:10]]
         problem = f"{len(failed)} videos can't be used, which is too many, such as:"
@@ -85,20 +98,20 @@ def check_failures(receipts: Iterable[Path], most: float) -> None:
 
 
 def locate_features(
-    receipts: Iterable[Path], ids: Iterable[str], cache: Path
+    indexes: Iterable[Path], ids: Iterable[str], cache: Path
 ) -> tuple[dict[str, str], dict[str, Path]]:
     """The key and the store of each id that has features. After `vidcap keep`, stores differ."""
-    holder = {id: receipt for receipt in map(Receipt.load, receipts) for id in receipt.keys}
+    holder = {id: index for index in map(ShardIndex.load, indexes) for id in index.keys}
     keys = {id: holder[id].keys[id] for id in ids if id in holder}
     return keys, {id: cache / holder[id].store for id in keys}
 
 
 @contextmanager
-def voided_on_error(receipts: Iterable[Path]) -> Iterator[None]:
-    """If the cache no longer holds what the receipts say, their jobs have to run again."""
+def voided_on_error(indexes: Iterable[Path]) -> Iterator[None]:
+    """If the cache no longer holds what the indexes say, their jobs have to run again."""
     try:
         yield
     except VidcapError as error:
-        for path in receipts:
+        for path in indexes:
             path.unlink(missing_ok=True)
         raise VidcapError(f"{error}\nThe next run extracts what the cache lacks.") from error

@@ -1,0 +1,105 @@
+"""A small project, made by the code of release 0.1.0 as git's history has it."""
+
+import csv
+import io
+import shutil
+import subprocess
+import tarfile
+
+import numpy as np
+
+from tests.video.synthetic import write_video
+from tests.workflow.project import ROOT, compiled
+
+COMMIT = "187ad6e"
+BUNDLES = ("results/mine/bundles/cident_rl", "results/mine/bundles/agreed")
+TABLE = "results/tables/mine.val.tsv"
+COLOURS = "results/demo/features/colours/val.h5"  # Synthetic clips, and a user's own backbone.
+HD = "results/hd/frames/3fps/train-0.json"
+TARGETS = (TABLE, *BUNDLES, COLOURS, HD)
+DATA_REPORT = "results/mine/data_report.tsv"
+VIDEO = "data/videos/clip0002.mp4"
+
+_CONFIG = {
+    "features": {
+        "arrays": {"path": "data/arrays"},
+        "colours": {"backbone": "lab.colours:Colours"},
+    },
+    "systems": {
+        "cident_rl": {"rl": {"entailment": {"classifier": "distilled"}}},
+        "agreed": {"members": ["xe", "entity_gru"], "consensus": {"samples": 4, "splices": 1}},
+        "mean_gru": {"captioner": {"name": "mean_gru:MeanGru", "hidden": 8}}
+        | {"features": "arrays", "xe": {"epochs": 1}},
+    },
+    "datasets": {
+        "mine": {
+            "systems": ["cident_rl", "agreed", "mean_gru"],
+            "shards": 1,
+            "entailment": {
+                "distillation": {"samples_per_video": 2, "pairs": 60}
+                | {"held_out_captions": 8, "epochs": 1}
+            },
+        },
+        "demo": {"synthetic": 20, "shards": 1},
+        "hd": {"annotations": "hd/captions.csv", "videos": "hd", "shards": 1},
+    },
+}
+_COLOURS = """
+from lab.scale import SCALE
+from vidcap.features.backbone import ImageBackbone
+
+
+class Colours(ImageBackbone):
+    def prepare(self, image):
+        return image / SCALE
+
+    def embed(self, inputs):
+        return inputs.mean((2, 3))
+"""
+
+
+def check_out(folder):
+    """Put the release's files in `folder`. False if there is no history to take them from."""
+    command = ["git", "-C", ROOT, "archive", COMMIT]
+    done = subprocess.run(command, capture_output=True) if shutil.which("git") else None
+    if done is None or done.returncode:
+        return False
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    compiled(folder)
+    return True
+
+
+def build(project):
+    """Turn a copy of the small project into one that takes every kind of stage, and build it."""
+    project.configure(**_CONFIG)
+    shutil.copy(project.source / "docs/examples/mean_gru.py", project.folder)
+    (project / "lab").mkdir()
+    (project / "lab/__init__.py").write_text("VERSION = 1\n")
+    (project / "lab/colours.py").write_text(_COLOURS)
+    (project / "lab/scale.py").write_text("SCALE = 255\n")
+
+    # Without a test split there are fewer jobs.
+    captions = project / "data/captions.csv"
+    captions.write_text(captions.read_text().replace(",test", ",train"))
+    with captions.open() as rows:
+        ids = sorted({row["video"] for row in csv.DictReader(rows)})
+    for number, id in enumerate(ids):
+        path = project / f"data/arrays/{'ba'[number % 2]}/{id}.npy"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, np.random.default_rng(number).random((2, 4), np.float32))
+
+    (project / "hd").mkdir()
+    write_video(project / "hd/untagged.mp4", 4, size=(1280, 720))
+    write_video(project / "hd/small.mp4", 4)
+    (project / "hd/captions.csv").write_text(
+        "video,caption,split\nuntagged,a corner,train\nsmall,a corner,train\n"
+    )
+
+    project.snakemake(*TARGETS, DATA_REPORT)
+    (project / "captions.txt").write_text(captions_of_bundles(project))
+
+
+def captions_of_bundles(project):
+    code = "import sys, vidcap\nfor b in sys.argv[2:]: print(vidcap.load(b).caption(sys.argv[1]))"
+    return project.python(code, VIDEO, *BUNDLES)

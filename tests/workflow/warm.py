@@ -1,0 +1,135 @@
+"""A Python that has imported the heavy libraries, and forks for each command and each job.
+
+Importing them takes a job ten times as long as its work on a tiny project does. vidcap itself is
+imported anew each time, so that edits count. Tests of processes and signals do without this.
+"""
+
+import atexit
+import gc
+import importlib
+import json
+import os
+import runpy
+import select
+import signal
+import socket
+import socketserver
+import subprocess
+import sys
+import tempfile
+import traceback
+from functools import cache
+from pathlib import Path
+
+KILL = "VIDCAP_TEST_KILL"  # "script n": that job and Snakemake die before its nth rename.
+_LIBRARIES = (
+    "av", "h5py", "pydantic.main", "sacremoses", "scipy.sparse", "snakemake.api", "snakemake.cli",
+    "snakemake.workflow", "timm", "torch._dynamo", "torch.utils.tensorboard",
+    "transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto",
+    "transformers.models.roberta.modeling_roberta", "typer",
+)  # fmt: skip
+
+
+def run(arguments, folder, environment):
+    """The exit code and the output of `python *arguments`."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        code = _ask(_server(), arguments, folder, environment, log.name)
+        return code, log.read()
+
+
+@cache
+def _server():
+    address = Path(tempfile.mkdtemp(), "socket")
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    server = subprocess.Popen([sys.executable, "-P", __file__, address], env=environment, **pipes)
+    atexit.register(server.communicate)
+    assert server.stdout.readline() == b"ready\n"
+    return str(address)
+
+
+def _ask(address, *request):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address)
+        connection.sendall(json.dumps([*request, os.getpid()], default=str).encode() + b"\n")
+        return int(connection.recv(8) or -signal.SIGKILL)
+
+
+class _Command(socketserver.StreamRequestHandler):
+    def handle(self):
+        from snakemake.script import PythonScript
+
+        arguments, folder, environment, log, asker = json.loads(self.rfile.readline())
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        sys.path[:0] = environment["PYTHONPATH"].split(os.pathsep)
+        sys.dont_write_bytecode = True  # Python misses an edit within a second of the last.
+        for stream in (1, 2):
+            os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+
+        def execute_script(script, file, edit=False):
+            if code := _ask(self.server.server_address, [file], folder, dict(os.environ), log):
+                raise subprocess.CalledProcessError(code, file)
+
+        PythonScript.execute_script = execute_script
+        script, _, renames = environment.get(KILL, "").partition(" ")
+        if script and arguments[0].endswith(f".{script}.py"):
+            _die_with(asker, int(renames))
+        self.wfile.write(str(_python(arguments)).encode())
+
+
+def _python(arguments):
+    try:
+        if arguments[0] == "-m":
+            sys.argv = arguments[1:]
+            sys.path.insert(0, os.getcwd())
+            runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+        elif arguments[0] == "-c":
+            sys.argv = ["-c", *arguments[2:]]
+            sys.path.insert(0, "")
+            exec(arguments[1], {"__name__": "__main__"})
+        else:
+            sys.argv = arguments
+            runpy.run_path(arguments[0], run_name="__main__")
+    except SystemExit as stop:
+        if isinstance(stop.code, str):
+            print(stop.code, file=sys.stderr)
+        return int(bool(stop.code))
+    except Exception:
+        traceback.print_exc()
+        return 1
+    finally:
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    return 0
+
+
+def _die_with(snakemake, renames):
+    left = iter(range(renames, 0, -1))
+
+    def hook(event, arguments):
+        if event == "os.rename" and next(left) == 1:
+            os.kill(snakemake, signal.SIGKILL)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(hook)
+
+
+class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+    timeout = 1
+
+
+if __name__ == "__main__":
+    for library in _LIBRARIES:
+        importlib.import_module(library)
+    atexit._clear()
+    gc.freeze()
+    with _Server(sys.argv[1], _Command) as server:
+        print("ready", flush=True)
+        while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:  # Until tests end.
+            server.handle_request()
+            server.collect_children()
+    os.unlink(sys.argv[1])
+    os.rmdir(os.path.dirname(sys.argv[1]))

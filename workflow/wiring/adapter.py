@@ -1,0 +1,137 @@
+"""All that reaches into Snakemake where it has no public means. pyproject.toml caps its version.
+
+tests/workflow/test_adapter.py shows each of these at work, on a workflow of its own.
+"""
+
+import json
+import logging
+import math
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+PENDING = "VIDCAP_PENDING"  # Names a file, in which a dry run lists its jobs as JSON lines.
+
+
+class Adapter:
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self._reasons: dict[str, list[str]] = {}  # By output, for the jobs that we decide on.
+        self.is_dry_run = bool(workflow.output_settings.dryrun)
+        self.is_main = bool(workflow.is_main_process)  # As against one job, on a cluster's node.
+        if path := os.environ.pop(PENDING, None):
+            logging.getLogger("snakemake.logging").addHandler(_JobList(path, self._reasons))
+
+    def decide(self, outputs: list[str], reasons: Callable[[], list[str]]) -> None:
+        """Rerun a job if there are reasons, and never for Snakemake's record of params or inputs.
+
+        Call it from a function in the params of a rule that has `conda`: those are evaluated
+        just before Snakemake settles what to run.
+        """
+        if not self.is_main or outputs[0] in self._reasons:
+            return
+        if not self._reasons:
+            self._mute("params_changed", False)
+            self._mute("input_changed", ())
+        self._reasons[outputs[0]] = found = reasons()
+        if found:
+            self._workflow.dag.forcefiles.update(outputs)
+
+    def share_name(self, rule: str, part: str) -> None:
+        """Let what a profile or an option gives for `rule` reach `part`, defined after this."""
+        workflow = self._workflow
+        rule, part = map(workflow.modifier.modify_rulename, (rule, part))
+        given = workflow.resource_settings
+        if rule in (threads := given._parsed_overwrite_threads):
+            threads.setdefault(part, threads[rule])
+        if rule in (resources := given._parsed_overwrite_resources):
+            both = resources[rule].copy()
+            both.update(resources.get(part, {}))
+            resources[part] = both
+        if workflow.group_settings and rule in (groups := workflow.group_settings.overwrite_groups):
+            workflow.group_settings.overwrite_groups = {part: groups[rule], **groups}
+        for settings, options in (
+            (workflow.dag_settings, ("forcerun", "until", "omit_from", "allowed_rules")),
+            (workflow.scheduling_settings, ("prioritytargets",)),
+        ):
+            for option in options:
+                if self.is_main and rule in (names := getattr(settings, option, None) or ()):
+                    setattr(settings, option, {*names, part})
+
+    def limit(self, cores: int, gpus: Callable[[], int]) -> None:
+        """Run no more at once on this machine than it has room for. `--resources gpu=N` holds."""
+        workflow = self._workflow
+        if workflow.local_exec and self.is_main and workflow._cores:
+            workflow.register_resource("_cores", min(workflow.cores, cores))
+            if "gpu" not in workflow.global_resources and (count := gpus()):
+                workflow.register_resource("gpu", count)
+
+    def default_resource(self, name: str) -> str | None:
+        resource = (self._workflow.resource_settings.default_resources or {}).get(name)
+        return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
+
+    def _mute(self, trigger: str, unchanged: object) -> None:
+        persistence = self._workflow.persistence
+        changed = getattr(persistence, trigger)
+
+        def others_only(job: Any, file: object = None) -> object:
+            is_ours = job.output and job.output[0] in self._reasons
+            return unchanged if is_ours else changed(job, file)
+
+        setattr(persistence, trigger, others_only)
+
+
+class _JobList(logging.Handler):
+    def __init__(self, path: str, reasons: dict[str, list[str]]) -> None:
+        super().__init__()
+        self._path, self._reasons = path, reasons
+
+    def emit(self, record: Any) -> None:
+        if getattr(record, "event", None) == "job_info" and record.output:
+            outputs = list(map(str, record.output))
+            job = {"rule": record.rule_name, "wildcards": record.wildcards, "outputs": outputs}
+            with open(self._path, "a") as file:
+                print(json.dumps(job | {"reasons": self._reasons.get(outputs[0], [])}), file=file)
+
+
+def end_lost_slurm_jobs() -> None:
+    """The SLURM plugin waits for ever for a job that squeue shows as preempted, or not at all."""
+    plugin: Any = sys.modules.get("snakemake_executor_plugin_slurm")
+    if plugin is None or hasattr(plugin, "lost_jobs"):
+        return
+    check, query = plugin.Executor.check_active_jobs, plugin.query_job_status
+    plugin.lost_jobs = lost = LostJobs()
+
+    def check_active_jobs(executor: Any, jobs: list[Any]) -> object:
+        lost.active = [job.external_jobid for job in jobs]
+        return check(executor, jobs)
+
+    async def query_job_status(command: str, logger: Any) -> tuple[Any, Any]:
+        states, seconds = await query(command, logger)
+        is_answer = states is not None and command.startswith("squeue")
+        return lost.ended(states) if is_answer else states, seconds
+
+    plugin.Executor.check_active_jobs, plugin.query_job_status = check_active_jobs, query_job_status
+    # With a short MinJobAge it would turn to sacct, which never answers without accounting.
+    plugin.get_min_job_age = lambda: math.inf
+
+
+class LostJobs:
+    def __init__(self) -> None:
+        self.active: Iterable[str] = ()
+        self._polls: Counter[str] = Counter()
+
+    def ended(self, states: dict[str, str]) -> dict[str, str]:
+        """A job that is lost at two polls running has ended. One that is requeued is not lost."""
+        arrays = {id.partition("_")[0] for id in states if "[" in id}  # Their tasks are pending.
+        lost = [
+            id
+            for id in self.active
+            if states.get(id, "PREEMPTED") == "PREEMPTED" and id.partition("_")[0] not in arrays
+        ]
+        self._polls = Counter({id: self._polls[id] + 1 for id in lost})
+        # A job that is UNKNOWN is judged by whether its outputs appear.
+        ended = [id for id in lost if self._polls[id] > 1]
+        return states | {id: "FAILED" if id in states else "UNKNOWN" for id in ended}
