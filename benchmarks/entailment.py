@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from benchmarks.measure import Row, require, seconds
 from benchmarks.reward_data import samples, training_references
@@ -47,13 +48,18 @@ def all_pairs(
 
 
 def count_arithmetic(model: NliModel) -> list[int]:
-    """A list that gains the operations of each linear layer that runs from now on."""
-    work: list[int] = []
-    for module in model.network.modules():
-        if isinstance(module, torch.nn.Linear):
-            module.register_forward_hook(
-                lambda layer, _, output: work.append(2 * layer.in_features * output.numel())
-            )
+    """A list that gains the operations of the encoder's linear layers in each batch from now on."""
+    config, forward, work = model.network.config, model.forward, []
+    projections = 2 * 3 * config.hidden_size**2
+    rest = 2 * config.hidden_size * (config.hidden_size + 2 * config.intermediate_size)
+
+    def counted(batch: Mapping[str, Tensor], precision: str = "float32") -> Tensor:
+        mask, layers = batch["attention_mask"], config.num_hidden_layers
+        tokens = int(mask.sum())
+        work.append(tokens * (layers * projections + (layers - 1) * rest) + len(mask) * rest)
+        return forward(batch, precision)
+
+    model.forward = counted  # type: ignore[method-assign]
     return work
 
 
@@ -89,6 +95,7 @@ def run() -> list[Row]:
     captions, references = samples(corpus, ids, seed=0), [corpus[id] for id in ids]
     exact = Entailment(SETTINGS, CPU)
     all_pairs(exact.model, captions[:1], references[:1])  # Loads the weights, and warms up.
+    precision = exact.model.rough or "float32"
 
     found = []
     plain = seconds(lambda: found.append(all_pairs(exact.model, captions, references)))
@@ -107,7 +114,7 @@ def run() -> list[Row]:
     count = len(captions)
     note = (
         f"{source}; identical verdicts, {found[0].mean():.0%} entailed; "
-        f"{exact.pairs_run / count:.1f} of 20 pairs a caption"
+        f"{exact.pairs_run / count:.1f} of 20 pairs a caption, first in {precision}"
     )
     step = (
         f"{source}; {fast:.2f} s for a step's {count} captions, {teacher.pairs_run} pairs referred"

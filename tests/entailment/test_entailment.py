@@ -3,12 +3,13 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from benchmarks.reward_data import samples, training_references
 from tests.metrics.sentences import candidates, joined, reference_sets
 from tests.metrics.tiny_nli import LABELS, save_tiny_nli
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.entailment import cache as entailment_cache
 from vidcap.entailment.cache import PairCache
-from vidcap.entailment.cident import Entailment
+from vidcap.entailment.cident import MARGINS, Entailment
 from vidcap.entailment.nli import NliModel
 from vidcap.entailment.text import likeliest_first
 from vidcap.errors import VidcapError
@@ -70,6 +71,35 @@ def test_probabilities_are_those_of_the_class_named_entailment(
     )
 
 
+@pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs AVX-512 VNNI")
+@pytest.mark.parametrize(
+    ("kind", "precision"),
+    [("roberta", "int8"), ("bert", "int8"), ("bert", "bfloat16"), ("electra", "bfloat16")],
+)
+def test_rough_answers_are_near_and_leave_the_exact_ones_alone(tmp_path, cases, kind, precision):
+    model = NliModel(save_tiny_nli(tmp_path, kind), CPU)
+    pairs = [(references[0], caption) for caption, references in zip(*cases, strict=True)]
+    exact = model.log_odds(pairs)
+    assert 1e-4 < abs(model.log_odds(pairs, precision) - exact).mean() < exact.std() / 10
+    assert (model.log_odds(pairs) == exact).all()
+
+
+@pytest.mark.slow
+def test_the_real_models_rough_answers_are_well_within_their_margin():
+    model = Entailment(EntailmentSettings(), CPU).model
+    if not (torch.cpu._is_vnni_supported() or model.rough):
+        pytest.skip("this CPU has no units for int8 or bfloat16")
+    references, _ = training_references()
+    ids = list(references)[:150]
+    pairs = [
+        pair
+        for id, caption in zip(ids, samples(references, ids, seed=1), strict=True)
+        for pair in likeliest_first(caption, references[id])[:4]
+    ]
+    errors = abs(model.log_odds(pairs, model.rough) - model.log_odds(pairs))
+    assert errors.max() < MARGINS[model.rough] / 2
+
+
 def test_verdicts_are_those_of_all_pairs_from_fewer(tiny, cases):
     maxima = plain_maxima(tiny, *cases)
     for beta in (0, *np.quantile(maxima, [0.21, 0.5, 0.79]), 1):
@@ -98,11 +128,11 @@ def test_a_long_pair_is_cut_to_fit(tiny):
 
 def test_a_verdict_at_beta_depends_on_neither_batch_nor_cache(tiny, tmp_path, monkeypatch):
     class Noisy:
-        batch_pairs, can_be_rough = 48, True
+        batch_pairs, rough = 48, "int8"
 
-        def log_odds(self, pairs, rough):
-            if rough:
-                return np.full(len(pairs), -0.2, np.float32)
+        def log_odds(self, pairs, precision):
+            if precision == "int8":
+                return np.full(len(pairs), -0.9, np.float32)
             return np.full(len(pairs), 1e-5 if len(pairs) == 1 else -1e-5, np.float32)
 
     monkeypatch.setattr(Entailment, "model", Noisy())

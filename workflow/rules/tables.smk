@@ -14,7 +14,7 @@ rule score_captions:
         part="val|test|cv|ablation",
     conda:
         ENVIRONMENT
-    threads: planned(network_threads)
+    threads: 4
     resources:
         **needs(mem_gb=8, minutes=120, gpu=True),
     params:

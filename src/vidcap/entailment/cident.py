@@ -29,13 +29,14 @@ if TYPE_CHECKING:
 # Rounding makes a pair's log-odds depend on its batch, by about 1e-5. A pair that is this near to
 # a threshold is run again alone, so that no verdict depends on a batch or on what is cached.
 BORDERLINE = 5e-4
-# In bfloat16 they are off by up to about 0.05. A pair this near is run in float32 too.
-ROUGH_MARGIN = 0.5
+# A pair whose answer in a rough precision is this near to a threshold is run in float32 too.
+# docs/entailment.md has the errors that were measured.
+MARGINS = {"bfloat16": 0.5, "int8": 1.0}
 
 
 def cident(cider: NDArray[np.float64], entailed: ArrayLike, penalty: float) -> NDArray[np.float64]:
     """Each caption's CIDEr-D, or any other score, with the penalty. It is not clipped at 0."""
-    return np.where(entailed, cider, cider - penalty)
+    return cider - penalty * np.logical_not(entailed)
 
 
 class Judge(Protocol):
@@ -69,7 +70,7 @@ class Entailment:
         threshold = log_odds_of(beta)
         queues = [likeliest_first(*case) for case in zip(captions, references, strict=True)]
         pairs = list(dict.fromkeys(chain.from_iterable(queues)))
-        asked = list(compress(pairs, ~np.isnan(self._cached(pairs))))
+        asked = list(compress(pairs, ~np.isnan(self._cached(pairs)[0])))
         answers: dict[Pair, bool] = {}
         verdicts = np.zeros(len(queues), bool)
         while True:
@@ -81,18 +82,18 @@ class Entailment:
             if not waiting:
                 return verdicts
             # One more reference each, or several if so few captions would waste a batch.
-            depth = max(self.model.batch_pairs // (2 * len(waiting)), 1)
+            depth = max(self.model.batch_pairs // len(waiting), 1)
             asked = list(dict.fromkeys(pair for queue in waiting for pair in queue[:depth]))
 
     def reach(self, pairs: Sequence[Pair], threshold: ArrayLike) -> NDArray[np.bool_]:
         """Whether each pair's log-odds reach one threshold, or each its own. This is repeatable."""
-        odds, thresholds = self._cached(pairs), np.asarray(threshold, np.float64)
+        (odds, margins), thresholds = self._cached(pairs), np.asarray(threshold, np.float64)
         unknown = np.isnan(odds)
-        if unknown.any() and self.model.can_be_rough:  # Rough answers settle the clear cases.
+        if unknown.any() and (rough := self.model.rough):  # Rough answers settle the clear cases.
             new = list(compress(pairs, unknown))
-            odds[unknown] = self._run(new, rough=True)
-            self._rough_cache.put(new, odds[unknown])
-        unclear = ~(abs(odds - thresholds) > ROUGH_MARGIN)
+            odds[unknown], margins[unknown] = self._run(new, rough), MARGINS[rough]
+            self._caches[rough].put(new, odds[unknown])
+        unclear = ~(abs(odds - thresholds) > margins)
         odds[unclear] = self._log_odds(list(compress(pairs, unclear)))
         near = abs(odds - thresholds) < BORDERLINE
         odds[near] = [self._alone(pair) for pair in compress(pairs, near)]
@@ -115,8 +116,8 @@ class Entailment:
     def save(self) -> None:
         """Add the new answers to the cache folder."""
         if self.pairs_run:
-            self._cache.save()
-            self._rough_cache.save()
+            for cache in self._caches.values():
+                cache.save()
 
     @cached_property
     def model(self) -> "NliModel":
@@ -131,36 +132,33 @@ class Entailment:
         return snapshot(self.settings.model, self.settings.revision)
 
     @cached_property
-    def _cache(self) -> PairCache:
-        return self._open_cache("")
+    def _caches(self) -> dict[str, PairCache]:
+        """By precision, the finest first."""
+        suffixes = {"float32": "", **{rough: f".{rough}" for rough in MARGINS}}
+        if (folder := self._cache_folder) is None:
+            return {precision: PairCache(None) for precision in suffixes}
+        model = self._snapshot.revision or ContentDigests().of(self._snapshot.folder)
+        return {precision: PairCache(folder / (model + end)) for precision, end in suffixes.items()}
 
-    @cached_property
-    def _rough_cache(self) -> PairCache:
-        return self._open_cache(".bfloat16")
-
-    def _open_cache(self, suffix: str) -> PairCache:
-        if self._cache_folder is None:
-            return PairCache(None)
-        return PairCache(self._cache_folder / f"{self._model_identity}{suffix}")
-
-    @cached_property
-    def _model_identity(self) -> str:
-        return self._snapshot.revision or ContentDigests().of(self._snapshot.folder)
-
-    def _cached(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
-        odds = self._cache.get(pairs)
-        return np.where(np.isnan(odds), self._rough_cache.get(pairs), odds)
+    def _cached(self, pairs: Sequence[Pair]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The finest known log-odds, or NaN, and how far off each may be."""
+        odds, margins = np.full((2, len(pairs)), np.nan, np.float32)
+        for precision, cache in self._caches.items():
+            unknown = np.isnan(odds)
+            odds[unknown] = cache.get(list(compress(pairs, unknown)))
+            margins[unknown] = MARGINS.get(precision, 0)
+        return odds, margins
 
     def _log_odds(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
-        odds = self._cache.get(pairs)
+        odds = self._caches["float32"].get(pairs)
         unknown = np.isnan(odds)
         if new := list(dict.fromkeys(compress(pairs, unknown))):
             answers = self._run(new)
-            self._cache.put(new, answers)
+            self._caches["float32"].put(new, answers)
             found = dict(zip(new, answers, strict=True))
             odds[unknown] = [found[pair] for pair in compress(pairs, unknown)]
         return odds
 
-    def _run(self, pairs: Sequence[Pair], rough: bool = False) -> NDArray[np.float32]:
+    def _run(self, pairs: Sequence[Pair], precision: str = "float32") -> NDArray[np.float32]:
         self.pairs_run += len(pairs)
-        return self.model.log_odds(pairs, rough)
+        return self.model.log_odds(pairs, precision)

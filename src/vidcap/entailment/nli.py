@@ -1,21 +1,32 @@
 """A pretrained NLI cross-encoder, run without the arithmetic that its answer does not need."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import permutations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vidcap.entailment.bert import Bert, Bfloat16, Float32, Int8, is_bert
+from vidcap.entailment.cident import MARGINS
 from vidcap.entailment.text import Pair
 from vidcap.errors import VidcapError
 from vidcap.files.hub import quiet_transformers
 
 MOST_TOKENS = 512  # In a pair.
-_PACKABLE = ("bert", "roberta", "xlm-roberta")
+_LINEAR = {"float32": Float32, "bfloat16": Bfloat16, "int8": Int8}
+# One batch, which sets int8's scales and tells whether a model bears them.
+_CAPTIONS = (
+    "a man is slicing two onions in a kitchen",
+    "someone is cooking",
+    "children play football on the beach while a crowd cheers",
+    "a woman talks about her new car",
+    "there are people outside",
+)
+_PROBES = list(permutations(_CAPTIONS, 2))
 _REMEDY = "Set `entailment.model` to an NLI cross-encoder."
 
 
@@ -55,12 +66,25 @@ class NliModel:
         self.entailment = entailment_class(self.network.config.id2label, folder)
         self.network.eval().to(device)
         self.device = device
-        self.batch_pairs = 48 if device.type == "cpu" else 512
-        # Whether bfloat16 is the faster. A CPU without its instructions emulates it slowly.
-        self.can_be_rough = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        self.batch_pairs = 24 if device.type == "cpu" else 512
+        self._berts: dict[str, Bert] = {}
 
-    def log_odds(self, pairs: Sequence[Pair], rough: bool = False) -> NDArray[np.float32]:
-        """log(p / (1 - p)), where p = P(entailment | premise, hypothesis). Rough is bfloat16."""
+    @cached_property
+    def rough(self) -> str | None:
+        """The precision in which this CPU is faster than in float32, if there is one."""
+        if self.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+            return None
+        if torch.cpu._is_avx512_bf16_supported():
+            return "bfloat16"
+        config = self.network.config
+        if torch.cpu._is_vnni_supported() and is_bert(config) and config.hidden_size >= 256:
+            exact = self.log_odds(_PROBES, "int8")  # Its first batch is run in float32.
+            if abs(self.log_odds(_PROBES, "int8") - exact).max() < MARGINS["int8"] / 2:
+                return "int8"
+        return None
+
+    def log_odds(self, pairs: Sequence[Pair], precision: str = "float32") -> NDArray[np.float32]:
+        """log(p / (1 - p)), where p = P(entailment | premise, hypothesis)."""
         encoded = self.tokenizer(
             [premise for premise, _ in pairs],
             [hypothesis for _, hypothesis in pairs],
@@ -72,55 +96,20 @@ class NliModel:
         for rows in np.array_split(order, -(-len(pairs) // self.batch_pairs)):
             batch = {name: [column[row] for row in rows] for name, column in encoded.items()}
             padded = self.tokenizer.pad(batch, padding_side="right", return_tensors="pt")
-            odds[rows] = self.forward(padded, rough).cpu().numpy()
+            odds[rows] = self.forward(padded, precision).cpu().numpy()
         return odds
 
     @torch.inference_mode()
-    def forward(self, batch: Mapping[str, Tensor], rough: bool = False) -> Tensor:
+    def forward(self, batch: Mapping[str, Tensor], precision: str = "float32") -> Tensor:
         """The log-odds of a padded batch on the CPU. A caller's autocast is ignored."""
-        inputs = {name: tensor.to(self.device) for name, tensor in batch.items()}
-        logits: Tensor
-        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, rough):
-            if self.network.config.model_type in _PACKABLE:
-                real = batch["attention_mask"].flatten().nonzero()[:, 0]
-                logits = _packed_logits(self.network, inputs, real.to(self.device))
+        kind, bert = "cuda" if self.device.type == "cuda" else "cpu", is_bert(self.network.config)
+        with torch.autocast(kind, torch.bfloat16, precision == "bfloat16" and not bert):
+            if bert:
+                if precision not in self._berts:
+                    self._berts[precision] = Bert(self.network, _LINEAR[precision])
+                logits = self._berts[precision](batch)  # (B, classes)
             else:
-                logits = self.network(**inputs).logits  # (B, classes)
-        logits = logits.float()
+                inputs = {name: tensor.to(self.device) for name, tensor in batch.items()}
+                logits = self.network(**inputs).logits.float()
         others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
         return logits[:, self.entailment] - others.logsumexp(dim=1)
-
-
-def _packed_logits(network: Any, inputs: Mapping[str, Tensor], real: Tensor) -> Tensor:
-    """A BERT's forward pass on its own modules, with the batch's real tokens in one matrix.
-
-    Only attention sees padding. The classifier reads the first position alone, so the last layer
-    computes no other.
-    """
-    base, heads = network.base_model, network.config.num_attention_heads
-    mask = inputs["attention_mask"].bool()  # (B, T)
-    # The packed row of each position; padding repeats the row before it, and is masked.
-    rows = (mask.flatten().cumsum(0) - 1).view_as(mask)
-
-    def unpacked(packed: Tensor, rows: Tensor) -> Tensor:  # (B, heads, T, D / heads)
-        return F.embedding(rows, packed).view(*rows.shape, heads, -1).transpose(1, 2)
-
-    embedded = base.embeddings(
-        input_ids=inputs["input_ids"], token_type_ids=inputs.get("token_type_ids")
-    )
-    hidden = embedded.flatten(0, 1)[real]  # (tokens, D)
-    for layer in base.encoder.layer:
-        attention, last = layer.attention.self, layer is base.encoder.layer[-1]
-        key, value = unpacked(attention.key(hidden), rows), unpacked(attention.value(hidden), rows)
-        if last:
-            hidden = hidden[rows[:, 0]]  # (B, D)
-            real = torch.arange(len(hidden), device=hidden.device)
-            rows = real[:, None]
-        query = unpacked(attention.query(hidden), rows)
-        context = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        context = context.transpose(1, 2).flatten(0, 1).flatten(1)[real]
-        hidden = layer.attention.output(context, hidden)
-        hidden = layer.output(layer.intermediate(hidden), hidden)
-    first = hidden[:, None]  # (B, 1, D)
-    logits: Tensor = network.classifier(first if base.pooler is None else base.pooler(first))
-    return logits

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -67,13 +68,14 @@ class Scorer:
         references, tokenised = self._tokenise(pairs, any(len(each) == 1 for each in sets))
         distinct = sorted(set(tokenised.values()))
         counted = {"BLEU-4": _bleu(distinct, references), "ROUGE-L": _rouge(distinct, references)}
-        if self._meteor:
-            counted["METEOR"] = meteor_statistics(
-                [text for _, text in distinct], [references[id] for id, _ in distinct]
-            )
+        questions = [text for _, text in distinct], [references[id] for id, _ in distinct]
+        with ThreadPoolExecutor(1) as thread:  # Java works while the NLI model loads.
+            meteor = thread.submit(meteor_statistics, *questions) if self._meteor else None
+            verdicts = self._verdicts([pair for pair in pairs if tokenised[pair][1]])
+        if meteor:
+            counted["METEOR"] = meteor.result()
         row_of = {pair: row for row, pair in enumerate(distinct)}
         texts = [[tokenised[pair] for pair in sorted(captions.items())] for captions in sets]
-        verdicts = self._verdicts([pair for pair in pairs if tokenised[pair][1]])
         results = []
         for captions, own, cider in zip(sets, texts, _cider(texts, references), strict=True):
             rows = [row_of[pair] for pair in own]

@@ -55,9 +55,9 @@ def _gaps(systems: Systems) -> dict[str, Comparison]:
 
 def _winner(systems: Systems, gaps: Mapping[str, Comparison], split: str, clips: int) -> str:
     (leader, scores), *others = systems.items()
-    score = f"{METRIC} of {scores.totals[METRIC]:.1f} on {scores.videos:,} {split} videos"
+    score = f"{scores.totals[METRIC]:.1f} on {scores.videos:,} {split} videos"
     if not others:
-        return f"{leader} has a {score}."
+        return f"{leader} has a {METRIC} of {score}."
     videos = min(each.videos for each in systems.values())
     causes = []
     if 0 < clips < LEAST_TRAINING_CLIPS:
@@ -71,12 +71,14 @@ def _winner(systems: Systems, gaps: Mapping[str, Comparison], split: str, clips:
             f"least {LEAST_VIDEOS}."
         )
     elif tied := [name for name, gap in gaps.items() if not _is_ahead(gap)]:
-        causes.append(f"{leader} has the highest {score}, but cannot be told from {_list(tied)}.")
+        causes.append(
+            f"{leader} has the highest {METRIC}, {score}, but cannot be told from {_list(tied)}."
+        )
     if causes:
         return " ".join(["No winner can be named.", *causes])
     second, gap = next(iter(gaps.items()))
     return (
-        f"{leader} beats every other system, with a {score}. It leads {second} by "
+        f"{leader} beats every other system, with a {METRIC} of {score}. It leads {second} by "
         f"{gap.difference:.1f} (95% interval {gap.low:.1f} to {gap.high:.1f})."
     )
 
@@ -84,6 +86,8 @@ def _winner(systems: Systems, gaps: Mapping[str, Comparison], split: str, clips:
 def _against_baselines(systems: Systems) -> Iterator[str]:
     baselines = [name for name in systems if name in BASELINES]
     others = [name for name in systems if name not in BASELINES]
+    if not baselines:
+        yield f"No baseline was run: add {_list(BASELINES)} to the dataset's systems."
     if not (baselines and others):
         return
     ahead = [
