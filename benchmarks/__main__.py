@@ -9,7 +9,17 @@ import torch
 from benchmarks.measure import Row, seconds
 from vidcap.files.formats import read_tsv, write_tsv
 
-BENCHMARKS = ("cider", "xe", "beam", "entailment", "score", "extract", "mining", "scale")
+BENCHMARKS = (
+    "cider",
+    "xe",
+    "beam",
+    "entailment",
+    "score",
+    "extract",
+    "mining",
+    "consensus",
+    "scale",
+)
 COLUMNS = ("name", "ours", "baseline", "unit", "ratio", "share_of_matrix_rate", "note")
 OUTPUT = Path("results/benchmarks.tsv")
 

@@ -1,6 +1,7 @@
 """What every benchmark shares: its result row, a timer, and where the real data is."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,6 +30,12 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def peak_megabytes() -> float:
+    """Not from getrusage, whose figure a new process inherits from its parent."""
+    (peak,) = re.findall(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    return int(peak) / 1024
 
 
 def real_data() -> Path | None:

@@ -31,10 +31,10 @@ def training_references() -> tuple[dict[str, list[str]], str]:
 def samples(references: Mapping[str, Sequence[str]], ids: Sequence[str], seed: int) -> list[str]:
     """One caption for each id, from a bigram model that leans towards that video's references."""
     rng = random.Random(seed)
-    general = _successors(caption for captions in references.values() for caption in captions)
+    general = successors(caption for captions in references.values() for caption in captions)
     captions = []
     for id in ids:
-        own, words = _successors(references[id]), [""]
+        own, words = successors(references[id]), [""]
         while len(words) <= LONGEST:
             model = own if words[-1] in own and rng.random() < OWN_SHARE else general
             if not (word := rng.choice(model[words[-1]])):
@@ -44,7 +44,7 @@ def samples(references: Mapping[str, Sequence[str]], ids: Sequence[str], seed: i
     return captions
 
 
-def _successors(captions: Iterable[str]) -> Successors:
+def successors(captions: Iterable[str]) -> Successors:
     following = defaultdict(list)
     for caption in captions:
         for word, successor in pairwise(["", *caption.split(), ""]):

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import random
-import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from benchmarks.measure import Row, real_data, seconds
+from benchmarks.measure import Row, peak_megabytes, real_data, seconds
 from vidcap.corpus.clips import Clip, Split, save_clips
 from vidcap.features.file import write_features
 from vidcap.files.formats import read_tsv
@@ -149,6 +148,4 @@ def _train(folder: Path) -> tuple[float, float]:
     train_xe(train, val, vocabulary, CAPTIONERS.validate(network), settings, run)
 
     first, second = (float(row["seconds"]) for row in read_tsv(run.history))
-    # Not getrusage, whose figure a new process inherits from its parent.
-    (peak,) = re.findall(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())
-    return int(peak) / 1024, second - first
+    return peak_megabytes(), second - first

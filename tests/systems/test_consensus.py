@@ -94,7 +94,9 @@ def files(tmp_path):
     return tmp_path
 
 
-def test_expected_cider_is_the_weighted_sum_of_scores():
+@pytest.mark.parametrize("block", [4, 1000])
+def test_expected_cider_is_the_weighted_sum_of_scores(monkeypatch, block):
+    monkeypatch.setattr("vidcap.systems.expected_cider.BLOCK", block)
     rng = np.random.default_rng(0)
 
     def sentences(count, words):
@@ -145,7 +147,8 @@ def test_nearest_follows_the_video():
     assert [best(consensus, rows) for rows in UNSEEN] == [f"a {n} {v} fast" for n, v in TOPICS]
 
 
-def test_constant_is_the_best_caption_over_all_training_videos():
+def test_constant_is_the_best_caption_over_all_training_videos(monkeypatch):
+    monkeypatch.setattr("vidcap.systems.consensus.BLOCK", 7)
     captions = {**CAPTIONS, "v00": CAPTIONS["v02"], "v01": CAPTIONS["v02"]}
     consensus = choose(index(captions, neighbours=0))
     assert {best(consensus, rows) for rows in UNSEEN} == {"a band plays fast"}

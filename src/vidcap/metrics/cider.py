@@ -56,8 +56,8 @@ class CiderD:
 
         once = (np.diff(keys, prepend=-1) != 0) & (video >= len(sets) - len(documents))
         # The last entry stands for every n-gram that no document has.
-        frequency = np.append(np.bincount(unpack(keys[once])[1]), 0)
-        self._idf: Floats = np.log(len(documents) / np.maximum(frequency, 1))
+        self._frequency = np.append(np.bincount(unpack(keys[once])[1]), 0).astype(np.int32)
+        self._documents = len(documents)
 
         # An inverted index, from a video and an n-gram to the references that have it.
         scored = video < len(references)
@@ -123,7 +123,8 @@ class CiderD:
 
     def _unit_idf(self, counts: Counts) -> Floats:
         """idf / |g| for each entry, where g is its sentence's vector of its order."""
-        idf: Floats = self._idf.take(counts.gram, mode="clip")
+        frequency = self._frequency.take(counts.gram, mode="clip")
+        idf: Floats = np.log(self._documents / np.maximum(frequency, 1))
         vector = counts.sentence * ORDERS + counts.gram % ORDERS
         norms = np.sqrt(np.bincount(vector, (counts.count * idf) ** 2))
         idf /= np.where(norms > 0, norms, 1)[vector]

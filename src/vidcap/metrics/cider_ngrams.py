@@ -1,8 +1,10 @@
 """Sentences as arrays of n-gram counts."""
 
-from collections.abc import Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,5 +85,40 @@ class Ngrams:
             prefix = place[inverse]
             new_tables.append(keys[new])
             entries.append(pack(sentence[start], prefix * ORDERS + order))
-        distinct, count = np.unique(np.concatenate(entries), return_counts=True)
-        return Counts(*unpack(distinct), count, lengths), new_words, new_tables
+        return _counted(np.concatenate(entries), lengths), new_words, new_tables
+
+
+class Numbered:
+    """Millions of sentences, read once and kept as the ids of their n-grams: 16 bytes a word."""
+
+    def __init__(self, sentences: Iterable[Sentence]) -> None:
+        ids, text, lengths = defaultdict[str, int](count().__next__), array("i"), array("q")
+        for sentence in sentences:
+            text.extend(map(ids.__getitem__, sentence))
+            lengths.append(len(sentence))
+        words, self.lengths = np.asarray(text), np.asarray(lengths)
+        self._ends = np.cumsum(self.lengths)
+        self._grams = np.full((ORDERS, len(words)), -1, np.int32)  # By where each starts.
+        self.ngrams = Ngrams()
+        self.ngrams._words = dict(ids)
+        fits, prefix = np.ones(len(words), bool), np.zeros_like(words)
+        for order in range(ORDERS):
+            keys = pack(prefix[fits].astype(np.int64), np.roll(words, -order)[fits])
+            table = np.sort(keys)  # np.unique's inverse would take twice the memory.
+            table = self.ngrams._tables[order] = table[np.diff(table, prepend=-1) != 0]
+            self._grams[order, fits] = np.searchsorted(table, keys)
+            prefix = self._grams[order]
+            fits[self._ends[self.lengths > order] - order - 1] = False
+        self.id_limit = ORDERS * max(map(len, self.ngrams._tables))
+
+    def counts(self, rows: Integers) -> Counts:
+        """Of the sentences at these places."""
+        lengths = self.lengths[rows]
+        sentence, position = ranges(self._ends[rows] - lengths, lengths)
+        grams = self._grams[:, position].astype(np.int64) * ORDERS + np.arange(ORDERS)[:, None]
+        return _counted(pack(sentence, grams)[grams >= 0], lengths)
+
+
+def _counted(entries: Integers, lengths: Integers) -> Counts:
+    distinct, times = np.unique(entries, return_counts=True)
+    return Counts(*unpack(distinct), times, lengths)

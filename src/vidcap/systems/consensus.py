@@ -4,10 +4,9 @@ A new video's references are unknown. They are stood in for by its neighbours' c
 there are networks, by their samples. With no network this is a baseline, and imports no torch.
 """
 
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +15,7 @@ from vidcap.config.training import DecodingSettings
 from vidcap.entailment.cident import Judge
 from vidcap.errors import VidcapError
 from vidcap.metrics.cider_ngrams import Floats
-from vidcap.systems.expected_cider import ExpectedCider
+from vidcap.systems.expected_cider import BLOCK, Expectation, ExpectedCider
 from vidcap.systems.neighbours import Neighbours, Weights
 from vidcap.systems.splices import Splicer, Words
 from vidcap.systems.system import ClipFeatures, Description, Signals, support
@@ -54,8 +53,11 @@ class Consensus:
         if self.settings.entailment and judge is None:
             raise VidcapError("consensus.entailment needs a classifier. Pass one as `judge`.")
         self._judge = judge
-        self._references = [[_words(caption) for caption in each] for each in neighbours.captions]
-        self._cider = ExpectedCider(self._references, self.settings.discount)
+        self._references = lru_cache(maxsize=2048)(
+            lambda video: [_words(caption) for caption in neighbours.captions[video]]
+        )
+        everyone = map(self._references, range(len(neighbours.captions)))
+        self._cider = ExpectedCider(everyone, self.settings.discount)
         self._ensembles: list[Ensemble] = []
         if members:
             from vidcap.systems.ensemble import ensembles
@@ -88,7 +90,7 @@ class Consensus:
             for each in weights
         ]
         expected = [
-            self._cider.under(*each)([_words(caption) for caption in own])
+            self._under(each)([_words(caption) for caption in own])
             for each, own in zip(weights, captions, strict=True)
         ]
         signals["expected_cider"] = np.concatenate(expected)
@@ -99,12 +101,17 @@ class Consensus:
             return self._everyone
         return self.neighbours.weigh(clip.joined(self.features, self.neighbours.width)[0])
 
+    def _under(self, weights: Weights) -> Expectation:
+        return self._cider.under(*weights) if self.settings.neighbours else self._under_everyone
+
     def _choose_for(self, clip: ClipFeatures, beams: Sequence[str]) -> Choices:
         seen = {ensemble: ensemble.encode([clip]) for ensemble in self._ensembles}
         if self.settings.neighbours:
             weights = self._weigh(clip)
             heaviest = weights.videos[: self.settings.candidate_videos]
-            written = [caption for video in heaviest for caption in self._references[video]]
+            written = [
+                caption for video in heaviest.tolist() for caption in self._references(video)
+            ]
             return self._choose(weights, written, beams, seen)
         return self._choose(self._everyone, self._typical, beams, seen) if seen else self._constant
 
@@ -123,19 +130,20 @@ class Consensus:
         ]
         samples = [_words(each) for each in drawn]
         share = settings.sample_share if samples else 0.0
-        by_neighbours = self._cider.under(*weights)
+        by_neighbours = self._under(weights)
 
         def expected(candidates: Sequence[Words]) -> Floats:
             by_samples = self._cider.matrix(candidates, [samples])[:, 0] if share else 0.0
             return (1 - share) * by_neighbours(candidates) + share * by_samples
 
         def spelt(candidates: Sequence[Words]) -> list[str]:
-            return [styles.get(each) or ptb_text(each) for each in candidates]
+            if not settings.keep_style:
+                return [ptb_text(each) for each in candidates]
+            own, theirs = {_words(text): text for text in reversed([*beams, *drawn])}, self._styles
+            return [
+                own.get(each) or theirs.get(hash(each)) or ptb_text(each) for each in candidates
+            ]
 
-        styles: Mapping[Words, str] = {}
-        if settings.keep_style:
-            generated = {_words(each): each for each in reversed([*beams, *drawn])}
-            styles = ChainMap(generated, self._styles)
         candidates, scores = self._search(written, [*map(_words, beams), *samples], expected)
         if seen and settings.fluency:
             texts = [spelt(candidates)]
@@ -178,21 +186,27 @@ class Consensus:
         return np.asarray(float(penalty.penalty) * (unentailed @ shares) / shares.sum())
 
     @cached_property
-    def _styles(self) -> dict[Words, str]:
-        """How each training caption was written."""
-        written = chain.from_iterable(self.neighbours.captions)
-        return dict(zip(chain.from_iterable(self._references), written, strict=True))
+    def _styles(self) -> dict[int, str]:
+        """How each training caption was written, by its words' hash: a fifth of their memory."""
+        return {hash(_words(text)): text for text in chain.from_iterable(self.neighbours.captions)}
 
     @cached_property
     def _everyone(self) -> Weights:
-        count = len(self._references)
+        count = len(self.neighbours.captions)
         return Weights(np.arange(count), np.full(count, 1 / count))
+
+    @cached_property
+    def _under_everyone(self) -> Expectation:
+        return self._cider.under(*self._everyone)
 
     @cached_property
     def _typical(self) -> list[Words]:
         """The training captions that score best over all training videos."""
-        captions = list(dict.fromkeys(chain.from_iterable(self._references)))
-        return _best(captions, self._cider.under(*self._everyone)(captions), FINALISTS)[0]
+        captions, best = map(_words, chain.from_iterable(self.neighbours.captions)), list[Words]()
+        while more := list(islice(captions, BLOCK)):
+            pool = list(dict.fromkeys(best + more))
+            best = _best(pool, self._under_everyone(pool), FINALISTS)[0]
+        return best
 
     @cached_property
     def _constant(self) -> Choices:

@@ -58,8 +58,9 @@ class Neighbours:
         mean, variance = pooled.mean(axis=0), pooled.var(axis=0)
         # A unit that is nearly silent in training must not be magnified without bound later.
         deviation = np.sqrt(variance.clip(min=0.01 * variance.mean() or 1.0))
-        vectors = _unit((pooled - mean) / deviation)
-        return cls(settings, list(captions), list(captions.values()), mean, deviation, vectors)
+        for block in np.array_split(pooled, len(pooled) // 4096 + 1):  # In place, to spare memory.
+            block[:] = _unit((block - mean) / deviation)
+        return cls(settings, list(captions), list(captions.values()), mean, deviation, pooled)
 
     @property
     def width(self) -> int:
