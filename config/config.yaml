@@ -238,7 +238,8 @@ editions:
   2:
     renamed: { best: lstm_consensus } # with the datasets' overrides of it, and its trained models
     every_dataset: {}
-    every_system: {} # unless the dataset has `size: paper`
+    every_system: # unless the dataset has `size: paper`
+      rl: { validate_start: true }
     features: {}
     systems:
       best: { extends: lstm_consensus }

@@ -1,3 +1,4 @@
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -109,3 +110,29 @@ def test_an_unknown_edition_is_refused(edition):
 def test_a_new_project_has_the_newest_edition():
     template = parse_config(DEFAULTS, read_config(FOLDER / "template.yaml"))
     assert template.experiment("mine").dataset.edition == max(DEFAULTS["editions"])
+
+
+def sized(edition, videos):
+    own = config(f"datasets: {{mine: {{annotations: a, edition: {edition}}}}}", defaults=DEFAULTS)
+    return own.experiment("mine", Size(videos, 20 * videos)).systems
+
+
+def test_rl_must_beat_its_start_except_in_the_first_edition_and_as_published():
+    assert sized(2, 600)["cider_rl"].rl.validate_start
+    assert not sized(1, 600)["cider_rl"].rl.validate_start
+    assert not config(defaults=DEFAULTS).experiment("msrvtt").systems["cider_rl"].rl.validate_start
+
+
+def test_sizes_grow_smoothly_to_the_papers_only_in_the_second_edition():
+    assert [sized(1, n)["xe"].captioner.hidden for n in (4999, 5000)] == [256, 1024]
+    mine = config("datasets: {mine: {annotations: a, edition: 2}}", defaults=DEFAULTS)
+    counts = [round(900 * 1.25**step) for step in range(17)]  # Up to 32,000.
+    steps = [mine.experiment("mine", Size(n, 20 * n)).systems for n in counts]
+    paper, first = mine.experiment("mine").systems, sized(1, counts[0])
+    for name in ("xe", "transformer", "top50"):
+        systems = [each[name] for each in steps]
+        assert systems[0] == first[name]
+        assert systems[-1].captioner.hidden == paper[name].captioner.hidden
+        for less, more in pairwise(systems):
+            assert 1 <= more.captioner.hidden / less.captioner.hidden < 1.3
+            assert 1 <= less.xe.learning_rate / more.xe.learning_rate < 1.4

@@ -247,9 +247,10 @@ def test_settings_added_since_the_first_release_leave_its_digests_alone():
     assert LoopSettings(accumulate=2).model_dump()["accumulate"] == 2
 
 
-def test_a_full_gpu_is_answered_with_the_settings_to_change(run):
-    def fill(task, loss):
+@pytest.mark.parametrize("moment", ["on_loss", "on_validate"])
+def test_a_full_gpu_is_answered_with_the_settings_to_change(run, moment):
+    def fill(*_):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has")
 
     with pytest.raises(VidcapError, match=r"out of memory.*2\.00 GiB.*batch_videos.*accumulate"):
-        train(run, on_loss=fill)
+        train(run, **{moment: fill})

@@ -48,7 +48,8 @@ class Definitions:
         raw = merge(self._inherited[parent] or {} if parent else {}, own)
         captioner = raw.get("captioner")
         architecture = str(captioner.get("name")) if isinstance(captioner, dict) else None
-        recipe = system_defaults(architecture, self.size, bool(raw.get("init_from")))
+        fine_tunes, grows = bool(raw.get("init_from")), self.dataset.edition >= 2
+        recipe = system_defaults(architecture, self.size, fine_tunes, grows)
         defaults = merge(recipe, self.defaults)
         if not raw.get("rl") and raw.get("rl") != {}:
             defaults.pop("rl", None)

@@ -42,6 +42,18 @@ _SMALL: dict[str, Raw] = {
         "xe": {"learning_rate": 2e-3},
     },
 }
+# The power of the width that a value follows, and what it is a multiple of.
+_GROWTH = {
+    ("captioner", "hidden"): (1, 16),
+    ("captioner", "feed_forward"): (1, 64),
+    ("captioner", "embedding"): (2 / 3, 8),
+    ("captioner", "projection"): (2 / 3, 8),
+    ("captioner", "layers"): (0.5, 1),
+    ("text", "bpe_merges"): (1, 500),
+    ("xe", "warmup_steps"): (1.5, 5),
+    ("xe", "learning_rate"): (-1.5, 0),
+    ("rl", "learning_rate"): (-2, 0),
+}
 
 
 @dataclass(frozen=True)
@@ -64,14 +76,14 @@ class Size:
         return self.captions < 5000
 
 
-def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) -> Raw:
-    """The paper's values for a captioner, scaled down if the data is small."""
+def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool, grows: bool) -> Raw:
+    """The paper's values for a captioner, scaled down: by steps, or smoothly if it `grows`."""
     paper = _PAPERS.get(captioner or "", {})
-    if size is None or not size.is_small:
+    if size is None or not (size.is_small or grows):
         return paper
     # About 60,000 captions in all, whatever their number, under a rate that decays to nothing.
     epochs = min(max(round(60_000 / max(size.captions, 1)), 6), 30)
-    hidden, rate = (128, 1e-2) if size.videos < 2000 else (256, 5e-3)
+    hidden, rate = (128, 1e-2) if size.videos < 2000 or grows else (256, 5e-3)
     batch = {"batch_videos": 4 if size.is_tiny else 16, "clip_norm": 5}
     small: Raw = {
         "text": {"min_count": 1 if size.has_few_captions else 3},
@@ -86,14 +98,31 @@ def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) 
         "rl": batch | {"learning_rate": 1e-3, "epoch_captions": 4, "epochs": 3},
     }
     if fine_tunes or captioner is None or captioner not in CAPTIONERS.entries:
-        return merge(paper, small)  # The sizes are the source model's, or the user's class's.
+        # The sizes are the source model's, or the user's class's.
+        return _grown(merge(paper, small), size.videos) if grows else merge(paper, small)
     keys = CAPTIONERS.settings_class(captioner).model_fields
     network = {key: value for key, value in _SMALL_NETWORK.items() if key in keys}
     if captioner == "transformer":
         del network["embedding"]  # It follows `hidden`.
-    return merge(
-        paper, small, {"captioner": network | {"hidden": hidden}}, _SMALL.get(captioner, {})
-    )
+    network["hidden"] = hidden
+    recipe = merge(paper, small, {"captioner": network}, _SMALL.get(captioner, {}))
+    limits = {key: field.default for key, field in keys.items()}
+    return _grown(recipe, size.videos, limits) if grows else recipe
+
+
+def _grown(recipe: Raw, videos: int, paper_sizes: Raw | None = None) -> Raw:
+    """The recipe for 1,000 videos, on its way to a paper's network, which it reaches at 23,000."""
+    limits = paper_sizes or {"hidden": 1024}
+    scale = min(max(videos / 1000, 1) ** (2 / 3), limits["hidden"] / 128)  # Of the width.
+    grown = merge(recipe)
+    for (section, key), (power, step) in _GROWTH.items():
+        if value := recipe.get(section, {}).get(key):
+            value *= scale**power
+            value = round(value / step) * step if step else float(f"{value:.2g}")
+            grown[section][key] = min(value, limits.get(key, value))
+    xe = grown["xe"]
+    xe["epochs"] = xe["patience"] = max(xe["epochs"], round(6 * scale**0.5))
+    return grown
 
 
 def dataset_defaults(size: Size | None) -> Raw:

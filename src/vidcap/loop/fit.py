@@ -41,7 +41,7 @@ def fit(
     `finish` writes the caller's other outputs. It gets the task with its best weights, while the
     checkpoint still exists, so that a kill in the meantime costs no training.
     """
-    with flushed_denormals(), joined(run) as processes:
+    with flushed_denormals(), enough_memory(_SMALLER_BATCHES), joined(run) as processes:
         torch.manual_seed(run.seed)
         task = make_task()
         best_weights = _Training(task, settings, run, processes).complete()
@@ -152,10 +152,9 @@ class _Training:
         if self.step_batches > 1:  # So that it makes no difference which process has the batch.
             seeds = np.random.SeedSequence([self.run.seed, self.state.epochs, number, 1])
             torch.manual_seed(int(seeds.generate_state(1)[0]))
-        with enough_memory(_SMALLER_BATCHES):
-            with mixed_precision(self.task.trainable, self.run.device):
-                loss, figures = self.task.loss(batch)
-            (loss / among).backward()
+        with mixed_precision(self.task.trainable, self.run.device):
+            loss, figures = self.task.loss(batch)
+        (loss / among).backward()
         return {
             name: value.detach().float() if isinstance(value, Tensor) else value
             for name, value in {"loss": loss, **figures}.items()
