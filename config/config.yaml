@@ -29,6 +29,10 @@ features:
     backbone: { name: timm, model: timm/resnet18.a1_in1k }
     frames: 4
     sampling: even
+  vlm: # the visual tokens of the pretrained model that the vlm systems tune
+    backbone: { name: vlm, model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct, size: 384 }
+    frames: 2
+    sampling: even
   i3d: # from raw video; docs/features.md says which checkpoints fit
     backbone: { name: i3d, weights: resources/i3d/rgb_imagenet.pt, window: 64, stride: 64 }
   vatex_i3d: # the features that VATEX's authors released

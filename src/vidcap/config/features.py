@@ -26,6 +26,15 @@ class TransformersSettings(PretrainedBackboneSettings):
     pooling: Literal["summary", "mean", "both"] = "summary"
 
 
+class VlmTowerSettings(BackboneSettings):
+    """The vision tower of a pretrained video-language model."""
+
+    model: str  # A hub name or a folder.
+    revision: str | None = None
+    size: Count = 384  # Frames become squares with this side, or the nearest that the tower takes.
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 where it is native.
+
+
 class I3dSettings(BackboneSettings):
     streams: ClassVar[bool] = True
     native_fps: ClassVar[float | None] = 25.0
@@ -45,6 +54,7 @@ BACKBONES = Registry[BackboneSettings](
             TransformersSettings,
         ),
         "i3d": ("vidcap.features.i3d:I3dBackbone", I3dSettings),
+        "vlm": ("vidcap.features.vlm:VlmTower", VlmTowerSettings),
     },
 )
 Backbone = Annotated[SerializeAsAny[BackboneSettings], BeforeValidator(BACKBONES.validate)]

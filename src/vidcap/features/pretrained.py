@@ -1,12 +1,14 @@
 """Where a backbone's files come from. Planning a run needs this, so it imports no torch."""
 
-from vidcap.config.features import BackboneSettings, PretrainedBackboneSettings
+from vidcap.config.features import BackboneSettings, PretrainedBackboneSettings, VlmTowerSettings
 from vidcap.errors import VidcapError
 from vidcap.files.hub import is_local
 
 
 def hub_model(settings: BackboneSettings) -> str | None:
     """The hub repository that the backbone needs, or None if its files are all local."""
+    if isinstance(settings, VlmTowerSettings):
+        return None if is_local(settings.model) else settings.model
     if not isinstance(settings, PretrainedBackboneSettings) or is_local(settings.model):
         return None
     name = settings.model.removeprefix("timm/")
