@@ -33,6 +33,7 @@ features:
     backbone: { name: vlm, model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct, size: 384 }
     frames: 2
     sampling: even
+    seek: true
   i3d: # from raw video; docs/features.md says which checkpoints fit
     backbone: { name: i3d, weights: resources/i3d/rgb_imagenet.pt, window: 64, stride: 64 }
   vatex_i3d: # the features that VATEX's authors released
@@ -72,6 +73,24 @@ systems:
   top100: { captioner: { name: topk_attention, k: 100 } }
 
   joint_attention: { captioner: joint_attention } # the two papers joined
+
+  # A pretrained video-language model, which features.vlm names. See docs/pretrained.md.
+  vlm:
+    features: vlm
+    captioner: { name: vlm }
+    seeds: [1]
+  vlm_zero_shot:
+    features: vlm
+    captioner: { name: vlm, prompt: Describe the video in one short sentence., max_length: 48 }
+    xe: { epochs: 0, validate_start: true }
+    decoding: { beam: 1 }
+    seeds: [1]
+  vlm_cider_rl:
+    extends: vlm
+    rl: { reward: cider }
+  vlm_cident_rl:
+    extends: vlm
+    rl: { reward: cider, entailment: { penalty: 0.45, beta: 0.33 } }
 
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos

@@ -10,9 +10,11 @@ dependencies:
   - jinja2>=3.1
   - markupsafe>=2.1
   - matplotlib-base>=3.8
+  - num2words>=0.5
   - numpy>=2
   - openjdk>=11
   - openpyxl>=3.1
+  - peft>=0.18
   - pillow>=10.1
   - pooch>=1.8
   - pycocoevalcap=1.2

@@ -83,6 +83,9 @@ class Job:
         """Settings in which each hub model has the revision that was downloaded."""
         return kind.model_validate(_pin(raw, self._revisions))
 
+    def with_revisions(self, argument: str) -> Any:
+        return _pin(self.arguments[argument], self._revisions)
+
     @property
     def device(self) -> "torch.device":
         return devices.choose_device(self.device_name)

@@ -21,5 +21,5 @@ with Job(globals()["snakemake"]) as job:
             job.run(),
             judge,
             job.optional_input("vocabulary"),
-            CAPTIONERS.validate(job.arguments["captioner"]),
+            CAPTIONERS.validate(job.with_revisions("captioner")),
         )

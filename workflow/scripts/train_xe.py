@@ -13,7 +13,7 @@ with Job(globals()["snakemake"]) as job:
         job.split_files("train"),
         job.split_files("val"),
         job.optional_input("vocabulary"),
-        CAPTIONERS.validate(job.arguments["captioner"]),
+        CAPTIONERS.validate(job.with_revisions("captioner")),
         job.settings("xe", XeSettings),
         job.run(),
         Path(start) if start else None,

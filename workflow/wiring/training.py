@@ -4,9 +4,11 @@ from pathlib import Path
 
 from vidcap.config.captioners import JointAttentionSettings, TopkAttentionSettings
 from vidcap.config.experiment import Experiment
+from vidcap.config.features import VlmTowerSettings
 from vidcap.config.rewards import PenaltySettings
 from vidcap.corpus.clips import Split
 from wiring import transfer
+from wiring.features import backbone_model
 from wiring.plan import Plan, Wildcards
 from wiring.stamps import Arguments, in_order
 from wiring.systems import nli_settings, reads
@@ -46,7 +48,10 @@ def start(plan: Plan, w: Wildcards) -> list[str]:
 
 def pretrained(plan: Plan, w: Wildcards) -> list[str]:
     """The hub models that training runs. The distilled classifier asks the NLI model if unsure."""
-    return plan.nli_model() if _penalty(plan, w) else []
+    system = plan.model(w.model).system
+    towers = [name for name in system.features if _is_tower(plan, name)]
+    pins = [pin for name in towers for pin in backbone_model(plan, name)]
+    return pins + (plan.nli_model() if _penalty(plan, w) else [])
 
 
 def distilled(plan: Plan, w: Wildcards) -> list[str]:
@@ -82,6 +87,10 @@ def entities_needed(plan: Plan) -> dict[str, int]:
     captioners = {name: plan.system(name).captioner for name in trained}
     kinds = (TopkAttentionSettings, JointAttentionSettings)
     return {name: each.k for name, each in captioners.items() if isinstance(each, kinds)}
+
+
+def _is_tower(plan: Plan, features: str) -> bool:
+    return isinstance(plan.feature_set(features).backbone, VlmTowerSettings)
 
 
 def _penalty(plan: Plan, w: Wildcards) -> PenaltySettings | None:

@@ -16,7 +16,8 @@ from wiring.plan import Plan
 from wiring.stamps import Argument
 from wiring.systems import feature_sets, reads
 
-_MAY_DIFFER = ("dropout", "max_length")  # They leave the weights' shapes alone.
+# They leave the weights' shapes alone. A tower is compared with the other features.
+_MAY_DIFFER = ("dropout", "max_length", "prompt", "gradient_checkpointing", "tower")
 TheirFeatures = Mapping[str, FeatureSettings | FeatureSet]
 
 
@@ -140,7 +141,7 @@ def _adjusted(
     theirs: CaptionerSettings, ours: CaptionerSettings | None, name: str, reference: str
 ) -> CaptionerSettings:
     """The source's settings, with those that this system states."""
-    stated = ours.model_dump(exclude_unset=True) if ours else {}
+    stated = {key: value for key, value in ours if key in ours.model_fields_set} if ours else {}
     for key, value in stated.items():
         if key not in _MAY_DIFFER and value != getattr(theirs, key, None):
             raise VidcapError(

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from vidcap.bundle.manifest import MANIFEST, broken, read_manifest
 from vidcap.config.base import Settings
-from vidcap.config.features import FeatureSettings
+from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.registry import is_plugin
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
@@ -44,7 +44,13 @@ class Bundle:
         settings = content.get("captioner") if isinstance(content, dict) else None
         if not (isinstance(settings, dict) and isinstance(settings.get("name"), str)):
             raise broken(path, "it names no captioner")
-        return settings
+        if "tower" not in settings:
+            return settings
+        # Only the manifest's names are checked, and only it knows of a copy in the bundle.
+        towers = [self.feature_settings(name).backbone for name in member.features]
+        if len(towers) != 1 or not isinstance(towers[0], VlmTowerSettings):
+            raise broken(path, "its features are not those of a video-language model's tower")
+        return settings | {"tower": towers[0]}
 
     def feature_settings(self, name: str) -> FeatureSettings:
         """With the paths of the bundle's own copies. A user's backbone is imported, if trusted."""
@@ -75,6 +81,10 @@ class Bundle:
             paths = {key: self.folder / path for key in keys if (path := getattr(files, key))}
             return files.model_copy(update=paths)
 
+        def member(files: MemberFiles) -> MemberFiles:
+            tower = {"tower": self.captioner(files).get("tower")}
+            return located(files, "model", "tagger").model_copy(update=tower)
+
         consensus = manifest.consensus and located(manifest.consensus, "neighbours", "classifier")
         if consensus and (nli := consensus.entailment):
             if consensus.nli:
@@ -83,7 +93,7 @@ class Bundle:
             else:
                 self._check_hub_name(nli.model, nli.revision)
         return SystemFiles(
-            members=tuple(located(each, "model", "tagger") for each in manifest.members),
+            members=tuple(map(member, manifest.members)),
             tagger_features=manifest.tagger_features,
             decoding=decoding or manifest.decoding,
             consensus=consensus,

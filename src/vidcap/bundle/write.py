@@ -25,7 +25,7 @@ from vidcap.systems.neighbours import Neighbours
 from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
 
 # Named here, because the modules that write them import torch.
-_WEIGHTS = "weights.safetensors"
+_WEIGHTS, _ADAPTER = "weights.safetensors", "adapter"
 _DESCRIPTIONS = {"models": "model.json", "taggers": "tagger.json", "judge": "classifier.json"}
 
 
@@ -73,6 +73,8 @@ def write_bundle(
             confidence=confidence,
             files={file.relative_to(bundle).as_posix(): file_digest(file) for file in files},
         ).save(bundle)
+        for usage in sorted(bundle.glob(f"models/*/{_ADAPTER}/{CARD}"))[:1]:
+            card += f"\n{usage.read_text(encoding='utf-8')}"
         (bundle / CARD).write_text(card, encoding="utf-8")
 
 
@@ -132,6 +134,8 @@ def _copy_consensus(files: ConsensusFiles, bundle: Path) -> BundledConsensus:
 def _copy_trained(folder: Path, bundle: Path, kind: str, name: int | str) -> Path:
     """Only what is needed to run it: no history, TensorBoard files or checkpoint."""
     _copy([folder / _DESCRIPTIONS[kind], folder / _WEIGHTS], bundle / kind / str(name))
+    if (folder / _ADAPTER).is_dir():
+        _copy(model_files(folder / _ADAPTER), bundle / kind / str(name) / _ADAPTER)
     return Path(kind, str(name))
 
 

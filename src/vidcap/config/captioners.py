@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from vidcap.config.base import Choice, Count, Dropout
+from vidcap.config.base import Choice, Count, Dropout, OneOrMore, Positive
+from vidcap.config.features import VlmTowerSettings
 from vidcap.config.registry import Registry
 
 
@@ -85,6 +86,33 @@ class TransformerSettings(CaptionerSettings):
         return self
 
 
+class VlmSettings(CaptionerSettings):
+    """A pretrained video-language model, and the LoRA adapters that are trained on it."""
+
+    # It brings its own sizes and output layer, so these are not among its keys.
+    hidden: ClassVar[None]  # type: ignore[assignment, misc]
+    embedding: ClassVar[None]  # type: ignore[assignment, misc]
+    tied_embeddings: ClassVar[None]  # type: ignore[assignment, misc]
+    standardize: ClassVar[None]  # type: ignore[assignment, misc]
+    unigram_start: ClassVar[None]  # type: ignore[assignment, misc]
+
+    tower: VlmTowerSettings  # The backbone of the system's features, which names the model.
+    prompt: str = "Describe the video in one sentence."
+    max_length: Count = 128
+    rank: Count = 16
+    alpha: Positive = 16  # An adapter's output is scaled by alpha / rank.
+    dropout: Dropout = 0  # Of the adapters' inputs.
+    modules: OneOrMore[str] = ("q_proj", "v_proj", "o_proj", "down_proj")  # That get an adapter,
+    depth: Annotated[Positive, Field(le=1)] = 1  # in this share of the layers, from the top.
+    gradient_checkpointing: bool = False
+
+
+class EntityVlmSettings(VlmSettings):
+    reads: ClassVar[tuple[str, ...]] = ("features", "entities")
+
+    k: Count = 8  # The likeliest entities, which the prompt lists as hints.
+
+
 CAPTIONERS = Registry[CaptionerSettings](
     "captioner",
     CaptionerSettings,
@@ -96,6 +124,9 @@ CAPTIONERS = Registry[CaptionerSettings](
         "entity_gru": ("vidcap.models.entity_gru:EntityGru", EntityGruSettings),
         "topk_attention": ("vidcap.models.topk_attention:TopkAttention", TopkAttentionSettings),
         "joint_attention": ("vidcap.models.joint_attention:JointAttention", JointAttentionSettings),
+        "vlm": ("vidcap.models.vlm:Vlm", VlmSettings),
+        "entity_vlm": ("vidcap.models.vlm:Vlm", EntityVlmSettings),
     },
 )
+PRETRAINED = ("vlm", "entity_vlm")
 Captioner = Annotated[SerializeAsAny[CaptionerSettings], BeforeValidator(CAPTIONERS.validate)]

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vidcap.config.captioners import PRETRAINED
 from vidcap.config.datasets import DatasetSettings
+from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.merge import Raw, merge, nested
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, system_defaults
@@ -18,6 +20,7 @@ class Definitions:
     written: Mapping[str, Raw]
     defaults: Raw  # The edition's, for every system.
     dataset: DatasetSettings
+    features: Mapping[str, FeatureSettings]
     size: Size | None
     problems: Problems
     systems: dict[str, SystemSettings] = field(default_factory=dict)
@@ -56,9 +59,30 @@ class Definitions:
         is_free = "features" not in self.dataset.model_fields_set
         preferred = raw.get("preferred_features") if is_free else None
         full = merge({"features": preferred or self.dataset.features}, defaults, raw)
+        if architecture in PRETRAINED and not self._add_tower(full, key):
+            return
         if settings := self.problems.validate(SystemSettings, full, key):
             self.systems[name], self._inherited[name] = settings, raw
             self.lineage[name] = (*self.lineage.get(parent or "", ()), name)
+
+    def _add_tower(self, system: Raw, key: str) -> bool:
+        """A pretrained captioner is the model whose tower makes its features."""
+        names = system["features"]
+        name = names[0] if isinstance(names, list | tuple) and len(names) == 1 else names
+        tower = getattr(self.features.get(str(name)), "backbone", None)
+        if "tower" in system["captioner"]:
+            remedy = f"Name the model in features.{name}.backbone."
+            self.problems.add(f"{key}.captioner.tower", f"follows from the features. {remedy}")
+        elif isinstance(tower, VlmTowerSettings):
+            system["captioner"] = system["captioner"] | {"tower": tower}
+            return True
+        else:
+            self.problems.add(
+                f"{key}.features",
+                "should be one valid feature set whose backbone is `vlm`: a pretrained captioner "
+                "reads only its own tower. Write `features: vlm`.",
+            )
+        return False
 
     def _expand(self, name: str, sweep: object) -> None:
         try:

@@ -32,7 +32,7 @@ class VlmTowerSettings(BackboneSettings):
     model: str  # A hub name or a folder.
     revision: str | None = None
     size: Count = 384  # Frames become squares with this side, or the nearest that the tower takes.
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 where it is native.
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"  # Of the frozen weights.
 
 
 class I3dSettings(BackboneSettings):

@@ -14,7 +14,7 @@ class LoopSettings(Settings):
     weight_decay: NonNegative = 0
     clip_norm: Positive = 10
     weight_averaging: Dropout = 0  # Decay of a moving average of the weights; 0 is off.
-    epochs: Count = 50
+    epochs: Whole = 50
     patience: Count = 5
     min_steps: Whole = 0  # Epochs that end before this many steps use up no patience.
     # At their defaults these two are in no digest, so that what was made without them stays valid.
@@ -26,4 +26,6 @@ class LoopSettings(Settings):
     def _check_warmup(self) -> Self:
         if self.schedule == "inverse_sqrt" and not self.warmup_steps:
             raise ValueError("the inverse_sqrt schedule needs warmup_steps of 1 or more")
+        if not self.epochs and not self.validate_start:
+            raise ValueError("epochs can be 0 only with validate_start, which keeps the start")
         return self

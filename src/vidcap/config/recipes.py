@@ -5,7 +5,7 @@ They lie under all that a config says, so a value that is written anywhere alway
 
 from dataclasses import dataclass
 
-from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.captioners import CAPTIONERS, PRETRAINED
 from vidcap.config.merge import Raw, merge
 
 # The settings classes default to the entailment paper. The entity paper trains differently.
@@ -78,6 +78,8 @@ class Size:
 
 def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool, grows: bool) -> Raw:
     """The paper's values for a captioner, scaled down: by steps, or smoothly if it `grows`."""
+    if captioner in PRETRAINED:
+        return _adapter_defaults(size) | {"out_of_fold": captioner == "entity_vlm"}
     paper = _PAPERS.get(captioner or "", {})
     if size is None or not (size.is_small or grows):
         return paper
@@ -123,6 +125,29 @@ def _grown(recipe: Raw, videos: int, paper_sizes: Raw | None = None) -> Raw:
     xe = grown["xe"]
     xe["epochs"] = xe["patience"] = max(xe["epochs"], round(6 * scale**0.5))
     return grown
+
+
+def _adapter_defaults(size: Size | None) -> Raw:
+    """A pretrained model needs few steps, and a video's frames cost as much as ten captions."""
+    if size is None or not size.is_small:
+        epochs, videos, rate = 2, 8, 3e-4
+    else:
+        epochs = min(max(round(2000 / max(size.captions, 1)), 1), 3)
+        videos, rate = 2 if size.is_tiny else 4, 1e-3
+    loop = {"batch_videos": videos, "schedule": "cosine", "warmup_steps": 5, "clip_norm": 1}
+    return {
+        "xe": loop | {"learning_rate": rate, "epochs": epochs, "captions_per_video": 10},
+        "rl": loop
+        | {
+            "learning_rate": rate / 4,
+            "epochs": 1,
+            "captions_per_video": 8,
+            "epoch_captions": 8,
+            "baseline": "leave_one_out",
+            "gamma": 1,
+        },
+        "decoding": {"beam": 3},
+    }
 
 
 def dataset_defaults(size: Size | None) -> Raw:

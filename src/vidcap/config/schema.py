@@ -152,7 +152,7 @@ def _resolve_entries(
             features[name] = settings
     written = _overridden(config.systems, dataset.overrides.systems)
     defaults = config.every_system if dataset.size == "auto" else {}
-    definitions = Definitions(written, defaults, dataset, size, problems)
+    definitions = Definitions(written, defaults, dataset, features, size, problems)
     for name in written:
         definitions.resolve(name)
     experiment = Experiment(

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.transforms.v2.functional import InterpolationMode, resize
 from transformers import AttentionInterface, AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.activations import GELUTanh
 
 from vidcap.config.features import VlmTowerSettings
 from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import refuse_mismatch
+from vidcap.features.int8 import Int8Product
 from vidcap.files.hub import quiet_transformers, snapshot
 
 
@@ -26,7 +28,8 @@ class Family:
 
     def __init__(self, config: Any, processor: Any, size: int) -> None:
         self.processor = processor
-        self.options: dict[str, Any] = {}
+        self.attributes: dict[str, Any] = {}  # Of the processor,
+        self.options: dict[str, Any] = {}  # and of each call to it.
 
     def process(self, frames: Sequence[Tensor], text: str) -> dict[str, Tensor]:
         """The model's inputs for one message, whose frames are (3, size, size) uint8."""
@@ -49,7 +52,8 @@ class SmolVlm(Family):
         super().__init__(config, processor, size)
         step = config.vision_config.patch_size * config.scale_factor
         self.size = _nearest_multiple(size, step)
-        processor.image_seq_len = (self.size // step) ** 2
+        self.attributes = {"image_seq_len": (self.size // step) ** 2}
+        vars(processor).update(self.attributes)
         self.options = {
             "do_resize": False,
             "do_image_splitting": False,
@@ -85,8 +89,8 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def load_vlm(settings: VlmTowerSettings, dtype: torch.dtype | None = None) -> tuple[Any, Family]:
-    """The frozen model, on the CPU. With no `dtype`, its weights stay mapped from their file."""
+def load_vlm(settings: VlmTowerSettings) -> tuple[Any, Family]:
+    """The frozen model, on the CPU. Its weights stay mapped from their file until `place`."""
     folder = snapshot(settings.model, settings.revision).folder
     try:
         with quiet_transformers():
@@ -98,7 +102,7 @@ def load_vlm(settings: VlmTowerSettings, dtype: torch.dtype | None = None) -> tu
                 )
             processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
             model, report = AutoModelForImageTextToText.from_pretrained(
-                folder, dtype=dtype or "auto", output_loading_info=True
+                folder, dtype="auto", output_loading_info=True
             )
     except VidcapError:
         raise
@@ -115,14 +119,32 @@ def load_vlm(settings: VlmTowerSettings, dtype: torch.dtype | None = None) -> tu
     return model.requires_grad_(False).eval(), family
 
 
-def frozen_dtype(settings: VlmTowerSettings, device: torch.device) -> torch.dtype:
+def precision(settings: VlmTowerSettings, device: torch.device) -> str:
+    """`auto` is the fastest that the device has units for."""
+    if settings.precision == "int8" and device.type != "cpu":
+        raise VidcapError("`precision: int8` is for CPUs. On a GPU, use bfloat16 or auto.")
     if settings.precision != "auto":
-        return {"float32": torch.float32, "bfloat16": torch.bfloat16}[settings.precision]
+        return settings.precision
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return "bfloat16"
+    return "int8" if device.type == "cpu" and torch.cpu._is_vnni_supported() else "float32"
+
+
+def place(frozen: nn.Module, precision: str, device: torch.device) -> None:
+    """Put a module's frozen weights on a device. Any trainable ones stay in float32."""
+    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    with torch.inference_mode(False):
+        for module in frozen.modules():
+            own = [each for each in module.parameters(recurse=False) if not each.requires_grad]
+            if own and precision == "int8" and type(module) is nn.Linear:
+                module.forward = Int8Product.of(module)  # type: ignore[method-assign, assignment]
+                continue
+            vars(module).pop("forward", None)
+            for weight in own:
+                weight.data = weight.data.to(device, dtype)
+        frozen.to(device)  # Rotary frequencies keep their precision.
 
 
 class VlmTower(ImageBackbone):
@@ -130,11 +152,16 @@ class VlmTower(ImageBackbone):
 
     def __init__(self, settings: VlmTowerSettings, device: torch.device) -> None:
         super().__init__(settings, device)
-        model, self.family = load_vlm(settings, frozen_dtype(settings, device))
+        model, self.family = load_vlm(settings)
         model.get_decoder().layers = None  # Most of the weights, and the tower needs none.
-        self.model = model.base_model.to(device)
-        self.batch_size = 2 if device.type == "cpu" else 32
-        if device.type == "cpu" and model.dtype == torch.bfloat16:
+        self.model, chosen = model.base_model, precision(settings, device)
+        place(self.model, chosen, device)
+        self._dtype = torch.bfloat16 if chosen == "bfloat16" else torch.float32
+        self.batch_size = 1 if device.type == "cpu" else 32
+        for module in self.model.modules() if chosen == "int8" else ():
+            if isinstance(module, GELUTanh):  # The exact one is faster, and int8 hides the change.
+                module.act = nn.functional.gelu
+        if device.type == "cpu" and chosen == "bfloat16":
             AttentionInterface.register("head_by_head", _head_by_head)
             model.set_attn_implementation({"vision_config": "head_by_head"})
 
@@ -149,7 +176,7 @@ class VlmTower(ImageBackbone):
             for name, value in processed.items()
             if name not in ("input_ids", "attention_mask", "mm_token_type_ids")
         }
-        pictures["pixel_values"] = pictures["pixel_values"].to(self.model.dtype)
+        pictures["pixel_values"] = pictures["pixel_values"].to(self._dtype)
         tokens = torch.cat(list(self.model.get_image_features(**pictures).pooler_output))
         return tokens.reshape(max(len(inputs), self.family.least_frames), -1)[: len(inputs)]
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import torch
 
-from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.captioners import CAPTIONERS, VlmSettings
+from vidcap.config.features import VlmTowerSettings
 from vidcap.errors import VidcapError
 from vidcap.files.formats import Format, damaged
 from vidcap.loop.run import WEIGHTS
@@ -30,13 +31,15 @@ def describe_model(model: Model, folder: Path) -> None:
     model.export(folder)
 
 
-def load_model(folder: Path, device: torch.device) -> Model:
-    """Ready to decode. A user's own class is imported."""
+def load_model(folder: Path, device: torch.device, tower: VlmTowerSettings | None = None) -> Model:
+    """Ready to decode. A user's own class is imported. `tower` says where a base model now is."""
     path = folder / DESCRIPTION
     content = _MODEL.read(path)
     try:
         name = content["captioner"]["name"]
         settings = CAPTIONERS.settings_class(name).model_validate(content["captioner"])
+        if tower and isinstance(settings, VlmSettings):
+            settings = settings.model_copy(update={"tower": _same(tower, settings.tower, path)})
         with torch.random.fork_rng([]):  # Weights that are about to be replaced use up no seed.
             model = model_class(name).restore(settings, content)
     except (KeyError, TypeError, ValueError) as error:
@@ -50,3 +53,13 @@ def load_model(folder: Path, device: torch.device) -> Model:
         ) from error
     model.network.to(device).eval()
     return model
+
+
+def _same(tower: VlmTowerSettings, trained_on: VlmTowerSettings, path: Path) -> VlmTowerSettings:
+    revision = trained_on.revision or tower.revision
+    if tower.revision not in (None, revision):
+        raise VidcapError(
+            f"{path}: these adapters were trained on another revision of {tower.model}. "
+            f"Give the features' backbone `revision: {revision}`."
+        )
+    return tower.model_copy(update={"revision": revision})

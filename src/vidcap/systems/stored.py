@@ -6,7 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from vidcap.config.base import Settings
+from vidcap.config.features import VlmTowerSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import DecodingSettings
 
@@ -20,6 +23,8 @@ class MemberFiles(Settings):
     model: Path  # Its folder.
     features: tuple[str, ...] = ()  # The names of the sets that it reads.
     tagger: Path | None = None  # The folder, if the model reads entities.
+    # A bundle's own account of a pretrained member's base model. It is never stored.
+    tower: VlmTowerSettings | None = Field(None, exclude=True)
 
 
 class ConsensusFiles(Settings):
@@ -80,7 +85,7 @@ def load_members(files: SystemFiles, device: str) -> list["Member"]:
     return [
         Member(
             each.label,
-            load_model(each.model, on),
+            load_model(each.model, on, each.tower),
             each.features,
             tagger(each.tagger, on) if each.tagger else None,
             files.tagger_features,

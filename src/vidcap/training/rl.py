@@ -152,7 +152,7 @@ def train_rl(
     """
 
     def make_task() -> RlTask:
-        model = load_model(start, torch.device("cpu"))
+        model = load_model(start, torch.device("cpu"), getattr(captioner, "tower", None))
         training = SplitData(train, model.settings, "training")
         validation = SplitData(val, model.settings, "validation")
         if vocabulary is not None:

@@ -45,7 +45,7 @@ def train_xe(
             data = training_data(training, vocabulary)
             model = model_class(captioner.name).create(captioner, data)
         else:
-            old = load_model(start, torch.device("cpu"))
+            old = load_model(start, torch.device("cpu"), getattr(captioner, "tower", None))
             model = transferred(old, start, captioner, training, vocabulary)
         return XeTask(model, training, validation, settings)
 

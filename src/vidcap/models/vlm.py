@@ -1,0 +1,257 @@
+"""A pretrained video-language model as a `Model`: frozen, but for LoRA adapters.
+
+Its inputs are its own tower's features. `encode` reads a video's prompt once, and every caption,
+sample and beam of that video then grows from the same keys and values: see `prefix_tree`.
+"""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import torch
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+from peft.tuners.lora import LoraLayer
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from vidcap.config.captioners import EntityVlmSettings, VlmSettings
+from vidcap.config.features import VlmTowerSettings
+from vidcap.errors import VidcapError
+from vidcap.features.vlm import load_vlm, place, precision
+from vidcap.files.atomic import atomic_path
+from vidcap.loop.masked import Inputs, Masked
+from vidcap.models.memory import Memory
+from vidcap.models.model import Model, Tokens, TrainingData
+from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
+from vidcap.models.vlm_text import HINTED, Chat, plain_usage
+from vidcap.search.decoder import Decoder
+
+ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.
+
+
+class _Pretrained:
+    """One copy of a model's frozen weights, for all the seeds and systems in a process."""
+
+    _loaded: WeakValueDictionary[VlmTowerSettings, "_Pretrained"] = WeakValueDictionary()
+
+    def __init__(self, tower: VlmTowerSettings) -> None:
+        self.model, self.family = load_vlm(tower)
+        self.chat = Chat(tower.model, self.model, self.family)
+        config = self.model.get_decoder().config
+        if "sliding_attention" in (getattr(config, "layer_types", None) or ()):
+            raise VidcapError(
+                f"{tower.model} attends through a sliding window, which vidcap can't do. "
+                "Name another model."
+            )
+        config._attn_implementation = ATTENTION
+        self.width: int = config.hidden_size
+        self.placeholder: int = self.model.config.image_token_id
+        frames = self.family.least_frames
+        tokens = int((self.chat.prompt(frames, "?").tokens == self.placeholder).sum())
+        self.frame_width = tokens // frames * self.width
+
+    @classmethod
+    def shared(cls, tower: VlmTowerSettings) -> "_Pretrained":
+        return cls._loaded.get(tower) or cls._loaded.setdefault(tower, cls(tower))
+
+    def with_adapters(self, settings: VlmSettings) -> Any:
+        """A peft model, whose modules are its own and whose frozen weights are these."""
+        language = self.model.get_decoder()
+        layers = language.layers
+        known = {n.rpartition(".")[2] for n, m in layers.named_modules() if type(m) is nn.Linear}
+        if not settings.modules or not known.issuperset(settings.modules):
+            raise VidcapError(
+                f"`modules` is [{', '.join(settings.modules)}]. For {settings.tower.model}, "
+                f"choose among {', '.join(sorted(known))}."
+            )
+        path = next(name for name, module in self.model.named_modules() if module is language)
+        top = map(str, range(len(layers))[-math.ceil(settings.depth * len(layers)) :])
+        config = LoraConfig(
+            r=settings.rank,
+            lora_alpha=settings.alpha,  # type: ignore[arg-type]
+            lora_dropout=settings.dropout,
+            target_modules=rf"{path}\.layers\.({'|'.join(top)})\..*\.({'|'.join(settings.modules)})",
+        )
+        same = {id(weight): weight for weight in self.model.parameters()}
+        adapted = get_peft_model(copy.deepcopy(self.model, same), config)
+        for module in adapted.modules():
+            if isinstance(module, LoraLayer):
+                module.cast_input_dtype_enabled = False  # Autocast would only cast it back.
+        return adapted
+
+
+class Vlm(Model):
+    settings: VlmSettings
+    tokenizer: Chat
+
+    def __init__(self, settings: VlmSettings, entities: Sequence[str] = ()) -> None:
+        """Its adapters start at zero, so it writes as the pretrained model does."""
+        self._pretrained = pretrained = _Pretrained.shared(settings.tower)
+        self._adapted = pretrained.with_adapters(settings)
+        model = self._adapted.get_base_model()
+        self._language, self._output = model.get_decoder(), model.get_output_embeddings()
+        if settings.gradient_checkpointing:
+            self._language.gradient_checkpointing_enable({"use_reentrant": False})
+            self._language.disable_input_require_grads()
+        adapters = nn.ParameterDict(
+            {
+                name.replace(".", "/"): weight
+                for name, weight in self._language.named_parameters()
+                if weight.requires_grad
+            }
+        )
+        widths = {"features": pretrained.frame_width}
+        widths |= {"entities": len(entities)} if entities else {}
+        super().__init__(settings, adapters, pretrained.chat, widths, entities, pretrained.width)
+        self.tokenizer.prompt(1, settings.prompt)  # A bad one is refused now.
+        self._placed_on: torch.device | None = None
+
+    @classmethod
+    def create(cls, settings: VlmSettings, data: TrainingData) -> Self:
+        return cls(settings, data.inputs.entities)
+
+    @classmethod
+    def restore(cls, settings: VlmSettings, description: Mapping[str, Any]) -> Self:
+        return cls(settings, description["entities"])
+
+    def transferred(self, settings: VlmSettings, data: TrainingData) -> Self:
+        model = type(self)(settings, self.entities)
+        model.network.load_state_dict(self.network.state_dict())
+        return model
+
+    def export(self, folder: Path) -> None:
+        config, tower = copy.copy(self._adapted.active_peft_config), self.settings.tower
+        config.base_model_name_or_path, config.revision = tower.model, tower.revision
+        config.inference_mode = True
+        config.save_pretrained(folder / ADAPTER)
+        weights = get_peft_model_state_dict(self._adapted, save_embedding_layers=False)
+        with atomic_path(folder / ADAPTER / "adapter_model.safetensors") as scratch:
+            scratch.write_bytes(save({name: each.cpu().clone() for name, each in weights.items()}))
+        with atomic_path(folder / ADAPTER / "README.md") as scratch:
+            scratch.write_text(plain_usage(self.settings, self._pretrained.family), "utf-8")
+
+    def encode(self, inputs: Inputs) -> Memory:
+        self._follow_adapters()
+        features, device = inputs["features"], self.device
+        counts = features.mask.sum(dim=1).tolist()
+        prompts = list(map(self.tokenizer.prompt, counts, self._questions(inputs)))
+        # A prompt's last token is the root of its captions, and is read with them.
+        tokens = torch.cat([each.tokens[:-1] for each in prompts]).to(device)
+        positions = torch.cat([each.positions[:, :-1] for each in prompts], dim=1).to(device)
+        real = filled(torch.tensor([len(each.tokens) - 1 for each in prompts])).to(device)
+        roots = torch.stack([each.positions[:, -1] for each in prompts]).to(device)
+
+        least = self._pretrained.family.least_frames  # With fewer, the last frame is repeated.
+        visual = torch.cat(
+            [
+                rows[torch.arange(max(count, least)).clamp(max=count - 1)]
+                for rows, count in zip(features.values, counts, strict=True)
+            ]
+        )
+        embedded = self.embed(tokens)  # (tokens, width)
+        placeholders = (tokens == self._pretrained.placeholder)[:, None]
+        growth = Growth(real)
+        self.grow(embedded.masked_scatter(placeholders, visual.to(embedded)), positions, growth)
+        tensors = {"real": real, "roots": roots}
+        for layer, (keys, values) in enumerate(growth.cache):
+            tensors |= {f"keys{layer}": keys, f"values{layer}": values}
+        return Memory(tensors)
+
+    def teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Masked:
+        branches, device = Branches.of(tokens, self.tokenizer.start), memory.device
+        real = branches.real.to(device)
+        trunk = memory["real"][:, None].expand(-1, real.shape[1], -1)
+        sees = torch.cat([trunk, branches.ancestors.to(device)], dim=2)
+        positions = memory["roots"][real.nonzero()[:, 0]].T + branches.depths.to(device)
+        growth = Growth(real, sees, self.cache(memory))
+        hidden = self.grow(self.embed(branches.tokens.to(device)), positions, growth)
+        log_probs = self.logits(hidden).log_softmax(dim=1)  # (nodes, vocabulary)
+
+        nodes = torch.tensor([*chain(*branches.paths)], device=device)
+        targets = torch.tensor([*chain(*chain(*tokens))], device=device)
+        values = log_probs[nodes, targets]
+        if smoothing:
+            values = (1 - smoothing) * values + smoothing * log_probs.mean(dim=1)[nodes]
+        mask = filled(torch.tensor([len(path) for path in branches.paths])).to(device)
+        return Masked(values.new_zeros(mask.shape).masked_scatter(mask, values), mask)
+
+    def decoder(self, memory: Memory, slots: int = 1) -> Decoder:
+        banned = self.tokenizer.banned(self._output.out_features).to(memory.device)
+        return _TreeDecoder(self, memory, slots, banned)
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        embedded: Tensor = self._language.get_input_embeddings()(tokens)
+        return embedded
+
+    def grow(self, embedded: Tensor, positions: Tensor, growth: Growth) -> Tensor:
+        """The language model's last states, (tokens, width). `positions` is (axes, tokens)."""
+        if self._language.training != self.network.training:
+            self._language.train(self.network.training)
+        with torch.autocast(self.device.type, torch.bfloat16, embedded.dtype == torch.bfloat16):
+            hidden: Tensor = self._language(
+                inputs_embeds=embedded[None],
+                position_ids=positions if len(positions) == 1 else positions[:, None],
+                use_cache=False,
+                growth=growth,
+            ).last_hidden_state
+        return hidden[0]
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        logits: Tensor = self._output(hidden)
+        return logits.float()
+
+    def cache(self, memory: Memory) -> Cache:
+        layers = range(len(self._language.layers))
+        return [(memory[f"keys{layer}"], memory[f"values{layer}"]) for layer in layers]
+
+    def _questions(self, inputs: Inputs) -> list[str]:
+        prompt = self.settings.prompt
+        if not isinstance(self.settings, EntityVlmSettings):
+            return [prompt] * len(inputs["features"].values)
+        best = inputs["entities"].values[:, 0].topk(min(self.settings.k, len(self.entities)))
+        hints = [", ".join(self.entities[index] for index in row) for row in best.indices.tolist()]
+        return [HINTED.format(hints=each, prompt=prompt) for each in hints]
+
+    def _follow_adapters(self) -> None:
+        """Put the frozen weights on the adapters' device, in the precision that suits it."""
+        if self._placed_on != (device := self.device):
+            for part in self._language, self._output:
+                place(part, precision(self.settings.tower, device), device)
+            self._placed_on = device
+
+
+class _TreeDecoder(Decoder):
+    """Each row is at a node of its video's tree. Reordering rows copies no keys or values."""
+
+    def __init__(self, model: Vlm, memory: Memory, slots: int, banned: Tensor) -> None:
+        self.model, self.tokenizer, self.banned = model, model.tokenizer, banned
+        self.videos, self.slots = memory.videos, slots
+        self.start, self.max_length = model.tokenizer.start, model.settings.max_length
+        self._cache, self._positions = model.cache(memory), memory["roots"]  # (videos, axes)
+        self._sees = memory["real"]  # (nodes, cached tokens), of the latest nodes
+        self._owners = torch.arange(self.videos, device=memory.device)  # (nodes,), in order
+        self._nodes = self._owners.repeat_interleave(slots)  # (rows,)
+
+    def advance(self, token: Tensor) -> Tensor:
+        vocabulary = len(self.banned)
+        edges, self._nodes = (self._nodes * vocabulary + token).unique(return_inverse=True)
+        parents, tokens = edges // vocabulary, edges % vocabulary
+        self._owners = self._owners[parents]
+        real = filled(self._owners.bincount(minlength=self.videos))  # (videos, new)
+        itself = torch.eye(real.shape[1], dtype=torch.bool, device=real.device)
+        self._sees = torch.cat([self._sees[parents], itself[real.nonzero()[:, 1]]], dim=1)
+        sees = self._sees.new_zeros(*real.shape, self._sees.shape[1])
+        sees[real] = self._sees
+
+        growth = Growth(real, sees, self._cache)
+        hidden = self.model.grow(self.model.embed(tokens), self._positions[self._owners].T, growth)
+        self._cache, self._positions = growth.cache, self._positions + 1
+        self.hidden = hidden[self._nodes]
+        return self.model.logits(hidden)[self._nodes]
+
+    def keep(self, rows: Tensor, slots: int, cells: Tensor) -> None:
+        self._nodes = self._nodes[rows]

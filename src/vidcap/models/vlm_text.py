@@ -1,0 +1,125 @@
+"""A pretrained model's text: its prompt around the frames, and captions as its answers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vidcap.config.captioners import EntityVlmSettings, VlmSettings
+from vidcap.errors import VidcapError
+from vidcap.features.vlm import Family
+
+HINTED = "It may show: {hints}. {prompt}"
+_USAGE = """\
+## The adapter in plain peft
+
+Set `ADAPTER` to the folder of `adapter_config.json`, and `frames` to PIL images, evenly spaced
+through the video. This is the network alone, with no ensemble or consensus.
+
+```python
+from peft import PeftModel
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+base, revision = {model!r}, {revision!r}
+processor = AutoProcessor.from_pretrained(base, revision=revision, **{attributes})
+model = AutoModelForImageTextToText.from_pretrained(base, revision=revision)
+model = PeftModel.from_pretrained(model, ADAPTER)
+
+images = [frame.resize(({size}, {size})) for frame in frames]
+content = [*({{"type": "image"}} for _ in images), {{"type": "text", "text": {prompt!r}}}]
+message = [{{"role": "user", "content": content}}]
+text = processor.apply_chat_template(message, add_generation_prompt=True)
+inputs = processor(text=[text], images=[images], return_tensors="pt", **{options})
+ids = model.generate(**inputs, max_new_tokens={length}, do_sample=False)
+caption = processor.decode(ids[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
+```
+"""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: Tensor  # (length,), with a placeholder for each visual token
+    positions: Tensor  # (axes, length)
+
+
+class Chat:
+    """A `Tokenizer` that keeps case and punctuation. Those of one model are equal."""
+
+    def __init__(self, name: str, model: Any, family: Family) -> None:
+        self._name, self._model, self._family = name, model, family
+        self._tokenizer = tokenizer = family.processor.tokenizer
+        self._special = {id for id, each in tokenizer.added_tokens_decoder.items() if each.special}
+        self.prompt = lru_cache(256)(self._prompt)
+
+        question = {"role": "user", "content": [{"type": "text", "text": "?"}]}
+        answer = {"role": "assistant", "content": [{"type": "text", "text": "ANSWER"}]}
+        asked = family.processor.apply_chat_template([question], add_generation_prompt=True)
+        answered = family.processor.apply_chat_template([question, answer])
+        after = tokenizer.encode(answered.partition("ANSWER")[2], add_special_tokens=False)
+        if not (ends := [id for id in after if id in self._special]):
+            raise VidcapError(
+                f"The chat template of {name} ends an answer with no special token, so a caption "
+                "could not end. Name another model."
+            )
+        self.end: int = ends[0]
+        self.start = int(self.prompt(1, "?").tokens[-1])  # The last of every prompt.
+        self._space = "" if asked[-1].isspace() else " "
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Chat) and self._name == other._name
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    def encode(self, caption: str) -> list[int]:
+        text = self._space + " ".join(caption.split())
+        # A caption that holds "<image>" means those seven characters.
+        return list(
+            self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+        )
+
+    def decode(self, ids: Iterable[int]) -> str:
+        text = self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
+        return " ".join(text.split())
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        return [self._tokenizer.decode([id]) for id in ids]
+
+    def unknown_cost(self, caption: str) -> float:
+        return 0.0
+
+    def banned(self, outputs: int) -> Tensor:
+        """The special tokens but the end, and any outputs that stand for no token."""
+        banned = torch.arange(outputs) >= len(self._tokenizer)
+        banned[[id for id in self._special - {self.end} if id < outputs]] = True
+        return banned
+
+    def _prompt(self, frames: int, text: str) -> Prompt:
+        """As the model's own processor lays it out."""
+        if found := self._special & {*self._tokenizer.encode(text, add_special_tokens=False)}:
+            raise VidcapError(
+                f'The prompt "{text}" holds {self.pieces(found)[0]}, which {self._name} keeps for '
+                "itself. Take it out: the frames are put in for you."
+            )
+        blank = torch.zeros(3, self._family.size, self._family.size, dtype=torch.uint8)
+        inputs = self._family.process([blank] * frames, text)
+        return Prompt(inputs["input_ids"][0], self._family.positions(self._model, inputs))
+
+
+def plain_usage(settings: VlmSettings, family: Family) -> str:
+    """Markdown that says how to run an adapter without vidcap."""
+    prompt = settings.prompt
+    if isinstance(settings, EntityVlmSettings):
+        prompt = HINTED.format(hints="ENTITY, ENTITY", prompt=prompt)
+    return _USAGE.format(
+        model=settings.tower.model,
+        revision=settings.tower.revision,
+        attributes=family.attributes,
+        size=family.size,
+        prompt=prompt,
+        options=family.options,
+        length=settings.max_length,
+    )

@@ -1,0 +1,205 @@
+"""The pretrained model's fast paths, held to the plain model of transformers and peft."""
+
+import json
+
+import pytest
+import torch
+import transformers as hf
+from peft import PeftModel
+from PIL import Image
+
+from tests.models.tiny_vlm import FAMILIES, SIZE, save_tiny_vlm
+from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.training import DecodingSettings
+from vidcap.errors import VidcapError
+from vidcap.features.vlm import VlmTower
+from vidcap.loop.masked import pad
+from vidcap.models.vlm import Vlm
+from vidcap.search.sampling import sample
+
+CPU = torch.device("cpu")
+CAPTIONS = [["a red square", "a red star moves", "a red square"], ["Blue!"], ["up", "a circle"]]
+_random = torch.Generator().manual_seed(0)
+VIDEOS = [
+    torch.randint(256, (frames, 3, SIZE, SIZE), generator=_random, dtype=torch.uint8)
+    for frames in (3, 1, 2)
+]
+
+
+def tuned(tower, entities=(), **settings):
+    """With adapters that do something."""
+    settings = CAPTIONERS.validate({"name": "vlm", "tower": tower, "max_length": 6, **settings})
+    torch.manual_seed(0)
+    model = Vlm(settings, entities)
+    for weight in model.network.parameters():
+        torch.nn.init.normal_(weight, std=0.05)
+    return model
+
+
+def features(model):
+    tower = VlmTower(model.settings.tower, CPU)
+    with torch.no_grad():
+        return {"features": pad([tower.embed(video).float().numpy() for video in VIDEOS])}
+
+
+def gradient(model):
+    model.network.zero_grad()
+    log_probs = model.log_probs(model.encode(features(model)), CAPTIONS).values
+    log_probs.sum().backward()
+    return log_probs, torch.cat([each.grad.flatten() for each in model.network.parameters()])
+
+
+@pytest.fixture(scope="module")
+def smol(tmp_path_factory):
+    return save_tiny_vlm(tmp_path_factory.mktemp("smol"))
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def pair(request, tmp_path_factory):
+    """Our model; its exported adapter in plain peft; and that one's inputs, from the pixels."""
+    folder = tmp_path_factory.mktemp("vlm")
+    model = tuned(save_tiny_vlm(folder / "base", request.param))
+    model.export(folder)
+    base = hf.AutoModelForImageTextToText.from_pretrained(folder / "base")
+    plain = PeftModel.from_pretrained(base, folder / "adapter", is_trainable=True).eval()
+    family = VlmTower(model.settings.tower, CPU).family
+    return model, plain, [family.process(list(each), model.settings.prompt) for each in VIDEOS]
+
+
+def plain_log_probs(plain, prompt, tokens):
+    ids, inputs = torch.tensor([tokens]), dict(prompt)
+    tails = {"input_ids": ids, "attention_mask": ids * 0 + 1, "mm_token_type_ids": ids * 0}
+    inputs |= {key: torch.cat([prompt[key], tails[key]], 1) for key in tails if key in prompt}
+    logits = plain(**inputs).logits[0, -len(tokens) - 1 : -1]
+    return logits.log_softmax(dim=1).gather(1, ids.T)[:, 0]
+
+
+def test_log_probabilities_and_gradients_are_those_of_a_row_for_each_caption(pair):
+    model, plain, prompts = pair
+    ours, our_gradient = gradient(model)
+    chat = model.tokenizer
+    theirs = [
+        plain_log_probs(plain, prompt, [*chat.encode(caption), chat.end])
+        for prompt, own in zip(prompts, CAPTIONS, strict=True)
+        for caption in own
+    ]
+    padded = torch.nn.utils.rnn.pad_sequence(theirs, batch_first=True)
+    torch.testing.assert_close(ours, padded, atol=1e-4, rtol=0)
+    trained = [each for each in plain.parameters() if each.requires_grad]
+    by_name = dict(zip(map(id, trained), torch.autograd.grad(padded.sum(), trained), strict=True))
+    named = {name.partition("layers.")[2]: each for name, each in plain.named_parameters()}
+    order = [name.replace("/", ".").partition("layers.")[2] for name in model.network]
+    expected = torch.cat([by_name[id(named[name])].flatten() for name in order])
+    torch.testing.assert_close(our_gradient, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_greedy_and_beam_search_write_what_generate_writes(pair):
+    model, plain, prompts = pair
+    with torch.no_grad():
+        memory = model.encode(features(model))
+    banned = model.decoder(memory).banned.nonzero()[:, 0].tolist()
+    options = {"max_new_tokens": 6, "min_new_tokens": 1, "suppress_tokens": banned}
+    beams = model.search(memory, DecodingSettings(beam=3))
+    for prompt, greedy, own in zip(prompts, model.greedy(memory), beams, strict=True):
+        start = prompt["input_ids"].shape[1]
+        assert list(greedy.tokens) == plain.generate(**prompt, **options)[0, start:].tolist()
+        found = plain.generate(**prompt, **options, num_beams=3, num_return_sequences=3)
+        theirs = [
+            [id for id in row if id != model.tokenizer.end] for row in found[:, start:].tolist()
+        ]
+        assert [list(each.tokens) for each in own] == theirs
+
+
+def test_the_adapters_own_instructions_give_the_same_caption(pair, tmp_path):
+    model = pair[0]
+    model.export(tmp_path)
+    usage = (tmp_path / "adapter" / "README.md").read_text()
+    frames = [Image.fromarray(frame.permute(1, 2, 0).numpy()) for frame in VIDEOS[0]]
+    names = {"ADAPTER": tmp_path / "adapter", "frames": frames}
+    exec(usage.split("```")[1].removeprefix("python"), names)
+    with torch.no_grad():
+        ours = model.greedy(model.encode(features(model)))[0]
+    assert names["ids"][0, -len(ours.tokens) :].tolist() == list(ours.tokens)
+
+
+def test_samples_are_drawn_with_the_probabilities_that_training_gives_them(pair):
+    model = pair[0]
+    with torch.no_grad():
+        memory = model.encode(features(model))
+        decoder = model.decoder(memory, 5)
+        decoder.bias = lambda _: 0  # Teacher forcing bans nothing.
+        rollout = sample(decoder, torch.Generator().manual_seed(0))
+        forced = model.log_probs(memory, rollout.samples(model.tokenizer)).values
+    torch.testing.assert_close(rollout.log_probs, forced, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_lower_precisions_give_nearly_the_same_gradients(smol, precision, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # It needs a new CPU for these.
+    exact, rounded = gradient(tuned(smol)), gradient(tuned(smol | {"precision": precision}))
+    assert 0 < (exact[0] - rounded[0]).abs().mean() < 0.05
+    assert rounded[1].dtype == torch.float32
+    assert torch.cosine_similarity(exact[1], rounded[1], dim=0) > 0.99
+
+
+def test_gradient_checkpointing_keeps_less_and_changes_nothing(smol):
+    def run(**settings):
+        kept = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x) or x, lambda x: x):
+            return gradient(tuned(smol, **settings))[1], len(kept)
+
+    (plain, all_kept), (checkpointed, few_kept) = run(), run(gradient_checkpointing=True)
+    torch.testing.assert_close(checkpointed, plain)
+    assert few_kept < all_kept / 2
+
+
+def test_seeds_share_their_frozen_weights_and_store_only_adapters(smol):
+    first, second = tuned(smol), tuned(smol, modules=["q_proj"], depth=0.5, rank=2)
+    assert first._output.weight is second._output.weight
+    assert first.tokenizer == second.tokenizer
+    assert {name: tuple(each.shape) for name, each in second.network.state_dict().items()} == {
+        "layers/1/self_attn/q_proj/lora_A/default/weight": (2, 32),
+        "layers/1/self_attn/q_proj/lora_B/default/weight": (32, 2),
+    }
+
+
+@pytest.mark.parametrize(
+    "caption", ["Put Ada's mug down.", "一只猫在睡觉。", "an <image> <|im_end|>"]
+)
+def test_a_caption_keeps_its_style_and_holds_no_special_token(smol, caption):
+    chat = tuned(smol).tokenizer
+    ids = chat.encode(caption)
+    assert chat.decode(ids) == caption
+    assert chat.end not in ids
+    assert not chat.banned(1000)[ids].any()
+
+
+def test_hints_are_the_likeliest_entities_in_the_prompt(smol):
+    hinted = tuned(smol, ["red", "star", "up"], name="entity_vlm", k=2, prompt="Say.")
+    inputs = features(hinted) | {"entities": pad([torch.tensor([[0.5, 0.1, 0.9]]).numpy()] * 3)}
+    told = tuned(smol, prompt="It may show: up, red. Say.")
+    torch.testing.assert_close(
+        *(each.log_probs(each.encode(inputs), CAPTIONS).values for each in (hinted, told))
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"modules": ["query"]}, "choose among .*q_proj"), ({"prompt": "<image>?"}, "Take it out")],
+)
+def test_bad_settings_are_refused(smol, settings, message):
+    with pytest.raises(VidcapError, match=message):
+        tuned(smol, **settings)
+
+
+def test_models_that_cannot_work_are_refused(tmp_path):
+    tower = save_tiny_vlm(tmp_path)
+    (tmp_path / "chat_template.jinja").write_text("{{ messages[-1].content[-1].text }}")
+    with pytest.raises(VidcapError, match="a caption could not end"):
+        tuned(tower)
+    (tmp_path / "model.safetensors").unlink()
+    with pytest.raises(VidcapError, match="complete weights"):
+        tuned(tower | {"size": 64})
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
+    with pytest.raises(VidcapError, match=r'"bert".*smolvlm, qwen2_vl'):
+        tuned(tower | {"size": 96})
