@@ -7,6 +7,7 @@ import torch
 
 from tests.training.toy import small
 from vidcap.bundle.write import write_bundle
+from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.entities import TaggerSettings
 from vidcap.config.features import FeatureSettings
 from vidcap.config.text import TextSettings
@@ -17,6 +18,7 @@ from vidcap.loop.run import WEIGHTS
 from vidcap.loop.weights import save_weights
 from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.trained import describe_model
+from vidcap.models.vlm import Vlm
 from vidcap.systems.stored import MemberFiles, SystemFiles
 from vidcap.text.vocabulary import Vocabulary
 
@@ -37,6 +39,16 @@ def save_model(folder, name, width, seed=0, captions=CAPTIONS):
     describe_model(model, folder)
     save_weights(folder / WEIGHTS, model.network)
     (folder / "history.tsv").write_text("epoch\n")
+    return folder
+
+
+def save_adapters(folder, tower, seed=0):
+    torch.manual_seed(seed)
+    model = Vlm(CAPTIONERS.validate({"name": "vlm", "tower": tower, "max_length": 4}))
+    for parameter in model.network.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    describe_model(model, folder)
+    save_weights(folder / WEIGHTS, model.network)
     return folder
 
 

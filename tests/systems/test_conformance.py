@@ -13,19 +13,25 @@ from tests.bundle.parts import (
     IMPORTED,
     member,
     outputs,
+    save_adapters,
     save_model,
     save_tagger,
     system,
 )
 from tests.bundle.test_captions import assert_same, assert_stage_repeats, imported
 from tests.metrics.tiny_nli import save_tiny_nli
+from tests.models.tiny_vlm import save_tiny_vlm
+from tests.video.synthetic import scene, write_frames
 from vidcap.bundle.write import write_bundle
 from vidcap.config.consensus import ConsensusSettings
+from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.entailment.distilled import DistilledEntailment
 from vidcap.entailment.network import MEANING, TOPIC, EntailmentNetwork, Lexicon
 from vidcap.errors import VidcapError
-from vidcap.features.file import FeatureFile
+from vidcap.features.encoder import VideoEncoder
+from vidcap.features.file import FeatureFile, write_features
+from vidcap.files.formats import read_json
 from vidcap.loop.weights import save_weights
 from vidcap.metrics.captions import load_seed_captions
 from vidcap.systems.neighbours import Neighbours
@@ -34,8 +40,27 @@ from vidcap.systems.stored import open_system
 from vidcap.systems.system import ClipFeatures
 
 
+def feature_set(members):
+    """The tower of a pretrained member, or else imported arrays."""
+    captioners = [read_json(each.model / "model.json")["captioner"] for each in members]
+    if tower := captioners and captioners[0].get("tower"):
+        return FeatureSettings(backbone=tower, frames=2, sampling="even", seek=True)
+    return IMPORTED
+
+
+def features(folder, count, members, seed=0):
+    """The file of so many clips' features. Each clip lies beside it, as v0.npy or v0.mp4 ..."""
+    if (settings := feature_set(members)) is IMPORTED:
+        return imported(folder, count, seed)
+    folder.mkdir(exist_ok=True)
+    encode = VideoEncoder(settings, "cpu")
+    videos = [write_frames(folder / f"v{n}.mp4", scene(seed + n, 8)) for n in range(count)]
+    write_features(folder / "f.h5", [(video.stem, *encode(video)) for video in videos])
+    return folder / "f.h5"
+
+
 def consensus(folder, members=(), judge=None, **settings):
-    train = FeatureFile(imported(folder, 6, seed=10))
+    train = FeatureFile(features(folder, 6, members, seed=10))
     captions = {id: [CAPTIONS[number % 3]] for number, id in enumerate(train.ids)}
     index = Neighbours.build(captions, map(train.read, captions), ConsensusSettings(**settings))
     index.save(folder / "index")
@@ -82,6 +107,17 @@ def consensus_by_distilled_cident(folder):
     return consensus(folder, judge={"classifier": folder / "judge"}, entailment=penalty)
 
 
+def pretrained_seeds(folder):
+    tower = save_tiny_vlm(folder / "base")
+    seeds = [member(str(n), save_adapters(folder / str(n), tower, n), ["f"]) for n in (1, 2)]
+    return system(*seeds)
+
+
+def consensus_of_a_pretrained_model(folder):
+    members = pretrained_seeds(folder).members[:1]
+    return consensus(folder, members, samples=4, fluency=0.1, keep_style=True)
+
+
 KINDS = [
     one_model,
     ensemble,
@@ -90,6 +126,8 @@ KINDS = [
     consensus_of_two_vocabularies,
     consensus_by_exact_cident,
     consensus_by_distilled_cident,
+    pretrained_seeds,
+    consensus_of_a_pretrained_model,
 ]
 
 
@@ -99,8 +137,8 @@ def stored(request, tmp_path):
 
 
 @pytest.fixture
-def split(tmp_path):
-    return {"f": imported(tmp_path / "test", 3)}
+def split(tmp_path, stored):
+    return {"f": features(tmp_path / "test", 3, stored.members)}
 
 
 @pytest.fixture
@@ -143,14 +181,15 @@ def test_signals_are_one_for_each_caption_and_do_not_depend_on_the_batch(stored,
 
 def test_a_moved_bundle_says_what_the_pipeline_said(stored, split, tmp_path):
     caption_split(stored, split, *outputs(tmp_path), "cpu")
-    write_bundle(stored, {"f": IMPORTED}, "", bundle := tmp_path / "bundle")
+    write_bundle(stored, {"f": feature_set(stored.members)}, "", bundle := tmp_path / "bundle")
     shutil.rmtree(tmp_path / "origin")
 
-    assert str(tmp_path) not in (bundle / "bundle.json").read_text()
+    texts = [file.read_text() for kind in ("*.json", "*.md") for file in bundle.rglob(kind)]
+    assert not any(str(tmp_path) in text for text in texts)
     captioner, details = vidcap.load(bundle, "cpu"), load_details(tmp_path / "details.json")
     assert len(details) == 3
     for id, each in details.items():
-        assert_same(captioner.describe(tmp_path / "test" / f"{id}.npy"), each)
+        assert_same(captioner.describe(next((tmp_path / "test").glob(f"{id}.*"))), each)
     seeds = load_seed_captions(tmp_path / "seeds.json")
     assert {label: len(own) for label, own in seeds.items()} == {m.label: 3 for m in stored.members}
     assert_stage_repeats(bundle, split, tmp_path)

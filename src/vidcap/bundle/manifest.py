@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from vidcap.config.base import Count, Positive, Settings
 from vidcap.config.consensus import ConsensusSettings
-from vidcap.config.features import FeatureSettings
+from vidcap.config.features import SHORT_SIDE, FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
@@ -42,6 +42,11 @@ class FeatureSet(Settings):
     fps: Positive
     frames: Count | None
     sampling: Literal["first", "even"]
+    seek: bool = Field(False, exclude_if=lambda value: not value)
+    short_side: Count = Field(SHORT_SIDE, exclude_if=lambda value: value == SHORT_SIDE)
+    precision: Literal["float32", "bfloat16"] = Field(
+        "float32", exclude_if=lambda value: value == "float32"
+    )
 
     @field_validator("backbone")
     @classmethod

@@ -1,5 +1,6 @@
 """The stage that gathers a system into a folder that works anywhere."""
 
+import json
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -62,6 +63,9 @@ def write_bundle(
             name: _copy_features(features[name], widths.get(name), bundle, digests)
             for name in sets_read(system, confidence)
         }
+        for member in members:
+            if (bundle / member.model / _ADAPTER).is_dir() and sets[member.features[0]].copied:
+                _rename_base(bundle / member.model, sets[member.features[0]])
         consensus = system.consensus and _copy_consensus(system.consensus, bundle)
         files = sorted(file for file in bundle.rglob("*") if file.is_file())
         Manifest(
@@ -137,6 +141,17 @@ def _copy_trained(folder: Path, bundle: Path, kind: str, name: int | str) -> Pat
     if (folder / _ADAPTER).is_dir():
         _copy(model_files(folder / _ADAPTER), bundle / kind / str(name) / _ADAPTER)
     return Path(kind, str(name))
+
+
+def _rename_base(model: Path, tower: FeatureSet) -> None:
+    """A base model that came from a folder is now the bundle's copy of it."""
+    paths = model / _DESCRIPTIONS["models"], model / _ADAPTER / "adapter_config.json"
+    (description, adapter), place = map(read_json, paths), (tower.backbone or {})["model"]
+    origin, usage = description["captioner"]["tower"]["model"], model / _ADAPTER / CARD
+    description["captioner"]["tower"]["model"] = adapter["base_model_name_or_path"] = place
+    for path, content in zip(paths, (description, adapter), strict=True):
+        path.write_text(json.dumps(content), "utf-8")
+    usage.write_text(usage.read_text("utf-8").replace(repr(origin), repr(place), 1), "utf-8")
 
 
 def _copy_pretrained(origin: str, bundle: Path, place: str) -> str:

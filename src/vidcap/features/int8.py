@@ -8,7 +8,7 @@ as it is and spreads a transformer's few huge channels over their neighbours (As
 
 import math
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import torch
@@ -21,7 +21,7 @@ BLOCK = 32  # Channels that are rotated together.
 class Int8Product:
     """Stands in for a linear layer's `forward`. Gradients reach its inputs, in 8 bits too."""
 
-    _made: WeakValueDictionary[int, "Int8Product"] = WeakValueDictionary()
+    _made: ClassVar[WeakValueDictionary[int, "Int8Product"]] = WeakValueDictionary()
 
     def __init__(self, layer: nn.Linear) -> None:
         self._weight = layer.weight

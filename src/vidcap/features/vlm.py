@@ -138,10 +138,11 @@ def place(frozen: nn.Module, precision: str, device: torch.device) -> None:
     with torch.inference_mode(False):
         for module in frozen.modules():
             own = [each for each in module.parameters(recurse=False) if not each.requires_grad]
-            if own and precision == "int8" and type(module) is nn.Linear:
-                module.forward = Int8Product.of(module)  # type: ignore[method-assign, assignment]
-                continue
-            vars(module).pop("forward", None)
+            if own and type(module) is nn.Linear:
+                if precision == "int8":
+                    vars(module)["forward"] = Int8Product.of(module)
+                    continue
+                vars(module).pop("forward", None)  # It may have run on the CPU before.
             for weight in own:
                 weight.data = weight.data.to(device, dtype)
         frozen.to(device)  # Rotary frequencies keep their precision.

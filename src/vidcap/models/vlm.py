@@ -7,9 +7,10 @@ sample and beam of that video then grows from the same keys and values: see `pre
 import copy
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
 import torch
@@ -17,6 +18,7 @@ from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from vidcap.config.captioners import EntityVlmSettings, VlmSettings
 from vidcap.config.features import VlmTowerSettings
@@ -36,7 +38,7 @@ ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads 
 class _Pretrained:
     """One copy of a model's frozen weights, for all the seeds and systems in a process."""
 
-    _loaded: WeakValueDictionary[VlmTowerSettings, "_Pretrained"] = WeakValueDictionary()
+    _loaded: ClassVar[WeakValueDictionary[VlmTowerSettings, "_Pretrained"]] = WeakValueDictionary()
 
     def __init__(self, tower: VlmTowerSettings) -> None:
         self.model, self.family = load_vlm(tower)
@@ -94,9 +96,8 @@ class Vlm(Model):
         self._adapted = pretrained.with_adapters(settings)
         model = self._adapted.get_base_model()
         self._language, self._output = model.get_decoder(), model.get_output_embeddings()
-        if settings.gradient_checkpointing:
-            self._language.gradient_checkpointing_enable({"use_reentrant": False})
-            self._language.disable_input_require_grads()
+        for layer in self._language.layers if settings.gradient_checkpointing else ():
+            layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
         adapters = nn.ParameterDict(
             {
                 name.replace(".", "/"): weight

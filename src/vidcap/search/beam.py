@@ -1,6 +1,7 @@
 """Beam search over a batch of videos at once."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,8 +31,12 @@ class Beams(NamedTuple):
             tokens = tuple(id for id in row if id not in (NO_TOKEN, tokenizer.end))
             return Scored(tokenizer.decode(tokens), score, tokens)
 
+        def distinct(beams: Iterable[Scored]) -> list[Scored]:
+            first: dict[str, Scored] = {}  # Two runs of subwords can spell the same text.
+            return [each for each in beams if first.setdefault(each.caption, each) is each]
+
         found = [
-            [read(*beam) for beam in zip(*video, strict=True) if math.isfinite(beam[1])]
+            distinct(read(*beam) for beam in zip(*video, strict=True) if math.isfinite(beam[1]))
             for video in zip(self.tokens.tolist(), self.scores.tolist(), strict=True)
         ]
         if not all(found):
