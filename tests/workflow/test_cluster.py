@@ -63,10 +63,24 @@ def test_a_table_is_built_on_slurm_though_a_training_is_cancelled(project, clust
     ]
 
 
+def test_a_training_on_two_gpus_is_one_job_on_one_node(project, cluster):
+    project.configure(systems={"two": {"extends": "xe", "gpus": 2}})
+    command = project.snakemake_command(
+        *(WEIGHTS.format("two"), "--profile", project.source / "profiles/slurm"),
+        *("--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"),
+    )
+    project.run(cluster.inside(*command), env={"PATH": f"{cluster.home}/bin:{project.programs}"})
+    (job,) = cluster.jobs()
+    assert request(job) == ("train_captioner", "gpu", 2)
+    assert (job["NumNodes"], job["NumCPUs"], job["MinMemoryNode"]) == ("1", "2", "24000M")
+    log = (project / "results/logs/mine/train_captioner/two.seed1.log").read_text()
+    assert len(project.read_tsv("results/mine/models/two/seed1/history.tsv")) == 2, log
+
+
 def request(job):
     """A job's rule, its partition, and how many GPUs it asked for."""
     gpus = re.search(r"gpu[:=](\d+)", job.get("TresPerJob", ""))
-    rule = re.match(r"rule_(\w+?)_wildcards", job["Comment"])[1]
+    rule = re.match(r"rule_(\w+?)(_rl)?_wildcards", job["Comment"])[1]
     return rule, job["Partition"], int(gpus[1]) if gpus else 0
 
 

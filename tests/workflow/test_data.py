@@ -101,3 +101,18 @@ def test_urls_are_downloaded_once_and_not_by_a_dry_run(project, tmp_path):
         finally:
             server.shutdown()
     assert project.pending() == set()  # The same bytes as before, and the server is gone.
+
+
+def test_a_training_video_in_the_test_split_is_reported_beside_the_scores(project):
+    project.configure_dataset(systems="xe")
+    shutil.copy(project / "data/videos/clip0000.mp4", project / "data/videos/clip0005.mp4")
+    with (project / "data/videos/clip0012.mp4").open("wb") as other_bytes:
+        other_bytes.write((project / "data/videos/clip0001.mp4").read_bytes() + b"\0\0\0\10free")
+    output = project.snakemake(TABLE, "results/reports/mine.html")
+
+    report = (project / "results/mine/data_report.tsv").read_text()
+    assert "test\tclip0005\tclip0000\tthe same file" in report
+    assert "test\tclip0012\tclip0001\tfeatures at cosine 1.0" in report
+    pages = ("tables/mine.md", "tables/mine.tex", "reports/mine.html")
+    for text in (output, *((project / "results" / page).read_text() for page in pages)):
+        assert "Of the 4 test videos, 1 are the same file as a training video" in text

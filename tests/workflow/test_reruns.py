@@ -32,7 +32,7 @@ def tagger(seed=1):
 def videos(shard):
     split = shard.partition("-")[0]
     jobs = {f"decode_videos 3 {shard}", f"extract_features tiny {shard}"}
-    return jobs | {f"collect_features tiny {split}"}
+    return jobs | {f"collect_features tiny {split}", "find_copies"}
 
 
 def reversed_keys(value):
@@ -111,7 +111,9 @@ def test_the_backbone_or_its_weights_rerun_features_but_no_decoding(project, cha
         weights.write_bytes(weights.read_bytes()[:-4] + b"\1\2\3\4")
     features = {f"extract_features tiny {shard}" for shard in SHARDS}
     features |= {f"collect_features tiny {split}" for split in SPLITS}
-    assert project.pending() == features | {"report_data"} | tagger() | training(*SYSTEMS)
+    assert project.pending() == features | {"find_copies", "report_data"} | tagger() | training(
+        *SYSTEMS
+    )
 
 
 def test_a_training_caption_reruns_text_and_training(project):
@@ -131,7 +133,7 @@ def test_ten_added_videos_are_all_that_is_decoded_and_extracted(project):
     add_videos(project, 10, "test")
     assert project.pending() == videos("test-0") | after_test_videos()
     output = project.snakemake("results/mine/features/tiny/test.h5")
-    assert jobs_in(output) == videos("test-0")
+    assert jobs_in(output) == videos("test-0") - {"find_copies"}
     assert (counted("Decoded", output), counted("Extracted", output)) == (10, 10)
 
 

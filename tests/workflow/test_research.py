@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
+import torch
 import yaml
 
 from tests.workflow.project import ROOT, TABLE, edit
+from vidcap.loop.weights import load_weights
 from vidcap.models.trained import load_model
 
 EXAMPLES = ROOT / "docs" / "examples"
@@ -169,3 +171,23 @@ def test_an_ablation_may_have_a_row_with_one_training_caption_a_video(project):
     for split, count in {"train": 1, "test": 4}.items():
         clips = project.read_json(f"results/single/fold1/corpus/{split}.json")["clips"]
         assert {len(clip["captions"]) for clip in clips} == {count}
+
+
+def test_two_gpus_train_as_one_does_with_two_batches_a_step(project):
+    project.configure(
+        device="cpu",
+        systems={
+            "two": {"extends": "cider_rl", "gpus": 2},
+            "one": {"extends": "cider_rl", "xe": {"accumulate": 2}, "rl": {"accumulate": 2}},
+        },
+    )
+    folders = [f"results/mine/models/{name}/seed1" for name in ("two", "one")]
+    project.snakemake(f"{folders[0]}/weights.safetensors", env={})
+    project.snakemake(f"{folders[1]}/weights.safetensors")
+    two, one = (load_weights(project / folder / "weights.safetensors") for folder in folders)
+    torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
+    record = project.read_json(f"{folders[0]}/provenance.json")
+    assert record["devices"]["cpu"]["training_precision"] == "float32"
+
+    project.configure(device="cuda:1")
+    assert "which is only one" in project.snakemake(f"{folders[0]}/history.tsv", "-n", fails=True)

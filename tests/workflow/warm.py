@@ -21,7 +21,8 @@ import traceback
 from functools import cache
 from pathlib import Path
 
-KILL = "VIDCAP_TEST_KILL"  # "script n": that job and Snakemake die before its nth rename.
+KILL = "VIDCAP_TEST_KILL"  # Snakemake and its job die before this many files have been written.
+RENAMES = "renames.txt"  # Where the jobs count them.
 _LIBRARIES = (
     "av", "h5py", "pydantic.main", "sacremoses", "scipy.sparse", "snakemake.api", "snakemake.cli",
     "snakemake.workflow", "timm", "torch._dynamo", "torch.utils.tensorboard",
@@ -73,9 +74,8 @@ class _Command(socketserver.StreamRequestHandler):
                 raise subprocess.CalledProcessError(code, file)
 
         PythonScript.execute_script = execute_script
-        script, _, renames = environment.get(KILL, "").partition(" ")
-        if script and arguments[0].endswith(f".{script}.py"):
-            _die_with(asker, int(renames))
+        if KILL in environment and arguments[0].endswith(".py"):
+            _die_with(asker, int(environment[KILL]))
         self.wfile.write(str(_python(arguments)).encode())
 
 
@@ -107,12 +107,13 @@ def _python(arguments):
 
 
 def _die_with(snakemake, renames):
-    left = iter(range(renames, 0, -1))
-
     def hook(event, arguments):
-        if event == "os.rename" and next(left) == 1:
-            os.kill(snakemake, signal.SIGKILL)
-            os.kill(os.getpid(), signal.SIGKILL)
+        if event == "os.rename":
+            with open(RENAMES, "ab") as count:
+                count.write(b".")
+                if count.tell() == renames:
+                    os.kill(snakemake, signal.SIGKILL)
+                    os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(hook)
 

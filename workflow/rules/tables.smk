@@ -23,11 +23,30 @@ rule score_captions:
         "../scripts/score_captions.py"
 
 
+rule find_copies:
+    input:
+        features=planned(scores.compared_features),
+    output:
+        copies="results/{dataset}/copies.json",
+    log:
+        "results/logs/{dataset}/find_copies.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_gb=4, minutes=30),
+    params:
+        **job("find_copies", scores.content_keys),
+    script:
+        "../scripts/find_copies.py"
+
+
 rule report_data:
     input:
         clips=planned(scores.all_clips),
         indexes=planned(scores.all_shards),
         vocabularies=planned(scores.vocabulary_files),
+        copies="results/{dataset}/copies.json",
     output:
         table=report("results/{dataset}/data_report.tsv", category="Data"),
         report="results/{dataset}/data_report.json",
@@ -45,6 +64,7 @@ rule report_data:
 rule write_table:
     input:
         scores=planned(lambda plan, w: list(scores.score_files(plan).values())),
+        data="results/{dataset}/data_report.json",
         beside=planned(scores.beside_the_table),
     output:
         table=report("results/tables/{dataset}.tsv", category="Tables"),

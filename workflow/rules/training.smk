@@ -34,9 +34,9 @@ rule train_captioner:
     priority: planned(training.priority)
     conda:
         ENVIRONMENT
-    threads: planned(network_threads)
+    threads: planned(training.threads)
     resources:
-        **needs(mem_gb=12, minutes=720, gpu=True),
+        **needs(mem_gb=12, minutes=720, gpu=training.gpus),
     params:
         **job("train_xe", training.arguments),
     script:
@@ -113,9 +113,9 @@ rule train_captioner_rl:
         dataset=WITH_RL,
     conda:
         ENVIRONMENT
-    threads: planned(network_threads)
+    threads: planned(training.threads)
     resources:
-        **needs(mem_gb=12, minutes=720, gpu=True),
+        **needs(mem_gb=12, minutes=720, gpu=training.gpus),
     params:
         **job("train_rl", training.arguments),
     script:

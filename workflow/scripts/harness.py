@@ -98,13 +98,16 @@ class Job:
 
     def run(self) -> "Run":
         """Where a training job works, and the key under which it may resume."""
+        import torch
+
         from vidcap.loop.run import Run
 
         key = digest([self.stamp["code"], self.stamp["settings"], self._input_digests])
         folder, seed = self._snakemake.output[0], int(self.wildcards.get("seed", 0))
-        return Run(
-            Path(folder).parent, key, seed, self.device, self.arguments["checkpoint_seconds"]
-        )
+        seconds, processes = self.arguments["checkpoint_seconds"], self.arguments.get("gpus", 1)
+        if processes > 1:
+            torch.set_num_threads(max(1, self._snakemake.threads // processes))
+        return Run(Path(folder).parent, key, seed, self.device, seconds, processes)
 
     def __enter__(self) -> Self:
         os.environ.setdefault("TQDM_MININTERVAL", "30")

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness import Job
+from vidcap.features.copies import load_copies
 from vidcap.report.data import BadVideo, write_data_report
 from wiring.shards import check_failures, failures
 
@@ -23,4 +24,5 @@ with Job(globals()["snakemake"]) as job:
         {label: (Path(file), n) for label, (file, n) in job.arguments["vocabularies"].items()},
         job.output("report"),
         job.output("table"),
+        load_copies(job.input("copies")),
     )

@@ -50,27 +50,44 @@ class Adapter:
             both = resources[rule].copy()
             both.update(resources.get(part, {}))
             resources[part] = both
-        if workflow.group_settings and rule in (groups := workflow.group_settings.overwrite_groups):
-            workflow.group_settings.overwrite_groups = {part: groups[rule], **groups}
-        for settings, options in (
-            (workflow.dag_settings, ("forcerun", "until", "omit_from", "allowed_rules")),
-            (workflow.scheduling_settings, ("prioritytargets",)),
-        ):
-            for option in options:
-                if self.is_main and rule in (names := getattr(settings, option, None) or ()):
-                    setattr(settings, option, {*names, part})
+
+        @self._before_planning
+        def share_options() -> None:
+            for settings, options in (
+                (workflow.dag_settings, ("forcerun", "until", "omit_from", "allowed_rules")),
+                (workflow.scheduling_settings, ("prioritytargets",)),
+            ):
+                for option in options:
+                    if rule in (names := getattr(settings, option, None) or ()):
+                        setattr(settings, option, {*names, part})
+            if rule in (groups := getattr(workflow.group_settings, "overwrite_groups", {})):
+                workflow.group_settings.overwrite_groups = {part: groups[rule], **groups}
 
     def limit(self, cores: int, gpus: Callable[[], int]) -> None:
         """Run no more at once on this machine than it has room for. `--resources gpu=N` holds."""
         workflow = self._workflow
-        if workflow.local_exec and self.is_main and workflow._cores:
-            workflow.register_resource("_cores", min(workflow.cores, cores))
-            if "gpu" not in workflow.global_resources and (count := gpus()):
-                workflow.register_resource("gpu", count)
+
+        @self._before_planning
+        def register() -> None:
+            if workflow.local_exec and workflow._cores:
+                workflow.register_resource("_cores", min(workflow.cores, cores))
+                if "gpu" not in workflow.global_resources and (count := gpus()):
+                    workflow.register_resource("gpu", count)
 
     def default_resource(self, name: str) -> str | None:
         resource = (self._workflow.resource_settings.default_resources or {}).get(name)
         return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
+
+    def _before_planning(self, action: Callable[[], None]) -> None:
+        """While the Snakefile is read, the executor and most options are not yet known."""
+        prepare_dag = self._workflow._prepare_dag
+
+        def act_first(*arguments: Any, **keywords: Any) -> None:
+            action()
+            prepare_dag(*arguments, **keywords)
+
+        if self.is_main:
+            self._workflow._prepare_dag = act_first
 
     def _mute(self, trigger: str, unchanged: object) -> None:
         persistence = self._workflow.persistence

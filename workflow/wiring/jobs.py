@@ -69,13 +69,15 @@ class Jobs:
     def needs(
         self, mem_gb: float, minutes: int, gpu: bool | Callable[[Plan, Wildcards], int] = False
     ) -> dict[str, object]:
-        """A rule's resources on a cluster. Each retry asks for twice as much."""
+        """A rule's resources. The memory is for each GPU; each retry asks for twice as much."""
+        gpus = self.planned(lambda plan, w: int(gpu(plan, w) if callable(gpu) else gpu))
         resources: dict[str, object] = {
-            "mem_mb": lambda w, attempt: int(1000 * mem_gb * 2 ** (attempt - 1)),
+            "mem_mb": lambda w, attempt: int(1000 * mem_gb * max(1, gpus(w)) * 2 ** (attempt - 1)),
             "runtime": lambda w, attempt: minutes * 2 ** (attempt - 1),
         }
         if gpu and self.project.config.device != "cpu":
-            resources["gpu"] = gpus = self.planned(lambda plan, w: int(gpu is True or gpu(plan, w)))
+            resources["gpu"] = gpus
+            resources["nodes"] = lambda w: 1 if gpus(w) > 1 else None  # SLURM might spread them.
             if with_gpus := self.adapter.default_resource("gpu_partition"):
                 without = self.adapter.default_resource("slurm_partition")
                 resources["slurm_partition"] = lambda w: with_gpus if gpus(w) else without

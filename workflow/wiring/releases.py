@@ -34,6 +34,8 @@ RENAMED = {
     "caption_with_bundle": "caption_split",
     "vidcap.features.i3d_backbone": "vidcap.features.i3d",
 }
+# The endings of inputs that a script has gained. A record that lacks them is not stale for it.
+ADDED_INPUTS = {"report_data": ("/copies.json",), "write_table": ("/data_report.json",)}
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ def _has_other_clips(arguments: Mapping[str, Any], record: Mapping[str, Any]) ->
     return bool(arguments["clips"].identity != record["stamp"]["settings"]["clips"])
 
 
+def _has_features(arguments: Mapping[str, Any], record: Mapping[str, Any]) -> bool:
+    """To gather deleted features again would rerun all that was trained on them."""
+    return all(map(Path.exists, map(Path, arguments["compared"].value)))
+
+
 _READ_VIDEOS = ("decode_videos", "extract_features")
 CORRECTIONS = {
     **{
@@ -75,6 +82,9 @@ CORRECTIONS = {
         "unless you have edited them, the annotations had been misread; see `vidcap inspect`",
         ("write_corpus",),
         _has_other_clips,
+    ),
+    "shared-videos": Correction(
+        "copies of training videos in other splits are reported", ("report_data",), _has_features
     ),
 }
 

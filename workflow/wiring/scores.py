@@ -9,7 +9,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from wiring.features import backbone_model, shard_indexes
 from wiring.plan import Plan, Wildcards
-from wiring.stamps import Arguments, added, digested, only
+from wiring.stamps import Arguments, added, digested, only, untracked
 from wiring.systems import members
 
 
@@ -82,6 +82,18 @@ def vocabulary_files(plan: Plan, w: Wildcards) -> list[str]:
     return sorted({file for file, _ in _vocabularies(plan).values()})
 
 
+def compared_features(plan: Plan, w: Wildcards | None = None) -> list[str]:
+    """The set by which near-copies are found: one that the table needs anyway."""
+    sets, splits = plan.experiment.feature_sets(plan.rows)[:1], _compared_splits(plan)
+    return [file for split in splits for file in plan.feature_files(split, sets)]
+
+
+def content_keys(plan: Plan, w: Wildcards) -> Arguments:
+    splits = [] if plan.catalog.files is None else _compared_splits(plan)
+    keys = {split: {s.id: s.key for s in plan.catalog.sources(split)} for split in splits}
+    return {"keys": digested(keys)}
+
+
 def data_report(plan: Plan, w: Wildcards) -> Arguments:
     catalog = plan.catalog
     listed = {clip.id: clip.split for clip in (*catalog.corpus.clips, *catalog.missing)}
@@ -92,6 +104,7 @@ def data_report(plan: Plan, w: Wildcards) -> Arguments:
         "missing": digested({clip.id: clip.video for clip in catalog.missing}),
         "warnings": digested(catalog.corpus.warnings, len(catalog.corpus.warnings)),
         "warned": added(digest(catalog.corpus.warnings)),
+        "compared": untracked(compared_features(plan)),
         "vocabularies": _vocabularies(plan),
         "max_bad_videos": plan.dataset.max_bad_videos,
     }
@@ -130,6 +143,12 @@ def ablation_folds(plan: Plan) -> dict[str, list[list[str]]]:
 
 def ablation_clips(plan: Plan, w: Wildcards) -> list[str]:
     return sorted({file for row in ablation_folds(plan).values() for fold in row for file in fold})
+
+
+def _compared_splits(plan: Plan) -> list[Split]:
+    """None where nothing is trained."""
+    is_trained = any(not plan.system(row).source for row in plan.rows) and plan.splits("train")
+    return ["train", *scored_splits(plan)] if is_trained else []
 
 
 def _rows(plan: Plan, selection: str, part: str) -> list[str]:

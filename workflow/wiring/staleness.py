@@ -15,7 +15,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 from vidcap.files.formats import read_json
 from wiring.records import Record, Records
-from wiring.releases import CORRECTIONS, current_code, first_code
+from wiring.releases import ADDED_INPUTS, CORRECTIONS, current_code, first_code
 from wiring.stamps import Arguments, Stamp, make_stamp, tracked
 
 
@@ -69,6 +69,8 @@ class Staleness:
     def _changed_inputs(self, record: Record, stamp: Stamp, inputs: Sequence[str]) -> Iterator[str]:
         old, new = set(record["inputs"]), set(inputs)
         if record["stamp"].get("release") != stamp["release"]:
+            added = ADDED_INPUTS.get(stamp["script"], ())
+            new = {file for file in new if file in old or not file.endswith(added)}
             # A later release may read what a file was made of, in place of that file.
             for file in old.difference(new).intersection(self._records):
                 if (sources := self._records[file]["inputs"].keys()) and sources <= new:

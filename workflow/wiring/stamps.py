@@ -52,7 +52,7 @@ def added(value: object) -> Argument:
 
 def in_order(feature_sets: Sequence[str]) -> Arguments:
     """Inputs count as a set, but several feature sets are joined in the order given."""
-    return {"feature_sets": added(feature_sets if len(feature_sets) > 1 else None)}
+    return {"feature_sets": added(feature_sets)} if len(feature_sets) > 1 else {}
 
 
 def only(settings: S, *keys: str) -> S:
@@ -87,7 +87,8 @@ def tracked(value: Any, digests: ContentDigests, like: Any = None) -> Any:
         fields, files = {}, _named_files(value)
         for name, field in type(value).model_fields.items():
             item, default = getattr(value, name), field.get_default(call_default_factory=True)
-            if not known or name in known or item != default:
+            is_new = known or field.exclude_if  # So 0.1.0's checkpoints resume, too.
+            if not is_new or name in known or item != default:
                 fields[name] = _content(name, item, digests) if name in files else item
         value = fields
     if isinstance(value, Mapping):

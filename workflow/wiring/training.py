@@ -7,8 +7,10 @@ from vidcap.config.experiment import Experiment
 from vidcap.config.features import VlmTowerSettings
 from vidcap.config.rewards import PenaltySettings
 from vidcap.corpus.clips import Split
+from vidcap.errors import VidcapError
 from wiring import transfer
 from wiring.features import backbone_model
+from wiring.jobs import network_threads
 from wiring.plan import Plan, Wildcards
 from wiring.stamps import Arguments, in_order
 from wiring.systems import nli_settings, reads
@@ -73,7 +75,22 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
         model.objective: system.rl if model.objective == "rl" else system.xe,
         "nli": nli_settings(plan) if _penalty(plan, w) else None,
         **in_order(system.features if reads(system, "features") else ()),
+        **({"gpus": system.gpus} if system.gpus > 1 else {}),
     }
+
+
+def gpus(plan: Plan, w: Wildcards) -> int:
+    count, device = plan.model(w.model).system.gpus, plan.project.config.device
+    if count > 1 and device not in ("auto", "cpu", "cuda"):
+        raise VidcapError(
+            f"{w.model} has `gpus: {count}`, but `device` is {device}, which is only one. "
+            "Set `device` to auto or cuda."
+        )
+    return count
+
+
+def threads(plan: Plan, w: Wildcards) -> int:
+    return network_threads(plan, w) * gpus(plan, w)
 
 
 def priority(plan: Plan, w: Wildcards) -> int:

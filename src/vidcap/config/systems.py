@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vidcap.config.base import Distinct, OneOrMore, Settings, Whole
+from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Whole
 from vidcap.config.captioners import Captioner
 from vidcap.config.consensus import ConsensusSettings
 from vidcap.config.text import TextSettings
@@ -13,7 +13,7 @@ from vidcap.config.training import DecodingSettings, RlSettings, XeSettings
 Objective = Literal["xe", "rl"]
 
 # The keys that each objective's weights depend on.
-_XE_KEYS = ("captioner", "features", "text", "init_from", "out_of_fold", "xe")
+_XE_KEYS = ("captioner", "features", "gpus", "text", "init_from", "out_of_fold", "xe")
 TRAINING_KEYS: dict[Objective, tuple[str, ...]] = {"xe": _XE_KEYS, "rl": (*_XE_KEYS, "rl")}
 
 
@@ -28,6 +28,7 @@ class SystemSettings(Settings):
     out_of_fold: bool = False  # Train on entity scores from taggers that never saw the video.
     xe: XeSettings | None = XeSettings()
     rl: RlSettings | None = None
+    gpus: Count = 1  # Processes of one training. Each adds a batch to every step.
     seeds: Distinct[Whole] | None = None  # The dataset's, if not given.
     members: OneOrMore[str] = ()
     source: str | None = Field(None, alias="from")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from vidcap.corpus.clips import load_clips
+from vidcap.features.copies import Copy
 from vidcap.files.atomic import write_text
 from vidcap.files.formats import Format, damaged
 from vidcap.report.escape import spreadsheet
@@ -56,6 +57,20 @@ class DataReport:
     bad: list[BadVideo]
     vocabularies: list[VocabularyCoverage]
     warnings: list[str]
+    copies: list[Copy]
+
+    def leaks(self) -> list[str]:
+        """What a reader of the scores must know, for each split that has copies."""
+        found = []
+        for counts in self.splits:
+            if copies := [copy for copy in self.copies if copy.split == counts.split]:
+                same = sum(copy.cosine is None for copy in copies)
+                found.append(
+                    f"Of the {counts.videos} {counts.split} videos, {same} are the same file as a "
+                    f"training video and {len(copies) - same} look nearly the same as one, so the "
+                    f"{counts.split} scores may be too high. The data report lists them."
+                )
+        return found
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -69,6 +84,7 @@ class DataReport:
                     for row in content["vocabularies"]
                 ],
                 content["warnings"],
+                [Copy(**row) for row in content.get("copies", ())],
             )
         except (KeyError, TypeError) as error:
             raise damaged(path, repr(error)) from error
@@ -82,6 +98,7 @@ def write_data_report(
     vocabularies: Mapping[str, tuple[Path, int]],
     output_json: Path,
     output_tsv: Path,
+    copies: Sequence[Copy] = (),
 ) -> None:
     """Write the report for programs, and for a spreadsheet.
 
@@ -115,7 +132,7 @@ def write_data_report(
         logger.warning("Videos that can't be used: %d. %s says why.", len(bad), output_tsv)
 
     listed_bad = [BadVideo(v.id, v.split, str(v.file or ""), v.cause) for v in bad]
-    report = DataReport(splits, listed_bad, covered, [*warnings, *found])
+    report = DataReport(splits, listed_bad, covered, [*warnings, *found], list(copies))
     _REPORT.write(output_json, asdict(report), indent=1)
     _write_spreadsheet(output_tsv, report)
 
@@ -150,6 +167,9 @@ def _rows(report: DataReport) -> Iterator[tuple[object, ...]]:
         yield "warning", "", "", "", warning
     for video in report.bad:
         yield "bad video", video.split, video.id, video.file, video.cause
+    for copy in report.copies:
+        likeness = "the same file" if copy.cosine is None else f"features at cosine {copy.cosine}"
+        yield "copy of a training video", copy.split, copy.id, copy.original, likeness
 
 
 def _write_spreadsheet(path: Path, report: DataReport) -> None:

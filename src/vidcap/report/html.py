@@ -52,7 +52,7 @@ def write_report(inputs: ReportInputs, output: Path) -> None:
         scores=scores,
         hues=hues,
         verdict=verdict(scores, training_clips, inputs.outside),
-        warnings=[*gaps, *kept_starts(inputs.histories)],
+        warnings=[*gaps, *(data.leaks() if data else ()), *kept_starts(inputs.histories)],
         columns={split: columns(scores[split]) for split in scores},
         curves=stages(inputs.histories),
         data_report=data,

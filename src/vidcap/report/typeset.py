@@ -19,16 +19,20 @@ class _Cell(NamedTuple):
 _Block = list[list[_Cell]]
 
 
-def write_markdown(scores: Mapping[str, Path], dataset: str, output: Path) -> None:
+def write_markdown(
+    scores: Mapping[str, Path], dataset: str, output: Path, warnings: Sequence[str] = ()
+) -> None:
     header, blocks, notes = _table(scores, dataset)
     rows = [header, [":--", ":--", *["--:"] * (len(header) - 2)]]
     for block in blocks:
         rows += [[f"**{text}**" if bold else markdown(text) for text, bold in row] for row in block]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    write_text(output, "\n\n".join([table, *map(markdown, notes)]) + "\n")
+    write_text(output, "\n\n".join([table, *map(markdown, [*notes, *warnings])]) + "\n")
 
 
-def write_latex(scores: Mapping[str, Path], dataset: str, output: Path) -> None:
+def write_latex(
+    scores: Mapping[str, Path], dataset: str, output: Path, warnings: Sequence[str] = ()
+) -> None:
     r"""A `table` to \input into a document that loads booktabs."""
     header, blocks, notes = _table(scores, dataset)
     lines = [
@@ -44,7 +48,7 @@ def write_latex(scores: Mapping[str, Path], dataset: str, output: Path) -> None:
         for row in block:
             texts = (rf"\textbf{{{text}}}" if bold else latex(text) for text, bold in row)
             lines.append(" & ".join(texts) + r" \\")
-    caption = rf"\caption{{{latex(' '.join(notes))}}}"
+    caption = rf"\caption{{{latex(' '.join([*notes, *warnings]))}}}"
     lines += [r"\bottomrule", r"\end{tabular}", caption, r"\end{table}"]
     write_text(output, "\n".join(lines) + "\n")
 

@@ -1,0 +1,114 @@
+"""Each thing that the adapter does inside Snakemake, on a workflow of a few lines."""
+
+import asyncio
+import json
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from tests.workflow.project import ROOT, Project
+
+_SNAKEFILE = """
+import sys
+sys.path.insert(0, {workflow!r})
+from wiring.adapter import Adapter
+
+adapter = Adapter(workflow)
+adapter.limit(int(config.get("cores", 1)), lambda: int(config.get("gpus", 0)))
+adapter.share_name("first", "second")
+
+def decide(w, output):
+    adapter.decide(list(output), lambda: config.get("reasons", []))
+    return config.get("param")
+
+rule all:
+    input: "first.txt", "second.txt"
+
+rule first:
+    output: "first.txt"
+    params: decide=decide
+    conda: "environment.yaml"
+    resources: gpu=1
+    shell: "touch {{output}}"
+
+rule second:
+    output: "second.txt"
+    resources: gpu=1
+    shell: "touch {{output}}"
+"""
+
+
+@pytest.fixture
+def snakemake(tmp_path):
+    (tmp_path / "Snakefile").write_text(_SNAKEFILE.format(workflow=str(ROOT / "workflow")))
+    (tmp_path / "environment.yaml").write_text("dependencies: []\n")
+    project = Project(tmp_path, ROOT, os.environ["PATH"])
+    command = [sys.executable, "-m", "snakemake", "--nocolor", "--scheduler", "greedy", "-c4"]
+    return lambda *arguments, **options: project.run([*command, *arguments], **options)
+
+
+@pytest.fixture
+def adapter(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "workflow")
+    from wiring import adapter
+
+    return adapter
+
+
+def test_a_job_reruns_for_our_reasons_and_not_for_its_params(snakemake, adapter, tmp_path):
+    snakemake()
+    assert "Nothing to be done" in snakemake("--config", "param=2")
+    listed = tmp_path / "jobs"
+    snakemake("-n", "--config", "reasons=[stale]", env={adapter.PENDING: str(listed)})
+    assert list(map(json.loads, listed.read_text().splitlines())) == [
+        {"rule": "first", "wildcards": {}, "outputs": ["first.txt"], "reasons": ["stale"]}
+    ]
+
+
+def test_what_is_given_for_a_rule_reaches_its_part(snakemake):
+    snakemake()
+    given = ["--set-threads", "first=2", "--set-resources", "first:mem_mb=7", "second:disk_mb=9"]
+    output = snakemake("-n", "--forcerun", "first", *given, "--config", "cores=4")
+    first, second = (
+        output.partition(f"rule {name}:")[2].split("[")[0] for name in ("first", "second")
+    )
+    assert all("threads: 2" in job and "mem_mb=7" in job for job in (first, second))
+    assert "disk_mb=9" in second and "disk_mb=9" not in first
+
+
+@pytest.mark.parametrize(
+    ("options", "at_once"),
+    [
+        (["--config", "cores=4"], 2),
+        (["--config", "cores=1"], 1),
+        (["--config", "cores=4", "gpus=1"], 1),
+        (["--config", "cores=4", "gpus=2"], 2),
+        (["--config", "cores=4", "gpus=1", "--resources", "gpu=2"], 2),
+    ],
+)
+def test_no_more_jobs_start_than_there_are_cores_and_gpus(snakemake, options, at_once):
+    assert snakemake(*options).partition("Execute ")[2].startswith(f"{at_once} jobs")
+
+
+def test_a_slurm_job_that_is_preempted_or_forgotten_ends(adapter, monkeypatch):
+    plugin = pytest.importorskip("snakemake_executor_plugin_slurm")
+    states = {"1": "RUNNING", "2": "PREEMPTED", "4": "PREEMPTED", "5_[1-2]": "PENDING"}
+
+    async def squeue(command, logger):
+        return dict(states), 0.0
+
+    monkeypatch.setattr(plugin, "query_job_status", squeue)
+    monkeypatch.setattr(plugin, "get_min_job_age", plugin.get_min_job_age)
+    monkeypatch.setattr(plugin.Executor, "check_active_jobs", lambda executor, jobs: None)
+    adapter.end_lost_slurm_jobs()
+    try:
+        active = [SimpleNamespace(external_jobid=id) for id in ("1", "2", "3", "4", "5_1")]
+        plugin.Executor.check_active_jobs(None, active)
+        assert asyncio.run(plugin.query_job_status("squeue", None))[0] == states
+        states["4"] = "PENDING"  # It has been requeued.
+        ended = {"2": "FAILED", "3": "UNKNOWN"}
+        assert asyncio.run(plugin.query_job_status("squeue", None))[0] == states | ended
+    finally:
+        del plugin.lost_jobs
