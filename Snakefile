@@ -21,6 +21,7 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/captions.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/reports.smk"
+include: "workflow/rules/library.smk"
 
 
 # The table, report and bundles of each dataset that you have added, or else of the demo.

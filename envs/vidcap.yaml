@@ -17,6 +17,7 @@ dependencies:
   - peft>=0.18
   - pillow>=10.1
   - pooch>=1.8
+  - pyarrow>=17
   - pycocoevalcap=1.2
   - pydantic>=2.12
   - pytorch>=2.9

@@ -11,15 +11,24 @@ __version__ = "0.1.0"
 
 
 def load(
-    bundle: str | PathLike[str], device: str = "auto", trust_code: bool = False
+    bundle: str | PathLike[str],
+    device: str = "auto",
+    trust_code: bool = False,
+    *,
+    prompt: str | None = None,
+    style: str | None = None,
 ) -> "VideoCaptioner":
-    """Load a bundle's folder, as in `vidcap.load(bundle).caption(video)`.
+    """Load a bundle's folder, `pretrained` or `pretrained:ORG/NAME`, to `.caption(video)` with.
 
-    A bundle that names a user's own `module:Class` is refused unless `trust_code` is true.
+    A bundle that names a user's own `module:Class` is refused unless `trust_code` is true. Only a
+    pretrained model takes a `prompt`, or a `style`: "short" or "detailed".
     """
-    from vidcap.bundle.captioner import VideoCaptioner  # Here, so that importing vidcap is quick.
+    from vidcap.bundle.pretrained import named  # Here, so that importing vidcap is quick.
 
-    return VideoCaptioner(Path(bundle), device, trust_code)
+    chosen = named(bundle, prompt, style)
+    from vidcap.bundle.captioner import VideoCaptioner
+
+    return VideoCaptioner(chosen, device, trust_code)
 
 
 def snakefile() -> str:

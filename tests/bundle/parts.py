@@ -19,6 +19,7 @@ from vidcap.loop.weights import save_weights
 from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.trained import describe_model
 from vidcap.models.vlm import Vlm
+from vidcap.systems.confidence import Calibration
 from vidcap.systems.stored import MemberFiles, SystemFiles
 from vidcap.text.vocabulary import Vocabulary
 
@@ -73,6 +74,13 @@ def simple_bundle(folder, features=IMPORTED, width=4, name="pooled_gru", tagged=
     tagger = save_tagger(folder / "tagger", width) if tagged else None
     stored = system(member("0", model, ["f"], tagger), tagger_features=["f"])
     write_bundle(stored, {"f": features}, "", folder / "bundle")
+    return folder / "bundle"
+
+
+def calibrated_bundle(folder, features, width):
+    stored = system(member("0", save_model(folder / "model", "pooled_gru", width), ["f"]))
+    calibration = Calibration(weights={"probability": 0.5}, bias=1.5, fitted_on="nothing")
+    write_bundle(stored, {"f": features}, "", folder / "bundle", calibration)
     return folder / "bundle"
 
 

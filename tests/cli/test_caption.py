@@ -21,7 +21,7 @@ from tests.bundle.parts import (
 )
 from tests.features.plugins import plugin
 from tests.video.synthetic import write_video
-from vidcap.bundle.captioner import Description, VideoCaptioner
+from vidcap.bundle.captioner import VideoCaptioner
 from vidcap.bundle.write import write_bundle
 from vidcap.cli.main import app
 from vidcap.errors import VidcapError
@@ -80,6 +80,7 @@ def test_the_best_and_the_entities_of_a_time_range(bundle, captioner, video):
     (record,) = json.loads(run(bundle, *options, "--json").stdout)
     assert (record["start"], record["end"], record["caption"]) == (1, 2, expected.caption)
     assert record["best"] == [{"caption": t, "score": round(s, 4)} for t, s in expected.best[:4]]
+    assert record["confidence"] is None
     assert [each["entity"] for each in record["entities"]] == names
 
 
@@ -98,8 +99,11 @@ def test_subtitles_end_with_the_picture(bundle, captioner, video, tmp_path):
 
 
 def test_awkward_captions_stay_text(bundle, video, tmp_path, monkeypatch):
-    parts = [Description(3599 + n, 3600 + n, [(text, 0)], []) for n, text in enumerate(AWKWARD)]
-    monkeypatch.setattr(VideoCaptioner, "timeline", lambda *_, **__: parts)
+    parts = [
+        {"path": "a", "start": 3599 + n, "end": 3600 + n, "caption": text, "last": n == 5}
+        for n, text in enumerate(AWKWARD)
+    ]
+    monkeypatch.setattr(VideoCaptioner, "run", lambda *_: parts)
 
     def printed(*options):
         return run(bundle, video, "--every", 1, *options).stdout
@@ -152,6 +156,10 @@ def test_folders_of_imported_features(video, tmp_path):
         ("--start 2 --end 1", "--end later"),
         ("-n 4", "Add --beam 4"),
         ("--features f=folder", "are: none"),
+        ("--sidecars out", "would both get a.txt"),
+        ("--min-confidence 0.5", "has no calibration"),
+        ("--prompt Why?", "Only `pretrained` takes"),
+        ("--jsonl .", "not a plain file"),
     ],
 )
 def test_options_that_make_no_sense(bundle, video, tmp_path, monkeypatch, options, message):
@@ -175,3 +183,23 @@ def test_help_needs_no_heavy_library(command, also):
     result = subprocess.run([sys.executable, "-c", code, *command, "--help"], capture_output=True)
     assert result.returncode == 0, result.stderr
     assert b"Caption videos" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("pretrained clps", "clps does not exist"),
+        ("pretraind .", "pretraind is not a folder"),
+        ("pretrained .", "holds no videos"),
+    ],
+)
+def test_a_mistyped_path_needs_no_heavy_library(arguments, message, tmp_path):
+    heavy = ["torch", "av", "scipy", "transformers", "huggingface_hub"]
+    code = (
+        f"import sys; sys.modules.update(dict.fromkeys({heavy}));"
+        "from vidcap.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", code, "caption", *arguments.split()]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == 1
+    assert message in result.stderr

@@ -45,4 +45,5 @@ def visit(browser):
     yield visit
     context.close()
     assert errors == []
-    assert {url for url in requests if not url.startswith(("data:", "blob:"))} == opened
+    own = ("data:", "blob:", *(url.removesuffix("html") + "thumbnails/" for url in opened))
+    assert {url for url in requests if not url.startswith(own)} == opened

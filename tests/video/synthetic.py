@@ -101,6 +101,7 @@ def scene(seed, count, size=(96, 64)):
 
 
 def write_frames(path, frames, rate=10):
+    path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
         stream.height, stream.width = frames[0].shape[:2]

@@ -1,5 +1,5 @@
 from vidcap.config.schema import NAME
-from wiring import captions, corpus, features, reports, scores, systems, training
+from wiring import captions, corpus, features, library, reports, scores, systems, training
 from wiring.adapter import Adapter, end_lost_slurm_jobs
 from wiring.jobs import DATASET, Jobs, network_threads, usable_cores, usable_gpus
 from wiring.project import Project, plain_errors

@@ -13,7 +13,7 @@ from vidcap.config.datasets import DatasetSettings, Download
 from vidcap.config.recipes import Size
 from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.folds import fold
-from vidcap.corpus.locate import locate_videos
+from vidcap.corpus.locate import locate_videos, video_files
 from vidcap.corpus.read import read_corpus
 from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
@@ -28,6 +28,14 @@ SYNTHETIC = "resources/{dataset}/synthetic"
 def shard_names(settings: DatasetSettings, split: str) -> list[str]:
     count = settings.shards if split == "train" else -(-settings.shards // 4)
     return [f"{split}-{index}" for index in range(count)]
+
+
+def _by_name(folder: Path) -> dict[str, Path]:
+    """Videos that no annotation names go by their paths, so that adding one renames no other."""
+    names = {str(file.relative_to(folder)): file for file in video_files(folder)}
+    if not names:
+        raise VidcapError(f"{folder} holds no videos. Put them there, or change `videos`.")
+    return {name.encode(errors="backslashreplace").decode(): file for name, file in names.items()}
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,11 @@ class Catalog:
                     )
             return paths
 
+        if settings.has_only_videos and settings.videos:
+            folder = unpacked(find("videos", [settings.videos])[0], project.digests)
+            files = _by_name(folder)
+            corpus = Corpus(tuple(Clip(id, id, "unlabelled", (), id) for id in files))
+            return cls(name, settings, corpus, files, (), project)
         corpus = read_corpus(find("annotations", settings.annotations), settings.format)
         used = {*settings.features, *experiment.feature_sets(experiment.rows(settings.systems))}
         if not any(experiment.features[features].backbone for features in used):

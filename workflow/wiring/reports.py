@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
+from wiring import library
 from wiring.plan import Plan, Wildcards, plan_of
 from wiring.project import Project
 from wiring.scores import tagger_seeds
@@ -20,6 +21,9 @@ def default_targets(project: Project) -> list[str]:
     targets = []
     for name in project.default_datasets:
         plan = plan_of(project, name)
+        if plan.dataset.has_only_videos:
+            targets += library.default_targets(plan)
+            continue
         targets += [f"results/tables/{name}.tsv", f"results/reports/{name}.html"]
         targets += [f"{plan.folder}/bundles/{row}" for row in plan.rows if members(plan, row)]
     return targets

@@ -119,7 +119,8 @@ def read_manifest(bundle: Path) -> Manifest:
     if not path.is_file():
         cause = f"has no {MANIFEST}" if bundle.is_dir() else "is not a folder"
         raise VidcapError(
-            f"{bundle} {cause}. Give a bundle's folder, such as results/DATASET/bundles/SYSTEM."
+            f"{bundle} {cause}. Give `pretrained`, or a bundle's folder, such as "
+            "results/DATASET/bundles/SYSTEM."
         )
     try:
         content = read_json(path)

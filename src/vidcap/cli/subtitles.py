@@ -11,26 +11,19 @@ Cue = tuple[float, float, str]  # Start and end in seconds, and the text.
 # SubRip has no escapes. An invisible word joiner breaks up what a player would obey: a tag, an
 # override such as {\an8} or \N, a character reference, or the arrow of a timing line.
 _SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
-_WORD_JOINER = "\u2060"
+_CUE_NUMBER = re.compile(r"^\d+\n(?=.* --> )", re.MULTILINE)  # Optional in WebVTT.
 
 
-def srt(cues: Iterable[Cue]) -> str:
-    blocks = []
-    for number, (start, end, text) in enumerate(cues, 1):
-        plain = _SRT_MARKUP.sub(rf"\g<0>{_WORD_JOINER}", one_line(text))
-        blocks.append(f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{plain}\n\n")
-    return "".join(blocks)
+def subtitles(cues: Iterable[Cue], format: str) -> str:
+    """`format` is srt or vtt."""
+    from pysubs2 import SSAEvent, SSAFile
 
-
-def vtt(cues: Iterable[Cue]) -> str:
-    blocks = ["WEBVTT\n\n"]
+    file = SSAFile()
     for start, end, text in cues:
-        plain = html.escape(one_line(text), quote=False)
-        blocks.append(f"{_clock(start, '.')} --> {_clock(end, '.')}\n{plain}\n\n")
-    return "".join(blocks)
-
-
-def _clock(time: float, point: str) -> str:
-    seconds, milliseconds = divmod(round(1000 * time), 1000)
-    minutes, seconds = divmod(seconds, 60)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{point}{milliseconds:03}"
+        if format == "srt":
+            text = _SRT_MARKUP.sub("\\g<0>\N{WORD JOINER}", text)
+        else:  # pysubs2 itself obeys a backslash.
+            text = html.escape(text, quote=False).replace("\\", "&#92;")
+        file.append(SSAEvent(round(1000 * start), round(1000 * end), one_line(text)))
+    written = file.to_string(format, keep_ssa_tags=True)
+    return written if format == "srt" else _CUE_NUMBER.sub("", written)

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from vidcap.config.annotations import AnnotationFormat
 from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Share, Whole
 from vidcap.config.entities import EntitySettings, TaggerSettings
+from vidcap.config.library import LibrarySettings
 from vidcap.config.rewards import EntailmentSettings
 
 Edition = Literal[1, 2]
@@ -63,12 +64,17 @@ class DatasetSettings(Settings):
     entailment: EntailmentSettings = EntailmentSettings()
     grounding: GroundingSettings = GroundingSettings()
     human_evaluation: HumanEvaluationSettings = HumanEvaluationSettings()
+    library: LibrarySettings = LibrarySettings()
     overrides: Overrides = Overrides()
+
+    @property
+    def has_only_videos(self) -> bool:
+        return not self.annotations and not self.synthetic
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
-        if not self.annotations and not self.synthetic:
-            raise ValueError("needs `annotations`: the file or files that hold its captions")
+        if self.has_only_videos and self.videos is None:
+            raise ValueError("needs `annotations`, the files that hold its captions, or `videos`")
         if self.download and not self.addresses:
             raise ValueError("has no known `addresses`; give URLs as `annotations` and `videos`")
         return self

@@ -34,7 +34,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        # The bytes of a file name that isn't UTF-8 become \udcXX, which JSON reads back.
+        scratch.write_text(text, "utf-8", "backslashreplace", newline="")
 
 
 def remove(path: Path) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vidcap.config.datasets import EDITIONS
 from vidcap.corpus.clips import SPLITS
+from wiring import library
 from wiring.commands.dry_run import PendingJob, open_project, pending_jobs
 from wiring.plan import Plan, plan_of
 
@@ -20,7 +21,10 @@ def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
     if shutil.which("java") is None:
         print("\nJava is missing, so METEOR will be NA. Install a Java runtime to get it.")
 
-    targets = [name if "/" in name else f"results/tables/{name}.tsv" for name in names]
+    targets = [name for name in names if "/" in name]
+    for plan in (plan_of(project, name) for name in datasets if names):
+        table = f"results/tables/{plan.name}.tsv"
+        targets += library.default_targets(plan) if plan.dataset.has_only_videos else [table]
     jobs = pending_jobs(targets, config_files)
     print(f"\n{len(jobs)} jobs would run:" if jobs else "\nAll is up to date.")
     for (stage, why), count in Counter((_stage(job), _why(job)) for job in jobs).items():
@@ -29,6 +33,8 @@ def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
 
 def _describe(plan: Plan) -> list[str]:
     catalog = plan.catalog
+    if plan.dataset.has_only_videos:
+        return [f"{plan.name}: {catalog.total:,} videos and no captions, so it makes a library"]
     lines = [f"{plan.name}: {', '.join(plan.rows)}; seeds {list(plan.dataset.seeds)}"]
     for split in SPLITS:
         if clips := catalog.corpus.split(split):

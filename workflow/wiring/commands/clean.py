@@ -7,6 +7,7 @@ from pathlib import Path
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.packs import prune
+from wiring import library
 from wiring.catalog import shard_names
 from wiring.commands.dry_run import open_project
 from wiring.fetch import unpacked_leftovers
@@ -34,7 +35,8 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
         wanted[cache / index.store].update(index.keys.values())
 
     total = 0
-    for store in sorted([*cache.glob("frames/*/"), *cache.glob("features/*/*/")]):
+    kinds = ("frames/*/", "features/*/*/", "library/*/")
+    for store in sorted(store for kind in kinds for store in cache.glob(kind)):
         if freed := prune(store, wanted[store], dry_run):
             print(f"{freed / 1e6:10.1f} MB  {store}")
             total += freed
@@ -54,6 +56,7 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
 def _indexes(results: Path) -> Iterator[Path]:
     yield from results.glob("*/frames/*fps/*.json")
     yield from results.glob("*/features/*/shards/*.json")
+    yield from results.glob("*/library/*/shards/*.json")
 
 
 def _in_use(project: Project, index: Path) -> bool:
@@ -62,6 +65,8 @@ def _in_use(project: Project, index: Path) -> bool:
     if dataset not in project.config.datasets:
         return False
     experiment = project.config.experiment(dataset)
+    if kind == "library":
+        return index.stem in library.shard_names(experiment.dataset.shards)
     if index.stem not in shard_names(experiment.dataset, index.stem.partition("-")[0]):
         return False
     names = {*experiment.dataset.features, *experiment.feature_sets(list(experiment.systems))}

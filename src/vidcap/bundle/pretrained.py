@@ -1,0 +1,113 @@
+"""`pretrained`: a video-language model as it was published, which needs no training."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from vidcap.bundle.manifest import MANIFEST, fingerprint
+from vidcap.config.base import Settings, suggestion
+from vidcap.config.captioners import VlmSettings
+from vidcap.config.features import FeatureSettings, TransformersSettings, VlmTowerSettings
+from vidcap.config.training import DecodingSettings
+from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests
+from vidcap.files.hub import snapshot
+from vidcap.systems.confidence import Calibrated, Calibration
+
+if TYPE_CHECKING:
+    from vidcap.systems.system import System
+
+NAME = "pretrained"
+MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+GROUNDING = "google/siglip-base-patch16-224"
+SIZE = 512  # Untuned, the model gains more from pixels than from frames.
+GROUNDING_FRAMES = 4
+CALIBRATION = Calibration(
+    weights={"probability": 1, "samples_mean": 1, "grounding": 10},
+    bias=0,
+    grounding="siglip",
+    fitted_on="nothing: these weights are provisional",
+)
+
+
+class Style(NamedTuple):
+    prompt: str
+    frames: int
+    sentences: int | None  # At most.
+    tokens: int  # At most.
+
+
+STYLES = {
+    "short": Style("Describe the video in one short sentence.", 2, 1, 48),
+    "detailed": Style("Describe the video in detail.", 4, 5, 192),
+}
+
+
+class Pretrained(Settings):
+    tower: VlmTowerSettings
+    grounding: TransformersSettings
+    prompt: str | None = None  # In place of the style's. With no style, its answer may be long.
+    style: str | None = None
+    decoding: DecodingSettings = DecodingSettings(beam=1)
+
+    @property
+    def asked(self) -> Style:
+        if self.prompt and not self.style:
+            return Style(self.prompt, 4, None, 256)
+        style = STYLES[self.style or "short"]
+        return style._replace(prompt=self.prompt or style.prompt)
+
+    def feature_sets(self) -> dict[str, FeatureSettings]:
+        alike: dict[str, Any] = {"sampling": "even", "seek": True, "short_side": self.tower.size}
+        return {
+            "vlm": FeatureSettings(backbone=self.tower, frames=self.asked.frames, **alike),
+            "siglip": FeatureSettings(backbone=self.grounding, frames=GROUNDING_FRAMES, **alike),
+        }
+
+    def identity(self, digests: ContentDigests) -> object:
+        """All that its captions depend on, as plain data. It loads no model."""
+        found = [snapshot(each.model, each.revision) for each in (self.tower, self.grounding)]
+        models = [each.revision or fingerprint(str(each.folder), digests) for each in found]
+        tower = self.tower.model_dump(include={"size", "precision"})
+        return [models, tower, self.asked, CALIBRATION.weights, CALIBRATION.bias]
+
+    def load(self, device: str) -> "System":
+        from vidcap.files.devices import choose_device
+        from vidcap.models.vlm import Vlm
+        from vidcap.systems.ensemble import Member
+        from vidcap.systems.sentences import Sentences
+
+        prompt, _, sentences, tokens = self.asked
+        # An untrained adapter changes nothing, so take the smallest.
+        idle = {"rank": 1, "modules": ["q_proj"], "depth": 0.01}
+        model = Vlm(
+            VlmSettings(name="vlm", tower=self.tower, prompt=prompt, max_length=tokens, **idle)
+        )
+        model.network.to(choose_device(device)).eval()
+        system = Sentences(Member(NAME, model, ["vlm"]), sentences)
+        return Calibrated(system, CALIBRATION, self.feature_sets(), device)
+
+
+def named(
+    given: str | os.PathLike[str], prompt: str | None = None, style: str | None = None
+) -> Pretrained | Path:
+    """What a user's word stands for. A bundle that happens to have this name goes first."""
+    name, colon, model = os.fspath(given).partition(":")
+    if name != NAME or Path(given, MANIFEST).exists():
+        if prompt is not None or style is not None:
+            raise VidcapError(
+                f"{given} writes as it was trained to. Only `pretrained` takes a prompt or a style."
+            )
+        return Path(given)
+    if colon and not model:
+        raise VidcapError(f'"{given}" names no model. Write pretrained:ORG/NAME, or a folder.')
+    if style is not None and style not in STYLES:
+        raise VidcapError(f'There is no style "{style}". {suggestion(style, STYLES)}')
+    if prompt is not None and not prompt.strip():
+        raise VidcapError("The prompt is empty. Write one, or leave it out.")
+    return Pretrained(
+        tower=VlmTowerSettings(name="vlm", model=model or MODEL, size=SIZE),
+        grounding=TransformersSettings(name="transformers", model=GROUNDING),
+        prompt=prompt,
+        style=style,
+    )

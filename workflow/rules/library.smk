@@ -1,0 +1,42 @@
+# Every video of a dataset, captioned as `vidcap caption` would. Records lie in the cache, by
+# content, so a shard that reruns works only on the videos that are new or changed.
+
+
+rule caption_library:
+    input:
+        videos=planned(features.rendered_videos),
+        bundle=planned(library.bundle),
+        pretrained=planned(library.pretrained),
+    output:
+        index="results/{dataset}/library/{system}/shards/{shard}.json",
+    log:
+        "results/logs/{dataset}/caption_library/{system}.{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 4
+    resources:
+        **needs(mem_gb=8, minutes=240, gpu=True),
+    params:
+        **job("caption_library", library.captioning),
+    script:
+        "../scripts/caption_library.py"
+
+
+rule write_library:
+    input:
+        indexes=planned(library.indexes),
+    output:
+        table="results/{dataset}/library/{system}.parquet",
+        page="results/{dataset}/library/{system}.html",
+        thumbnails=directory("results/{dataset}/library/{system}.thumbnails"),
+    log:
+        "results/logs/{dataset}/write_library/{system}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_gb=4, minutes=30),
+    params:
+        **job("write_library", library.writing),
+    script:
+        "../scripts/write_library.py"

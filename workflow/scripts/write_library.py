@@ -1,0 +1,19 @@
+"""Gather a library's records from the cache, as a table and a page."""
+
+from harness import Job
+from vidcap.bundle.library import stored_records
+from vidcap.report.library import write_library
+from wiring.shards import failures, locate_features, voided_on_error
+
+with Job(globals()["snakemake"]) as job:
+    indexes, paths = job.inputs("indexes"), dict(job.arguments["paths"])
+    keys, stores = locate_features(indexes, paths, job.cache)
+    with voided_on_error(indexes):
+        write_library(
+            stored_records(paths, keys, stores, failures(indexes)),
+            job.wildcards["dataset"],
+            job.wildcards["system"],
+            job.output("table"),
+            job.output("page"),
+            job.output("thumbnails"),
+        )
