@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 BORDERLINE = 5e-4
 # A pair whose answer in a rough precision is this near to a threshold is run in float32 too.
 # docs/entailment.md has the errors that were measured.
-MARGINS = {"bfloat16": 0.5, "int8": 1.0}
+MARGINS = {"bfloat16": 0.5, "int8": 3.0}
 
 
 def cident(cider: NDArray[np.float64], entailed: ArrayLike, penalty: float) -> NDArray[np.float64]:
