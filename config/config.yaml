@@ -260,7 +260,8 @@ datasets:
 editions:
   2:
     renamed: { best: lstm_consensus } # with the datasets' overrides of it, and its trained models
-    every_dataset: {}
+    every_dataset:
+      grounding: { in_confidence: true }
     every_system: # unless the dataset has `size: paper`
       rl: { validate_start: true }
     features: {}

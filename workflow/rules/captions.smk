@@ -68,10 +68,33 @@ rule write_challenge_captions:
         "../scripts/write_challenge_captions.py"
 
 
+rule calibrate_confidence:
+    input:
+        **SYSTEM,
+        pretrained=planned(captions.calibration_models),
+        features=planned(lambda plan, w: list(captions.calibration_features(plan, w).values())),
+        clips="results/{dataset}/corpus/val.json",
+        details="results/{dataset}/captions/{system}/val.details.json",
+    output:
+        calibration="results/{dataset}/calibrations/{system}.calibration.json",
+    log:
+        "results/logs/{dataset}/calibrate_confidence/{system}.log",
+    conda:
+        ENVIRONMENT
+    threads: planned(network_threads)
+    resources:
+        **needs(mem_gb=8, minutes=60, gpu=True),
+    params:
+        **job("calibrate_confidence", captions.calibrating),
+    script:
+        "../scripts/calibrate_confidence.py"
+
+
 rule write_bundle:
     input:
         **SYSTEM,
         pretrained=planned(captions.bundled_models),
+        calibration=planned(captions.calibration),
         # Scored alone, so that a bundle waits for no other system.
         scores=planned(lambda plan, w: list(scores.score_files(plan, f"{w.system}/").values())),
     output:

@@ -4,7 +4,8 @@ rule score_captions:
         clips=planned(scores.scored_clips),
         captions=planned(scores.scored_captions, "captions"),
         seeds=planned(scores.scored_captions, "seeds"),
-        pretrained=planned(lambda plan, w: plan.nli_model()),
+        grounded=planned(scores.grounded),
+        pretrained=planned(scores.scoring_models),
     output:
         scores="results/{dataset}/scores/{selection}{part}.json",
     log:

@@ -105,6 +105,7 @@ rule train_captioner_rl:
         start=planned(training.start),  # The weights that train_captioner made.
         pretrained=planned(training.pretrained),
         distilled=planned(training.distilled),
+        grounded=planned(training.grounded),  # For the grounding reward.
     output:
         **MODEL,
     log:

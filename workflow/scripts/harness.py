@@ -26,6 +26,7 @@ sys.excepthook = lambda kind, *rest: kind is KeyboardInterrupt or sys.__exceptho
 
 import vidcap
 from vidcap.config.base import Settings
+from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.files import devices
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     import torch
 
     from vidcap.loop.run import Run
+    from vidcap.metrics.grounding import SplitGrounding
     from vidcap.training.data import SplitFiles
 
 S = TypeVar("S", bound=Settings)
@@ -79,6 +81,9 @@ class Job:
     def settings(self, argument: str, kind: type[S]) -> S:
         return self.pinned(self.arguments[argument], kind)
 
+    def named_settings(self, argument: str, kind: type[S]) -> dict[str, S]:
+        return {name: self.pinned(raw, kind) for name, raw in self.arguments[argument].items()}
+
     def pinned(self, raw: Mapping[str, Any], kind: type[S]) -> S:
         """Settings in which each hub model has the revision that was downloaded."""
         return kind.model_validate(_pin(raw, self._revisions))
@@ -95,6 +100,13 @@ class Job:
 
         clips, entities = self.input(f"{split}_clips"), self.optional_input(f"{split}_entities")
         return SplitFiles(clips, self.inputs(f"{split}_features"), entities)
+
+    def grounding(self) -> "SplitGrounding | None":
+        for features in self.named_settings("grounding", FeatureSettings).values():
+            from vidcap.metrics.grounding import SplitGrounding
+
+            return SplitGrounding(features, self.inputs("grounded"), self.device_name)
+        return None
 
     def run(self) -> "Run":
         """Where a training job works, and the key under which it may resume."""

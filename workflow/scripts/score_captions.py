@@ -19,4 +19,5 @@ with Job(globals()["snakemake"]) as job:
         job.settings("entailment", EntailmentSettings),
         job.device_name,
         job.cache / "entailment",
+        grounding=job.grounding(),
     )

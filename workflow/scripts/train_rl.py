@@ -22,4 +22,5 @@ with Job(globals()["snakemake"]) as job:
             judge,
             job.optional_input("vocabulary"),
             CAPTIONERS.validate(job.with_revisions("captioner")),
+            job.grounding(),
         )

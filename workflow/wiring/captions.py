@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.systems.stored import SystemFiles
-from wiring import systems
+from wiring import grounding, systems
 from wiring.features import backbone_model
 from wiring.plan import Plan, Wildcards
-from wiring.stamps import Argument, Arguments, added, in_order, untracked
+from wiring.stamps import Argument, Arguments, added, in_order, only, untracked
 from wiring.systems import Member, feature_sets, members, system_files
 from wiring.transfer import borrowed, captioner_of
 
@@ -64,15 +64,44 @@ def sampling(plan: Plan, w: Wildcards) -> Arguments:
     }
 
 
+def calibrating(plan: Plan, w: Wildcards) -> Arguments:
+    return {
+        "system": system_files(plan, w.system),
+        "features": untracked(calibration_features(plan, w)),
+        "captioners": _architectures(plan, members(plan, w.system)),
+        "grounding": grounding.in_confidence(plan, w.system),
+        "entailment": only(plan.dataset.entailment, "model", "revision", "beta"),
+    }
+
+
+def calibration_features(plan: Plan, w: Wildcards) -> dict[str, str]:
+    sets = feature_sets(plan, w.system) | grounding.in_confidence(plan, w.system)
+    return _files(plan, {name: name for name in sets}, "val")
+
+
+def calibration_models(plan: Plan, w: Wildcards) -> list[str]:
+    return list(dict.fromkeys([*bundled_models(plan, w), *plan.nli_model()]))
+
+
+def calibration(plan: Plan, w: Wildcards) -> list[str]:
+    """There is none without references to calibrate against."""
+    return [f"{plan.folder}/calibrations/{w.system}.calibration.json" for _ in plan.splits("val")]
+
+
 def bundled_models(plan: Plan, w: Wildcards) -> list[str]:
     if source := plan.system(w.system).source:
         raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {source}.")
-    pins = [pin for name in feature_sets(plan, w.system) for pin in backbone_model(plan, name)]
+    sets = feature_sets(plan, w.system) | grounding.in_confidence(plan, w.system)
+    pins = [pin for name in sets for pin in backbone_model(plan, name)]
     return [*pins, *systems.pretrained(plan, w)]
 
 
 def bundling(plan: Plan, w: Wildcards) -> Arguments:
-    return {**_system(system_files(plan, w.system)), "features": feature_sets(plan, w.system)}
+    return {
+        **_system(system_files(plan, w.system)),
+        "features": feature_sets(plan, w.system),
+        "grounding": added(grounding.in_confidence(plan, w.system)),
+    }
 
 
 def _system(files: SystemFiles) -> Arguments:

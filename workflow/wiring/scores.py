@@ -7,6 +7,7 @@ from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import SPLITS, Split
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
+from wiring import grounding
 from wiring.features import backbone_model, shard_indexes
 from wiring.plan import Plan, Wildcards
 from wiring.stamps import Arguments, added, digested, only, untracked
@@ -29,6 +30,17 @@ def scored_captions(plan: Plan, w: Wildcards, kind: str) -> list[str]:
     return [file for files in scoring(plan, w)[kind].values() for file in files]
 
 
+def grounded(plan: Plan, w: Wildcards) -> list[str]:
+    sets = grounding.in_tables(plan)
+    return [
+        file for part, split in _parts(plan, w.part) for file in part.feature_files(split, sets)
+    ]
+
+
+def scoring_models(plan: Plan, w: Wildcards) -> list[str]:
+    return [*plan.nli_model(), *grounding.text_tower(plan, grounding.in_tables(plan))]
+
+
 def scoring(plan: Plan, w: Wildcards) -> Arguments:
     rows = _rows(plan, w.selection, w.part)
     return {
@@ -36,6 +48,7 @@ def scoring(plan: Plan, w: Wildcards) -> Arguments:
         "captions": {row: _captions(plan, w.part, row) for row in rows},
         "seeds": {row: _seed_captions(plan, w.part, row) for row in rows},
         "entailment": reported_entailment(plan),
+        "grounding": grounding.in_tables(plan),
         "java": shutil.which("java") is not None,  # Installing it fills in METEOR.
     }
 

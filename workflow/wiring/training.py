@@ -8,7 +8,7 @@ from vidcap.config.features import VlmTowerSettings
 from vidcap.config.rewards import PenaltySettings
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
-from wiring import transfer
+from wiring import grounding, transfer
 from wiring.features import backbone_model
 from wiring.jobs import network_threads
 from wiring.plan import Plan, Wildcards
@@ -52,8 +52,14 @@ def pretrained(plan: Plan, w: Wildcards) -> list[str]:
     """The hub models that training runs. The distilled classifier asks the NLI model if unsure."""
     system = plan.model(w.model).system
     towers = [name for name in system.features if _is_tower(plan, name)]
+    towers += grounding.in_reward(plan, w)
     pins = [pin for name in towers for pin in backbone_model(plan, name)]
     return pins + (plan.nli_model() if _penalty(plan, w) else [])
+
+
+def grounded(plan: Plan, w: Wildcards) -> list[str]:
+    sets = grounding.in_reward(plan, w)
+    return [*plan.feature_files("train", sets), *plan.feature_files("val", sets)]
 
 
 def distilled(plan: Plan, w: Wildcards) -> list[str]:
@@ -73,6 +79,7 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
         "captioner": transfer.captioner_of(plan, model.name, system, seed),
         "start": origin,
         model.objective: system.rl if model.objective == "rl" else system.xe,
+        "grounding": grounding.in_reward(plan, w),
         "nli": nli_settings(plan) if _penalty(plan, w) else None,
         **in_order(system.features if reads(system, "features") else ()),
         **({"gpus": system.gpus} if system.gpus > 1 else {}),

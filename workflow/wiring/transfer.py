@@ -50,7 +50,8 @@ def borrowed(plan: Plan, name: str) -> Borrowed:
         names = _matched(plan, name, system, feature_sets(other, found[1]))
         return Borrowed(Argument(folder, folder), [folder], names, trusted=True, code=[])
     bundle = _open(reference, system.trust_code)
-    names = _matched(plan, name, system, bundle.manifest.features)
+    theirs = {each: bundle.manifest.features[each] for each in bundle.manifest.feature_sets}
+    names = _matched(plan, name, system, theirs)
     content = plan.project.digests.of(bundle.folder / MANIFEST)  # It lists its files' digests.
     members = bundle.manifest.members
     code = [_validated(bundle.captioner(each), reference, system) for each in members]

@@ -28,8 +28,9 @@ class Grounding:
         from transformers import AutoConfig, AutoModel, AutoTokenizer
 
         backbone = features.backbone
-        is_hub = isinstance(backbone, TransformersSettings)
-        if not (is_hub and backbone.pooling == "summary" and not backbone.weights):
+        if not isinstance(backbone, TransformersSettings) or (
+            backbone.pooling != "summary" or backbone.weights
+        ):
             raise VidcapError(f"Grounding can't read these features. {_REMEDY}")
         folder = snapshot(backbone.model, backbone.revision).folder
         with quiet_transformers():
@@ -44,7 +45,8 @@ class Grounding:
 
     def __call__(self, captions: Sequence[str], frames: Sequence[Rows]) -> NDArray[np.float64]:
         """One cosine for each caption, against its own video's rows."""
-        distinct, texts = list(dict.fromkeys(captions)), {}
+        distinct = list(dict.fromkeys(captions))
+        texts: dict[str, NDArray[np.float64]] = {}
         for first in range(0, len(distinct), BATCH_CAPTIONS):
             batch = distinct[first : first + BATCH_CAPTIONS]
             texts.update(zip(batch, self._embed(batch), strict=True))

@@ -77,11 +77,11 @@ def support(
     name: str, captions: Sequence[Sequence[str]], others: Sequence[Sequence[str]]
 ) -> Signals:
     """The share of a clip's other texts that have a caption's word: on average, and at least."""
-    shares = []
+    shares: list[list[float]] = []
     for own, texts in zip(captions, others, strict=True):
         bags = [set(ptb_tokens(text)) for text in texts]
         for words in map(ptb_tokens, own):
-            shares.append([np.mean([word in bag for bag in bags]) for word in words] or [0.0])
+            shares.append([sum(word in bag for bag in bags) / len(bags) for word in words] or [0])
     return {
         f"{name}_mean": np.array([np.mean(each) for each in shares]),
         f"{name}_least": np.array([min(each) for each in shares]),

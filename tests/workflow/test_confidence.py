@@ -1,0 +1,38 @@
+"""Grounding and confidence, from the config to a bundle's caption."""
+
+import json
+
+from tests.metrics.tiny_siglip import save_tiny_siglip
+from tests.workflow.project import TABLE
+from vidcap.corpus.demo import demo_clips
+
+
+def test_grounding_is_a_reward_a_column_and_a_part_of_the_confidence(project):
+    words = {word for clip in demo_clips(28) for word in " ".join(clip.captions).split()}
+    save_tiny_siglip(project / "models/siglip", sorted(words))
+    backbone = {"name": "transformers", "model": "./models/siglip"}
+    project.configure(
+        features={"siglip": {"backbone": backbone, "frames": 2}},
+        systems={"grounded": {"extends": "cider_rl", "rl": {"reward": "grounding"}}},
+    )
+    grounding = {"in_tables": True, "in_confidence": True}
+    project.configure_dataset(systems=["xe", "grounded"], grounding=grounding)
+    project.snakemake(TABLE, bundle := "results/mine/bundles/grounded")
+
+    rows = {(row["system"], row["split"]): row for row in project.read_tsv(TABLE)}
+    assert {list(row)[-1] for row in rows.values()} == {"Grounding"}
+    assert len({row["Grounding"] for row in rows.values()}) > 1
+    history = project.read_tsv("results/mine/models/grounded/seed1/history.tsv")
+    assert 0 < abs(float(history[-1]["val_reward"])) < 1
+
+    calibration = project.read_json(f"{bundle}/bundle.json")["confidence"]
+    assert {"probability", "samples_mean", "grounding"} < calibration["weights"].keys()
+    assert "4 validation clips" in (project / bundle / "README.md").read_text()
+    project.vidcap("caption", bundle, "data/videos/clip0005.mp4", "--jsonl", "found.jsonl")
+    assert 0 < json.loads((project / "found.jsonl").read_text().splitlines()[-1])["confidence"] < 1
+
+    # Only its confidence reads that set, so a dataset without it can still take the bundle.
+    (project / bundle).rename(project / "moved")
+    project.configure(systems={"borrowed": {"from": "moved"}})
+    target = "results/mine/captions/borrowed/val.json"
+    assert project.pending(target) == {"caption_split borrowed val"}
