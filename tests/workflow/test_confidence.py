@@ -1,7 +1,6 @@
 """Grounding and confidence, from the config to a bundle's caption."""
 
-import json
-
+import vidcap
 from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.workflow.project import TABLE
 from vidcap.corpus.demo import demo_clips
@@ -28,8 +27,8 @@ def test_grounding_is_a_reward_a_column_and_a_part_of_the_confidence(project):
     calibration = project.read_json(f"{bundle}/bundle.json")["confidence"]
     assert {"probability", "samples_mean", "grounding"} < calibration["weights"].keys()
     assert "4 validation clips" in (project / bundle / "README.md").read_text()
-    project.vidcap("caption", bundle, "data/videos/clip0005.mp4", "--jsonl", "found.jsonl")
-    assert 0 < json.loads((project / "found.jsonl").read_text().splitlines()[-1])["confidence"] < 1
+    found = vidcap.load(project / bundle, "cpu").describe(project / "data/videos/clip0005.mp4")
+    assert 0 < found.confidence < 1
 
     # Only its confidence reads that set, so a dataset without it can still take the bundle.
     (project / bundle).rename(project / "moved")

@@ -35,7 +35,11 @@ RENAMED = {
     "vidcap.features.i3d_backbone": "vidcap.features.i3d",
 }
 # The endings of inputs that a script has gained. A record that lacks them is not stale for it.
-ADDED_INPUTS = {"report_data": ("/copies.json",), "write_table": ("/data_report.json",)}
+ADDED_INPUTS = {
+    "report_data": ("/copies.json",),
+    "write_table": ("/data_report.json",),
+    "write_bundle": (".calibration.json", "/siglip-base-patch16-224/main.json"),
+}
 
 
 @dataclass(frozen=True)
