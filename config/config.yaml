@@ -266,5 +266,27 @@ editions:
       rl: { validate_start: true }
     features: {}
     systems:
-      best: { extends: lstm_consensus }
-    datasets: {}
+      best: # docs/results.md has the evidence for each part
+        extends: vlm
+        consensus:
+          features: siglip
+          discount: 2
+          samples: 32
+          keep_style: true
+    datasets:
+      demo:
+        systems: [xe, cider_rl, cident_rl, entity_gru, vlm]
+        overrides:
+          features:
+            vlm: # the quick model, on small frames
+              backbone: { model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct, size: 128 }
+          systems:
+            vlm: { xe: { epochs: 1, batch_videos: 2 }, decoding: { beam: 1 } }
+      msrvtt: &full_size_vlm # for a GPU, and untried; add `vlm` or `best` to `systems`
+        overrides:
+          features:
+            vlm: { backbone: { size: 512 }, frames: 8, short_side: 512 }
+      msvd: *full_size_vlm
+      vatex: *full_size_vlm # these need its videos
+      droid750:
+        systems: [constant, nearest, xe, lstm_consensus, vlm_zero_shot, vlm, best]

@@ -15,7 +15,7 @@ from wiring.transfer import borrowed, captioner_of
 
 def indexing(plan: Plan, w: Wildcards) -> Arguments:
     system = plan.system(w.system)
-    return {"consensus": system.consensus, **in_order(system.features)}
+    return {"consensus": system.consensus, **in_order(system.neighbour_features)}
 
 
 def uses_networks(plan: Plan, w: Wildcards) -> bool:

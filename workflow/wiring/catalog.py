@@ -84,7 +84,10 @@ class Catalog:
         if not any(experiment.features[features].backbone for features in used):
             return cls(name, settings, corpus, None, (), project)
         if settings.videos is None:
-            raise VidcapError(f"datasets.{name}.videos is not set. Give the folder of its videos.")
+            raise VidcapError(
+                f"datasets.{name}.videos is not set. Give the folder of its videos, or list only "
+                "`systems` that read imported features: lstm_consensus does, and vlm can't."
+            )
         folder = unpacked(find("videos", [settings.videos])[0], project.digests)
         located = locate_videos(corpus.clips, folder)
         missing = tuple(clip for clip in corpus.clips if clip.id not in located.paths)

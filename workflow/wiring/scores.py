@@ -2,6 +2,7 @@
 
 import shutil
 
+from vidcap.config.captioners import PRETRAINED
 from vidcap.config.consistency import other_system
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import SPLITS, Split
@@ -202,7 +203,7 @@ def _vocabularies(plan: Plan) -> dict[str, tuple[str, int]]:
     trained = [name for row in plan.rows for name in plan.experiment.trained_members(row)]
     for name in dict.fromkeys(trained):
         system = plan.system(name)
-        if system.captioner and not system.init_from:
+        if system.captioner and system.captioner.name not in PRETRAINED and not system.init_from:
             key = (plan.vocabulary_file(system.text), system.captioner.max_length)
             users.setdefault(key, []).append(name)
     return {", ".join(names): key for key, names in users.items()}

@@ -51,7 +51,7 @@ def system_files(plan: Plan, name: str) -> SystemFiles:
         distilled = penalty and penalty.classifier == "distilled"
         consensus = ConsensusFiles(
             neighbours=Path(plan.folder, "neighbours", f"{name}.safetensors"),
-            features=system.features,
+            features=system.neighbour_features,
             entailment=nli_settings(plan) if penalty else None,
             classifier=Path(plan.folder, "entailment") if distilled else None,
         )

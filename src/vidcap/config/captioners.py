@@ -98,7 +98,7 @@ class VlmSettings(CaptionerSettings):
 
     tower: VlmTowerSettings  # The backbone of the system's features, which names the model.
     prompt: str = "Describe the video in one sentence."
-    max_length: Count = 128
+    max_length: Count = 256
     rank: Count = 16
     alpha: Positive = 16  # An adapter's output is scaled by alpha / rank.
     dropout: Dropout = 0  # Of the adapters' inputs.

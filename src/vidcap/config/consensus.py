@@ -2,13 +2,15 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from vidcap.config.base import Count, NonNegative, Positive, Settings, Share, Whole
+from vidcap.config.base import Count, NonNegative, OneOrMore, Positive, Settings, Share, Whole
 from vidcap.config.rewards import PenaltySettings
 
 
 class ConsensusSettings(Settings):
+    # The sets that videos are compared by, if not the system's own.
+    features: OneOrMore[str] = Field((), exclude_if=lambda value: not value)
     # The nearest training videos that are weighed. 0 ignores the video: all count alike.
     neighbours: Whole = 1000
     ridge: Positive = 0.5

@@ -47,6 +47,9 @@ def check_systems(
         for feature in system.features:
             if feature not in features and system.features != experiment.dataset.features:
                 problems.unknown(f"{key}.features", "feature set", feature, features)
+        for feature in system.consensus.features if system.consensus else ():
+            if feature not in features:
+                problems.unknown(f"{key}.consensus.features", "feature set", feature, features)
         for path, reference in (("from", system.source), ("init_from", system.init_from)):
             other = other_system(reference or "", datasets)
             if other and other[1].partition("+")[0] not in systems:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.features import FeatureSettings
@@ -54,7 +55,10 @@ class Experiment:
     def feature_sets(self, systems: list[str]) -> list[str]:
         """The feature sets that these systems or their members name."""
         names = [name for system in systems for name in (system, *self.trained_members(system))]
-        return list(dict.fromkeys(each for name in names for each in self.systems[name].features))
+        named = [
+            self.systems[name].features + self.systems[name].neighbour_features for name in names
+        ]
+        return list(dict.fromkeys(chain.from_iterable(named)))
 
     def _model(self, system: str, objective: Objective) -> Model:
         # The weights belong to the eldest ancestor that trains in just the same way.

@@ -56,6 +56,10 @@ class SystemSettings(Settings):
     def trains(self) -> bool:
         return self.captioner is not None or self.init_from is not None
 
+    @property
+    def neighbour_features(self) -> tuple[str, ...]:
+        return (self.consensus.features or self.features) if self.consensus else ()
+
     def training(self, objective: Objective) -> dict[str, Any]:
         """What the weights depend on, so that systems which agree on it can share them."""
         return self.model_dump(mode="json", include=set(TRAINING_KEYS[objective]))

@@ -5,6 +5,7 @@ sample and beam of that video then grows from the same keys and values: see `pre
 """
 
 import copy
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -32,6 +33,7 @@ from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
 from vidcap.models.vlm_text import HINTED, Chat, plain_usage
 from vidcap.search.decoder import Decoder
 
+logger = logging.getLogger(__name__)
 ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.
 
 
@@ -113,7 +115,14 @@ class Vlm(Model):
 
     @classmethod
     def create(cls, settings: VlmSettings, data: TrainingData) -> Self:
-        return cls(settings, data.inputs.entities)
+        model = cls(settings, data.inputs.entities)
+        # A token has at least one byte, so only the long ones need counting.
+        long = [
+            c for c in chain(*data.references.values()) if len(c.encode()) >= settings.max_length
+        ]
+        if cut := sum(len(model.tokenizer.encode(each)) >= settings.max_length for each in long):
+            logger.warning("%d training captions are cut short. Raise `captioner.max_length`.", cut)
+        return model
 
     @classmethod
     def restore(cls, settings: VlmSettings, description: Mapping[str, Any]) -> Self:

@@ -1,0 +1,83 @@
+"""Both objectives on a tiny pretrained model, whose visual tokens say a colour."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from tests.models.tiny_vlm import save_tiny_vlm
+from tests.training.toy import COLOURS, CPU
+from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.training import RlSettings, XeSettings
+from vidcap.corpus.clips import Clip, save_clips
+from vidcap.errors import VidcapError
+from vidcap.features.file import write_features
+from vidcap.loop.run import Run
+from vidcap.models.inputs import InputFiles
+from vidcap.models.trained import load_model
+from vidcap.training.data import Batches, SplitFiles
+from vidcap.training.rl import train_rl
+from vidcap.training.xe import train_xe
+
+CAPTIONS = [f"A {colour} star." for colour in COLOURS]
+LOOP = {"batch_videos": 1, "accumulate": 2, "epochs": 2, "learning_rate": 0.01}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("colours")
+    files = SplitFiles(folder / "clips.json", [folder / "rows.h5"])
+    pairs = zip(COLOURS, CAPTIONS, strict=True)
+    save_clips(files.clips, [Clip(id, id, "train", (caption,), id) for id, caption in pairs])
+    rng = np.random.default_rng(0)
+    rows = [(id, rng.normal(size=(2, 4 * 32)), np.arange(2.0)) for id in COLOURS]
+    write_features(files.features[0], rows)
+    tower = save_tiny_vlm(folder / "base") | {"revision": "first"}
+    settings = {"name": "vlm", "tower": tower, "dropout": 0.1, "max_length": 10}
+    return files, CAPTIONERS.validate(settings)
+
+
+@pytest.fixture(scope="module")
+def tuned(data, tmp_path_factory):
+    (files, captioner), run = data, Run(tmp_path_factory.mktemp("tuned"), "key", 0, CPU)
+    settings = XeSettings(epochs=40, patience=40, learning_rate=0.02, captions_per_video=1)
+    train_xe(files, files, None, captioner, settings, run)
+    return run.folder
+
+
+def test_it_learns_what_the_frames_show_in_the_style_of_its_captions(data, tuned):
+    model = load_model(tuned, CPU)
+    inputs = InputFiles(model.settings, data[0].features, None).read(COLOURS)
+    assert [each.caption for each in model.greedy(model.encode(inputs))] == CAPTIONS
+
+
+def test_adapters_are_not_put_on_another_revision(data, tuned):
+    with pytest.raises(VidcapError, match="`revision: first`"):
+        load_model(tuned, CPU, data[1].tower.model_copy(update={"revision": "second"}))
+
+
+@pytest.mark.parametrize("objective", ["xe", "rl"])
+def test_an_interruption_costs_no_bit(objective, data, tuned, tmp_path, monkeypatch):
+    files, captioner = data
+
+    def train(name):
+        run = Run(tmp_path / name, "key", 3, CPU, save_seconds=0)
+        if objective == "xe":
+            train_xe(files, files, None, captioner, XeSettings(**LOOP), run)
+        else:
+            settings = RlSettings(**LOOP, baseline="leave_one_out", gamma=0.9, kl=0.1)
+            train_rl(files, files, tuned, settings, run)
+        return run.weights.read_bytes()
+
+    expected, calls, load = train("whole"), itertools.count(), Batches.load
+
+    def load_or_stop(self, plan):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return load(self, plan)
+
+    monkeypatch.setattr(Batches, "load", load_or_stop)
+    with pytest.raises(KeyboardInterrupt):
+        train("stopped")
+    assert train("stopped") == expected
+    assert next(calls) == 3 + 4  # Of six batches, the first step's two were not read again.

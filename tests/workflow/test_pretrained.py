@@ -1,0 +1,43 @@
+"""A pretrained model's systems through the workflow, on a tiny one."""
+
+import shutil
+
+import yaml
+
+import vidcap
+from tests.models.tiny_vlm import save_tiny_vlm
+from tests.workflow.test_research import VAL, trainings
+
+ROWS = ["vlm_zero_shot", "vlm", "vlm_cident_rl", "best"]
+
+
+def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset(fresh):
+    project = fresh
+    tower = save_tiny_vlm(project / "models/vlm") | {"model": "./models/vlm"}
+    short = {"captioner": {"max_length": 8}}
+    project.configure(
+        features={"vlm": {"backbone": tower}},
+        systems={"vlm": short | {"xe": {"epochs": 1}}, "vlm_zero_shot": short},
+    )
+    own = {"best": {"consensus": {"features": "tiny", "samples": 4}}}
+    project.configure_dataset(edition=2, systems=ROWS, overrides={"systems": own})
+    assert trainings(project.pending(VAL)) == {"vlm_zero_shot 1", "vlm 1", "vlm_cident_rl 1"}
+    project.snakemake(VAL, "results/mine/captions/best/val.json")
+    assert [row["system"] for row in project.read_tsv(VAL)] == ROWS
+
+    project.snakemake("results/mine/bundles/vlm")
+    bundle = shutil.copytree(project / "results/mine/bundles/vlm", project / "moved")
+    assert "PeftModel.from_pretrained" in (bundle / "README.md").read_text()
+    said = project.read_json("results/mine/captions/vlm/val.json")[0]
+    video = project / f"data/videos/{said['image_id']}.mp4"
+    assert vidcap.load(bundle, "cpu").caption(video) == said["caption"]
+
+    mine = yaml.safe_load((project / "vidcap.yaml").read_text())["datasets"]["mine"]
+    again = {"extends": "vlm", "init_from": "moved", "captioner": {"prompt": "Name the shape."}}
+    project.configure(systems={"again": again}, datasets={"other": mine})
+    model = "results/other/models/again/seed1"
+    assert "Extracted 0 videos" in project.snakemake(f"{model}/weights.safetensors")
+    assert project.read_json(f"{model}/model.json")["captioner"]["prompt"] == "Name the shape."
+
+    project.configure(systems={"again": {"captioner": {"rank": 4}}})
+    assert "`init_from` decides it" in project.snakemake(f"{model}/weights.safetensors", fails=True)
