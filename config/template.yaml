@@ -6,6 +6,7 @@ datasets:
     edition: 2 # the defaults that this project keeps, whatever later releases recommend
     # A CSV, TSV, xlsx, JSON or JSON Lines file with the columns video and caption.
     # Optional columns: split (train, val, test), group, start, end.
+    # With no captions, leave this out: `vidcap run` then captions the videos.
     annotations: captions.csv
     # A folder, a zip or tar archive, or a URL.
     videos: videos
