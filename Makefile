@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench shipped
+.PHONY: demo test test-slow test-gpu lint bench bench-gpu shipped
 
 demo: .venv/installed
 	$(BIN)/snakemake results/tables/demo.tsv results/reports/demo.html --cores all --quiet rules
@@ -13,6 +13,16 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-slow
 	$(BIN)/pytest -m slow
+
+# Parts that can be run one by one, with no network once vidcap is installed.
+DEVICE ?= cuda
+test-gpu: test-gpu-networks test-gpu-training test-gpu-pipeline bench-gpu
+
+test-gpu-%: .venv/installed-dev
+	HF_HUB_OFFLINE=1 VIDCAP_TEST_DEVICE=$(DEVICE) $(BIN)/pytest -m slow tests/gpu/test_$*.py
+
+bench-gpu: .venv/installed
+	VIDCAP_TEST_DEVICE=$(DEVICE) $(BIN)/python -m benchmarks gpu
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

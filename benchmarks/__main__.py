@@ -39,8 +39,9 @@ def cells(row: Row, ceiling: float) -> dict[str, str]:
 
 
 def main(names: list[str]) -> None:
-    if unknown := set(names).difference(BENCHMARKS):
-        sys.exit(f"There is no benchmark {min(unknown)}. Use: {', '.join(BENCHMARKS)}.")
+    known = (*BENCHMARKS, "gpu")  # That one runs only if it is named.
+    if unknown := set(names).difference(known):
+        sys.exit(f"There is no benchmark {min(unknown)}. Use: {', '.join(known)}.")
     ceiling = matrix_rate()
     print(f"Matrix products: {ceiling / 1e9:.0f} GFLOP/s on {torch.get_num_threads()} threads")
     rows = {row["name"]: row for row in read_tsv(OUTPUT)} if names and OUTPUT.exists() else {}

@@ -38,7 +38,7 @@ CPU = torch.device("cpu")
 def run() -> list[Row]:
     references, source = training_references()
     with tempfile.TemporaryDirectory() as folder:
-        data = _split(dict(list(references.items())[:VIDEOS]), Path(folder))
+        data = random_split(dict(list(references.items())[:VIDEOS]), Path(folder))
         real = Vocabulary.build(chain(*data.references.values()), TextSettings(min_count=1))
         tokens = [*real.tokens, *(f"word{number}" for number in range(WORDS))][:WORDS]
         vocabulary = Vocabulary(tokens, real.settings)
@@ -97,7 +97,7 @@ def _descend(adam: Adam, loss: torch.Tensor) -> None:
     adam.update(loss.detach(), 1)
 
 
-def _split(references: Mapping[str, Sequence[str]], folder: Path) -> SplitData:
+def random_split(references: Mapping[str, Sequence[str]], folder: Path) -> SplitData:
     files, rng = SplitFiles(folder / "clips.json", [folder / "rows.h5"]), np.random.default_rng(0)
     clips = [Clip(id, id, "train", tuple(captions), id) for id, captions in references.items()]
     save_clips(files.clips, clips)

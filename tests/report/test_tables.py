@@ -1,4 +1,6 @@
 import json
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -117,6 +119,20 @@ def test_awkward_names_stay_text(tmp_path):
     for escaped in (r"50\% \& \$5\_a & val", r"a\textbar{}b", r"\textless{}script", r"on a\_b"):
         assert escaped in (tmp_path / "t.tex").read_text()
     assert latex("[\\x]--\n~") == r"{[}\textbackslash{}x{]}-{}- \textasciitilde{}"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
+def test_the_latex_table_compiles_and_fits_the_page(tmp_path):
+    names = ["xe", "cident_rl", "50% & $5_a", "[a] \\b ~^#{}|<>"]
+    rows = {name: system(scores([0.1 * n, 0.5])) for n, name in enumerate(names)}
+    files = {split: score_file(tmp_path / f"{split}.json", rows) for split in ("val", "test")}
+    write_latex(files, "vatex", tmp_path / "table.tex")
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "paper"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert not done.returncode and "Overfull" not in done.stdout, done.stdout
 
 
 @pytest.fixture

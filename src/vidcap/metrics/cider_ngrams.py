@@ -24,6 +24,13 @@ def unpack(keys: Integers) -> tuple[Integers, Integers]:
     return keys >> 32, keys & 0xFFFFFFFF
 
 
+def distinct(keys: Integers) -> Integers:
+    """As np.unique, but by sorting, where that builds a hash table of every key."""
+    keys, first = np.sort(keys), np.ones(len(keys), bool)
+    first[1:] = keys[1:] != keys[:-1]
+    return keys[first]
+
+
 def ranges(starts: Integers, sizes: Integers) -> tuple[Integers, Integers]:
     """Every member of every range(start, start + size), after the index of its range."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
@@ -104,8 +111,8 @@ class Numbered:
         fits, prefix = np.ones(len(words), bool), np.zeros_like(words)
         for order in range(ORDERS):
             keys = pack(prefix[fits].astype(np.int64), np.roll(words, -order)[fits])
-            table = np.sort(keys)  # np.unique's inverse would take twice the memory.
-            table = self.ngrams._tables[order] = table[np.diff(table, prepend=-1) != 0]
+            table = self.ngrams._tables[order] = distinct(keys)
+            # np.unique's inverse would take twice the memory.
             self._grams[order, fits] = np.searchsorted(table, keys)
             prefix = self._grams[order]
             fits[self._ends[self.lengths > order] - order - 1] = False
@@ -120,5 +127,5 @@ class Numbered:
 
 
 def _counted(entries: Integers, lengths: Integers) -> Counts:
-    distinct, times = np.unique(entries, return_counts=True)
-    return Counts(*unpack(distinct), times, lengths)
+    keys, times = np.unique(entries, return_counts=True)
+    return Counts(*unpack(keys), times, lengths)

@@ -19,6 +19,7 @@ from vidcap.metrics.cider_ngrams import (
     Integers,
     Numbered,
     Sentence,
+    distinct,
     pack,
     ranges,
     unpack,
@@ -61,8 +62,7 @@ class ExpectedCider(CiderD):
         for some in np.array_split(np.arange(len(sizes)), sum(sizes) // BLOCK + 1):
             video, rows = ranges(self._starts[some], self._sizes[some])
             counts = self._sentences.counts(rows)
-            keys = np.sort(pack(counts.gram, video[counts.sentence]))
-            once = unpack(keys[np.diff(keys, prepend=-1) != 0])[0]
+            once, _ = unpack(distinct(pack(counts.gram, video[counts.sentence])))
             grams, found = np.unique(once, return_counts=True)
             self._frequency[grams] += found
         # A small training split is the whole of every video's neighbours.

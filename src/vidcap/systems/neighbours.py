@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 from scipy.linalg import cho_factor, cho_solve
 
 from vidcap.config.consensus import ConsensusSettings
@@ -96,7 +96,13 @@ class Neighbours:
         # As an array, since a safetensors header is limited in size.
         arrays["json"] = np.frombuffer(json.dumps(content).encode(), np.uint8)
         with atomic_path(path) as scratch:
-            scratch.write_bytes(save(arrays, _NEIGHBOURS.header))
+            scratch.touch()
+            mode = scratch.stat().st_mode  # save_file would let only the owner read it.
+            try:
+                save_file(arrays, scratch, _NEIGHBOURS.header)  # save would make two more copies.
+            except SafetensorError as error:
+                raise VidcapError(f"{path} could not be written: {error}") from error
+            scratch.chmod(mode)
 
     @classmethod
     def load(cls, path: Path) -> Self:
