@@ -3,7 +3,7 @@
 
 device: auto # auto takes a free GPU if there is one; or cpu, cuda, cuda:N
 cache: results/cache # frames, features and entailment verdicts; projects may share one folder
-keep_frames: true # false saves disk, but another backbone then decodes the videos again
+keep_frames: null # true takes disk, but spares another backbone the decoding; edition 1 keeps them
 checkpoint_seconds: 180 # the most training that an interruption can cost
 
 # Feature sets: how a video becomes rows of numbers.

@@ -61,10 +61,9 @@ def test_cleaning_keeps_what_is_in_use(project):
     assert (stored(cache, "features"), stored(cache, "frames")) == (28, 0)
 
 
-def test_discarded_frames_cost_a_second_backbone_no_rerun_of_the_first(fresh):
+def test_edition_2_keeps_no_frames_and_a_second_backbone_does_not_rerun_the_first(fresh):
     add_plugins(fresh)
-    fresh.configure(keep_frames=False)
-    fresh.configure_dataset(features="colours")
+    fresh.configure_dataset(features="colours", edition=2)
     first = "results/mine/features/colours/val.h5"
     output = fresh.snakemake(first)
     assert (counted("Decoded", output), counted("Extracted", output)) == (4, 4)
@@ -77,6 +76,14 @@ def test_discarded_frames_cost_a_second_backbone_no_rerun_of_the_first(fresh):
     assert jobs == {"extract_features again val-0", "collect_features again val"}
     assert rows(fresh / second) == rows(fresh / first)
     assert not list(fresh.folder.glob("results/cache/frames/*"))
+
+
+def test_frames_of_another_size_come_from_the_videos_and_are_not_stored(fresh):
+    add_plugins(fresh)
+    fresh.configure(features={"colours": {"short_side": 512}})
+    jobs = jobs_in(fresh.snakemake("results/mine/features/colours/val.h5"))
+    assert jobs == {"extract_features colours val-0", "collect_features colours val"}
+    assert not (fresh / "results/cache/frames").exists()
 
 
 def test_a_damaged_cached_file_is_named_and_its_remedy_works(project):

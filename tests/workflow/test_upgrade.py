@@ -41,6 +41,10 @@ def test_a_correction_redoes_only_the_videos_that_it_touches_and_only_once(upgra
     assert "Decoded 1 videos; 1 were already" in output
     assert upgraded.pending(*old.TARGETS) == set()
 
+    for record in map(upgraded.read_json, upgraded.folder.glob("results/provenance/train_*/*")):
+        for part in ("code", "settings"):  # They are the key under which a checkpoint resumes.
+            assert record["kept"][-1][part] == record["stamp"][part]
+
     upgraded.configure(systems={"cident_rl": {"rl": {"gamma": 0.9}}})
     assert trainings(upgraded.pending(*old.TARGETS)) == {"cident_rl"}
 
@@ -80,6 +84,17 @@ def test_a_researchers_own_edits_still_rerun(upgraded, tmp_path):
 def test_check_mentions_the_newer_edition_in_one_line(upgraded):
     (line,) = [x for x in upgraded.vidcap("check", "mine").splitlines() if "dition" in x]
     assert "datasets.mine.edition: 2" in line
+
+
+def test_edition_2_keeps_the_models_of_the_system_that_it_renames(upgraded):
+    old_name, new_name = (
+        f"results/mine/models/{name}/seed1/weights.safetensors"
+        for name in ("best", "lstm_consensus")
+    )
+    upgraded.snakemake(old_name)
+    upgraded.configure_dataset(edition=2)
+    assert jobs_in(upgraded.snakemake(new_name)) == set()
+    assert (upgraded / new_name).read_bytes() == (upgraded / old_name).read_bytes()
 
 
 def test_its_bundles_give_the_same_captions(upgraded):

@@ -36,12 +36,16 @@ class _Edition:
 class Config(Settings):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     cache: str = "results/cache"
-    keep_frames: bool = True
+    keep_frames: bool | None = None
     checkpoint_seconds: Positive = 180
     features: dict[str, Raw] = Field(default_factory=dict)
     systems: dict[str, Raw] = Field(default_factory=dict)
     datasets: dict[str, Raw] = Field(default_factory=dict)
     _editions: dict[str, tuple[int, _Edition]] = PrivateAttr(default_factory=dict)  # By dataset.
+
+    def keeps_frames(self, dataset: str) -> bool:
+        """Unless the user says, only the first edition does: frames are ten times the videos."""
+        return self._editions[dataset][0] == 1 if self.keep_frames is None else self.keep_frames
 
     def experiment(self, dataset: str, size: Size | None = None) -> Experiment:
         """Resolve a dataset's settings. Without `size`, networks have the papers' sizes."""
