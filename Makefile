@@ -4,9 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-slow test-gpu lint bench bench-gpu shipped
 
 demo: .venv/installed
-	$(BIN)/snakemake results/tables/demo.tsv results/reports/demo.html --cores all --quiet rules
-	@$(BIN)/vidcap table demo
-	@echo "The report is $(CURDIR)/results/reports/demo.html"
+	$(BIN)/vidcap run results/tables/demo.tsv results/reports/demo.html
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadgroup

@@ -264,7 +264,11 @@ editions:
       grounding: { in_confidence: true }
     every_system: # unless the dataset has `size: paper`
       rl: { validate_start: true }
-    features: {}
+    features: # the fastest arithmetic that the machine has units for
+      dinov2: &fastest { precision: auto }
+      siglip: *fastest
+      clip: *fastest
+      resnet18: *fastest
     systems:
       best: # docs/results.md has the evidence for each part
         extends: vlm

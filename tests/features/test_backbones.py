@@ -162,6 +162,28 @@ def test_transformers_encoders(tmp_path, kind):
     assert features("transformers", tmp_path, "meta", **own).shape == (2, 32)
 
 
+def test_siglip2_naflex(tmp_path):
+    vision = {**TINY, "patch_size": 8, "num_patches": 16}
+    model = hf.Siglip2Model(hf.Siglip2Config(**TOWERS | {"vision_config": vision})).eval()
+    processor = hf.Siglip2ImageProcessor(patch_size=8, max_num_patches=16)
+    model.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    with torch.no_grad():
+        inputs = processor([Image.fromarray(image) for image in IMAGES], return_tensors="pt")
+        output = model.vision_model(**inputs)
+    patches = int(inputs["pixel_attention_mask"][0].sum())
+    assert patches < 16
+    expected = torch.cat([output.pooler_output, output.last_hidden_state[:, :patches].mean(1)], 1)
+    assert close(features("transformers", tmp_path, pooling="both"), expected, 1e-3)
+
+
+@pytest.mark.parametrize("kind", ["VideoMAE", "Timesformer", "Vivit", "XCLIP", "VJEPA2"])
+def test_video_models_are_refused(tmp_path, kind):
+    getattr(hf, f"{kind}Config")().save_pretrained(tmp_path)
+    with pytest.raises(VidcapError, match="reads whole clips"):
+        features("transformers", tmp_path)
+
+
 def test_transformers_never_keeps_a_random_weight(tmp_path):
     model, processor, _, _ = transformers_model("dinov2")
     with pytest.raises(VidcapError, match="can't be loaded as a transformers vision encoder"):

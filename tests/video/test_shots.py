@@ -79,3 +79,22 @@ def test_videos_that_show_nothing(tmp_path, frames, expected):
         write_frames(tmp_path / "a.mp4", frames), 3, None, None, Geometry.capped
     )
     assert fault([painter.rgb(frame) for painter, frame in sampled]) == expected
+
+
+# The clips' own cuts, in seconds of the joined video. Model-labelled, from the frames on each side.
+OWN_CUTS = [4.92, 9.56, 19.84, 24.56, 46.6, 69.28, 72.32, 115, 118.2, 138.68, 146.08, 178.28]
+
+
+@pytest.mark.slow
+def test_real_clips_joined_into_one_video(tmp_path, real_data):
+    frames, joins = [], []
+    for clip in sorted((real_data / "msvd" / "videos").iterdir()):
+        joins.append(len(frames) / 25)
+        sampled = sample_frames(clip, 25, None, None, lambda geometry: (320, 240))
+        frames += [painter.rgb(frame) for painter, frame in sampled]
+    path = write_frames(tmp_path / "joined.mp4", frames, 25)
+    cuts = np.array([start for start, _ in spans(path, longest=1000)[1:]])
+    found = sum(np.abs(cuts - join).min() <= 0.3 for join in joins[1:])
+    false = sum(np.abs(np.array(joins + OWN_CUTS) - cut).min() > 0.3 for cut in cuts)
+    print(f"{found} of {len(joins) - 1} joins found; {false} of {len(cuts)} cuts are false")
+    assert found >= 0.9 * (len(joins) - 1) and false <= len(cuts) / 5

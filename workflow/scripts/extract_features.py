@@ -4,14 +4,14 @@ import shutil
 
 from harness import Job
 from vidcap.config.features import FeatureSettings
-from vidcap.features.extract import extract_features
+from vidcap.features.extract import extract_features, store_name
 from vidcap.files.packs import stored_keys
 from vidcap.video.store import decode_videos
 from wiring.shards import ShardIndex, lacking_features, stored_sources
 
 with Job(globals()["snakemake"]) as job:
     settings, discard = job.settings("features", FeatureSettings), job.arguments["discard"]
-    store = f"{job.arguments['store']}/{getattr(settings.backbone, 'revision', None) or 'local'}"
+    store = f"{job.arguments['store']}/{store_name(settings, job.device_name)}"
     sources = stored_sources(job.arguments["sources"])
     decoded = ShardIndex.load(job.input("frames")) if job.inputs("frames") else None
     failed = dict(decoded.failed) if decoded else {}

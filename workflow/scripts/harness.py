@@ -32,6 +32,7 @@ from vidcap.files import devices
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.digests import ContentDigests, digest, file_digest
 from vidcap.files.formats import read_json
+from wiring.logs import QUIET, WARNING, progress_file
 from wiring.records import RECORD, Record, Records, now, write_record
 
 if TYPE_CHECKING:
@@ -126,8 +127,13 @@ class Job:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         self._log = Path(self._snakemake.log[0])
         label = " ".join([self.stamp["script"], *self.wildcards.values()])
-        sys.stderr = _Tee(sys.stderr, self._log.open("a", encoding="utf-8", buffering=1), label)
-        logging.basicConfig(format="%(message)s", stream=sys.stderr, force=True)
+        log = self._log.open("a", encoding="utf-8", buffering=1)
+        if os.environ.get(QUIET):
+            sys.stderr = _Quiet(log, progress_file(self._log))
+        else:
+            sys.stderr = _Tee(sys.stderr, log, label)
+        logging.basicConfig(stream=sys.stderr, force=True)
+        logging.root.handlers[0].setFormatter(_Formatter())
         logging.getLogger("vidcap").setLevel(logging.INFO)
         self._remove_partial_files()
         if _is_alive(pid := self.arguments["snakemake_pid"]):  # A container may hide it.
@@ -137,6 +143,7 @@ class Job:
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        progress_file(self._log).unlink(missing_ok=True)
         if error is None:
             self._write_record()
         elif isinstance(error, VidcapError):
@@ -245,3 +252,26 @@ class _Tee(io.TextIOBase):
             print(f"[{self._label}] {line}", file=self._terminal, flush=True)
             print(line, file=self._log)
         return len(text)
+
+
+class _Quiet(io.TextIOBase):
+    """Writes to the log. It passes for a terminal, to get progress bars for the view of the run."""
+
+    def __init__(self, log: TextIO, progress: Path) -> None:
+        self._log, self._progress = log, progress
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        if text.startswith("\r"):
+            self._progress.write_text(text.strip(), "utf-8")
+        else:
+            self._log.write(text)
+        return len(text)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        text = super().format(record)
+        return WARNING + text.removeprefix(WARNING) if record.levelno >= logging.WARNING else text

@@ -10,9 +10,26 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import PurePath
 from typing import Any
 
 PENDING = "VIDCAP_PENDING"  # Names a file, in which a dry run lists its jobs as JSON lines.
+
+
+@dataclass(frozen=True)
+class PendingJob:
+    rule: str
+    stage: str  # The name of its rule's file.
+    wildcards: dict[str, str]
+    outputs: list[str]
+    threads: int
+    reasons: list[str]  # None if it has not run yet, or only follows another job.
+
+    @property
+    def label(self) -> str:
+        parts = (f"seed {v}" if k == "seed" else v for k, v in self.wildcards.items() if v)
+        return " ".join([self.rule, *(part.rstrip("/") for part in parts)])
 
 
 class Adapter:
@@ -22,7 +39,7 @@ class Adapter:
         self.is_dry_run = bool(workflow.output_settings.dryrun)
         self.is_main = bool(workflow.is_main_process)  # As against one job, on a cluster's node.
         if path := os.environ.pop(PENDING, None):
-            logging.getLogger("snakemake.logging").addHandler(_JobList(path, self._reasons))
+            logging.getLogger("snakemake.logging").addHandler(_JobList(path, self))
 
     def decide(self, outputs: list[str], reasons: Callable[[], list[str]]) -> None:
         """Rerun a job if there are reasons, and never for Snakemake's record of params or inputs.
@@ -74,6 +91,27 @@ class Adapter:
                 if "gpu" not in workflow.global_resources and (count := gpus()):
                     workflow.register_resource("gpu", count)
 
+    def pending(self) -> dict[int, PendingJob]:
+        """The jobs that are to run, by id, the earliest rules' first."""
+        dag, rules = self._workflow.dag, [rule.name for rule in self._workflow.rules]
+        jobs = [job for job in dag.needrun_jobs() if job.output]
+        return {
+            dag.jobid(job): PendingJob(
+                job.rule.name,
+                PurePath(str(job.rule.snakefile)).stem,
+                dict(job.wildcards_dict),
+                list(map(str, job.output)),
+                job.threads,
+                self._reasons.get(job.output[0], []),
+            )
+            for job in sorted(jobs, key=lambda job: (rules.index(job.rule.name), job.output[0]))
+        }
+
+    @property
+    def local_cores(self) -> int | None:
+        """None if the jobs go to a cluster."""
+        return int(self._workflow.cores) if self._workflow.local_exec else None
+
     def default_resource(self, name: str) -> str | None:
         resource = (self._workflow.resource_settings.default_resources or {}).get(name)
         return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
@@ -101,16 +139,14 @@ class Adapter:
 
 
 class _JobList(logging.Handler):
-    def __init__(self, path: str, reasons: dict[str, list[str]]) -> None:
+    def __init__(self, path: str, adapter: Adapter) -> None:
         super().__init__()
-        self._path, self._reasons = path, reasons
+        self._path, self._adapter = path, adapter
 
     def emit(self, record: Any) -> None:
-        if getattr(record, "event", None) == "job_info" and record.output:
-            outputs = list(map(str, record.output))
-            job = {"rule": record.rule_name, "wildcards": record.wildcards, "outputs": outputs}
-            with open(self._path, "a") as file:
-                print(json.dumps(job | {"reasons": self._reasons.get(outputs[0], [])}), file=file)
+        if getattr(record, "event", None) == "run_info" and (jobs := self._adapter.pending()):
+            with open(self._path, "w") as file:
+                file.writelines(f"{json.dumps(asdict(job))}\n" for job in jobs.values())
 
 
 def end_lost_slurm_jobs() -> None:

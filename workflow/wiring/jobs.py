@@ -23,8 +23,10 @@ DATASET = rf"{NAME}(/fold\d+)?"
 
 
 class Jobs:
+    current: "Jobs"  # That of the Snakefile which this process has read, for `vidcap run`.
+
     def __init__(self, project: Project, adapter: Adapter) -> None:
-        self.project, self.adapter = project, adapter
+        self.project, self.adapter, Jobs.current = project, adapter, self
 
     def planned(self, function: Callable[..., T], *more: object) -> Callable[[Wildcards], T]:
         """An input function that also gets the plan of the job's dataset, and any `more`."""

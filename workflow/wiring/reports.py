@@ -29,6 +29,28 @@ def default_targets(project: Project) -> list[str]:
     return targets
 
 
+def too_little_data(plan: Plan) -> list[str]:
+    """What the report would say afterwards, while there is still time to do something about it."""
+    from vidcap.report.verdict import LEAST_TRAINING_CLIPS, LEAST_VIDEOS
+
+    if not any(members(plan, row) for row in plan.rows):
+        return []
+    found, clips = [], plan.catalog.size.videos
+    if 0 < clips < LEAST_TRAINING_CLIPS:
+        found.append(
+            f"{plan.name} has {clips} training clips, too few to train a captioner from scratch or "
+            f"to rank systems. Label at least {LEAST_TRAINING_CLIPS}. Until then, try the system "
+            "`vlm`, or `vidcap caption pretrained`, which needs no labels."
+        )
+    for split in plan.splits("test", "val")[:1]:
+        if (clips := len(plan.catalog.corpus.split(split))) < LEAST_VIDEOS:
+            found.append(
+                f"{plan.name} has {clips} {split} clips, and it takes {LEAST_VIDEOS} to test a "
+                f"difference. Label more, or cross-validate with results/tables/{plan.name}.cv.tsv."
+            )
+    return found
+
+
 def histories(plan: Plan, w: Wildcards) -> list[str]:
     return [file for seeds in _histories(plan).values() for file in seeds.values()]
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 
 from vidcap.config.base import Count, Positive, Settings
 from vidcap.config.consensus import ConsensusSettings
-from vidcap.config.features import SHORT_SIDE, FeatureSettings
+from vidcap.config.features import SHORT_SIDE, FeatureSettings, Precision
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
@@ -44,7 +44,7 @@ class FeatureSet(Settings):
     sampling: Literal["first", "even"]
     seek: bool = Field(False, exclude_if=lambda value: not value)
     short_side: Count = Field(SHORT_SIDE, exclude_if=lambda value: value == SHORT_SIDE)
-    precision: Literal["float32", "bfloat16"] = Field(
+    precision: Precision | Literal["auto"] = Field(
         "float32", exclude_if=lambda value: value == "float32"
     )
 

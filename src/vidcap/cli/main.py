@@ -23,6 +23,7 @@ app.command()(project.check)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
     project.run
 )
+app.command()(project.settings)
 app.command()(project.table)
 app.command()(caption)
 app.command()(score)

@@ -3,7 +3,6 @@
 Only the workflow knows how those folders are laid out, so these hand over to it.
 """
 
-import os
 import shutil
 import sys
 from importlib import import_module
@@ -21,6 +20,12 @@ PIPELINE = Path(snakefile()).parent
 ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="More config, laid over vidcap.yaml.")
 ]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--config", metavar="KEY=VALUE", help="One setting, such as systems.xe.xe.epochs=5."
+    ),
+]
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Made if it does not exist.")]) -> None:
@@ -32,6 +37,10 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if it does not exist.
     for target in copies.values():
         if target.exists():
             raise VidcapError(f"{target} exists already. Edit it, or choose another folder.")
+    # With these, `snakemake` itself works in the folder. A workflow that is there stays.
+    if not any((folder / name).exists() for name in ("Snakefile", "workflow", "profiles/default")):
+        copies[PIPELINE / "config/template.smk"] = folder / "Snakefile"
+        copies[PIPELINE / "profiles/default/config.yaml"] = folder / "profiles/default/config.yaml"
     for source, target in copies.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
@@ -43,10 +52,10 @@ def run() -> None:
     """Run the workflow here. Takes targets and any of Snakemake's options.
 
     Without a target, it builds the table, report and bundles of each dataset in vidcap.yaml.
+    `--verbose` shows all that Snakemake and the jobs print. `--config a.b=c` changes a setting.
     """
     arguments = sys.argv[sys.argv.index("run") + 1 :]  # As typed: the parser would drop a "--".
-    command = _command("dry_run").snakemake_command(arguments)
-    os.execv(command[0], command)
+    _command("run").run(arguments)
 
 
 def check(
@@ -54,14 +63,25 @@ def check(
         list[str] | None, typer.Argument(help="Datasets or targets; by default, `run`'s.")
     ] = None,
     configfile: ConfigFiles = None,
+    config: Overrides = None,
 ) -> None:
-    """Check the config and the data, and say which stages would run, and why."""
-    _command("check").check(targets or [], configfile or [])
+    """Check the config and the data, and say what would run, why, and at what cost."""
+    _command("check").check(targets or [], _files(configfile, config))
 
 
-def table(dataset: str, configfile: ConfigFiles = None) -> None:
+def settings(
+    dataset: str,
+    system: Annotated[str | None, typer.Argument(help="Without it, the dataset's own.")] = None,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Print every setting that holds, and where it comes from."""
+    _command("settings").show_settings(dataset, system, _files(configfile, config))
+
+
+def table(dataset: str, configfile: ConfigFiles = None, config: Overrides = None) -> None:
     """Show a table of the systems that have finished, even while others are running."""
-    _command("table").show_table(dataset, configfile or [])
+    _command("table").show_table(dataset, _files(configfile, config))
 
 
 def keep(
@@ -78,6 +98,10 @@ def clean(
 ) -> None:
     """Remove the cached frames and features that nothing refers to."""
     _command("clean").clean(dry_run, configfile or [])
+
+
+def _files(files: list[Path] | None, overrides: list[str] | None) -> list[Path]:
+    return [*(files or []), *_command("dry_run").override_files(overrides or [])]
 
 
 def _command(name: str) -> ModuleType:

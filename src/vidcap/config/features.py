@@ -8,6 +8,7 @@ from vidcap.config.base import Choice, Count, Positive, Settings
 from vidcap.config.registry import Registry
 
 SHORT_SIDE = 384  # Of stored frames, at most.
+Precision = Literal["float32", "bfloat16", "int8"]
 
 
 class BackboneSettings(Choice):
@@ -72,7 +73,7 @@ class FeatureSettings(Settings):
     # At their defaults these three are left out of a dump, so that caches keep their names.
     seek: bool = Field(False, exclude_if=lambda value: not value)  # Decode only the chosen frames.
     short_side: Count = Field(SHORT_SIDE, exclude_if=lambda value: value == SHORT_SIDE)
-    precision: Literal["float32", "bfloat16"] = Field(
+    precision: Precision | Literal["auto"] = Field(
         "float32", exclude_if=lambda value: value == "float32"
     )
 
@@ -82,10 +83,22 @@ class FeatureSettings(Settings):
         own = self.backbone is not None and self.backbone.streams
         return own or self.seek or self.short_side != SHORT_SIDE
 
+    @property
+    def asked_precision(self) -> str:
+        """A pretrained captioner's tower has a key of its own, which its language model shares."""
+        return (self.backbone if isinstance(self.backbone, VlmTowerSettings) else self).precision
+
+    @property
+    def suits_int8(self) -> bool:
+        """Only linear layers have an int8 form, and timm's models are mostly convolutions."""
+        return isinstance(self.backbone, TransformersSettings | VlmTowerSettings)
+
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if (self.backbone is None) == (self.path is None):
             raise ValueError("needs exactly one of `backbone`, to extract, and `path`, to import")
+        if isinstance(self.backbone, VlmTowerSettings) and self.precision != "float32":
+            raise ValueError("has a `vlm` backbone, whose precision is `backbone.precision`")
         if self.backbone and self.backbone.native_fps and "fps" not in self.model_fields_set:
             object.__setattr__(self, "fps", self.backbone.native_fps)
         return self

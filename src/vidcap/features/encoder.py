@@ -1,6 +1,5 @@
 """Running backbones over clips, in batches that span them, while the next ones are decoded."""
 
-import logging
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,6 +17,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone, WindowBackbone
 from vidcap.features.file import Rows, Times
 from vidcap.features.inputs import Clip, clip_inputs
+from vidcap.features.precision import apply_precision, fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.packs import Store
 from vidcap.video.picture import Image
@@ -25,7 +25,6 @@ from vidcap.video.shots import Shot, shots
 from vidcap.video.source import BadVideoError, Frames, Source
 
 Result = tuple[Rows, Times] | BadVideoError
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,11 @@ class VideoEncoder:
         if not isinstance(self.backbone, ImageBackbone):
             raise VidcapError(f"{self._name} must subclass vidcap.features.backbone.ImageBackbone.")
         self._on_gpu = self.device.type == "cuda"
-        self._half = settings.precision == "bfloat16"
-        if self._half and not _has_bfloat16(self.device):
-            logger.warning("The %s has no units for bfloat16, so it will be slow.", self.device)
+        precision = settings.precision
+        if precision == "auto":
+            precision = fastest(self.device, settings.suits_int8)
+        apply_precision(self.backbone, precision, self.device)
+        self._half = precision == "bfloat16"
 
     def __call__(
         self, video: Any, start: float | None = None, end: float | None = None
@@ -200,9 +201,3 @@ def _ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
         while (batch := coming.result()) is not None:
             coming = pool.submit(next, batches, None)
             yield batch
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type != "cpu" or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -1,5 +1,6 @@
 """Any vision encoder of the transformers library, with its own image processor."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,13 @@ from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import read_checkpoint, refuse_mismatch
 from vidcap.files.hub import quiet_transformers, snapshot
 
+_GIVEN = ("pixel_values", "pixel_attention_mask", "spatial_shapes")
+_OF_VIDEO_MODELS = ("num_frames", "tubelet_size", "frames_per_clip")  # Keys of their configs.
+_REMEDY = (
+    "Name an image encoder such as SigLIP or DINOv2, or wrap this one in a backbone of your own: "
+    "see docs/features.md."
+)
+
 
 class TransformersBackbone(ImageBackbone):
     def __init__(self, settings: TransformersSettings, device: torch.device) -> None:
@@ -22,8 +30,8 @@ class TransformersBackbone(ImageBackbone):
         weights = None if settings.weights is None else Path(settings.weights).expanduser()
         try:
             with quiet_transformers():
-                self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
                 self.model = _vision_encoder(folder, weights).to(device).eval()
+                self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         except VidcapError:
             raise
         except Exception as error:  # transformers has no base class for its errors.
@@ -32,14 +40,24 @@ class TransformersBackbone(ImageBackbone):
                 f"{settings.model} can't be loaded as a transformers vision encoder: {cause}\n"
                 "It needs config.json, preprocessor_config.json and complete weights."
             ) from error
+        parameters = inspect.signature(self.model.forward).parameters
+        self._is_naflex = "spatial_shapes" in parameters
+        needed = {name for name, each in parameters.items() if each.default is each.empty}
+        if others := needed - {*_GIVEN, "kwargs"}:
+            raise VidcapError(
+                f"{settings.model} needs `{min(others)}` beside the pixels. {_REMEDY}"
+            )
 
     def prepare(self, image: Tensor) -> Tensor:
         batch = self.processor(image, return_tensors="pt", input_data_format="channels_first")
         pixels: Tensor = batch["pixel_values"][0]
+        if self._is_naflex:  # Its patches, without the padding, in the frame's own shape.
+            down, across = batch["spatial_shapes"][0].tolist()
+            return pixels[: down * across].view(down, across, -1)
         return pixels
 
     def embed(self, inputs: Tensor) -> Tensor:
-        output = self.model(pixel_values=inputs)
+        output = self._naflex(inputs) if self._is_naflex else self.model(pixel_values=inputs)
         tokens: Tensor = output.last_hidden_state
         if tokens.ndim == 4:  # A convolutional network's map.
             tokens = tokens.flatten(2).mT  # (N, tokens, D)
@@ -51,10 +69,18 @@ class TransformersBackbone(ImageBackbone):
         parts = {"summary": [summary], "mean": [mean], "both": [summary, mean]}[self.pooling]
         return torch.cat([part.flatten(1) for part in parts], dim=1)
 
+    def _naflex(self, patches: Tensor) -> Any:
+        count, down, across, _ = patches.shape
+        return self.model(
+            pixel_values=patches.flatten(1, 2),
+            pixel_attention_mask=patches.new_ones(count, down * across, dtype=torch.int32),
+            spatial_shapes=torch.tensor([[down, across]] * count),
+        )
+
     def _leading_tokens(self, inputs: Tensor, tokens: int) -> int:
         """How many class and register tokens come before the patches."""
         patch = getattr(self.model.config, "patch_size", None)
-        if patch is None:
+        if patch is None or self._is_naflex:
             return 0
         down, across = (patch, patch) if isinstance(patch, int) else patch[:2]
         return max(0, tokens - int((inputs.shape[-2] // down) * (inputs.shape[-1] // across)))
@@ -62,6 +88,11 @@ class TransformersBackbone(ImageBackbone):
 
 def _vision_encoder(folder: Path, weights: Path | None) -> Any:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if any(hasattr(getattr(config, "vision_config", config), key) for key in _OF_VIDEO_MODELS):
+        raise VidcapError(
+            f"{folder} holds a {config.model_type} model, which reads whole clips, and the "
+            f"`transformers` backbone gives it single frames. {_REMEDY}"
+        )
     if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide patches at random.
         config.mask_ratio = 0.0
     model, report = MODEL_MAPPING[type(config)].from_pretrained(

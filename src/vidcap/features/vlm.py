@@ -17,6 +17,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import refuse_mismatch
 from vidcap.features.int8 import Int8Product
+from vidcap.features.precision import fastest
 from vidcap.files.hub import quiet_transformers, snapshot
 
 
@@ -123,13 +124,7 @@ def precision(settings: VlmTowerSettings, device: torch.device) -> str:
     """`auto` is the fastest that the device has units for."""
     if settings.precision == "int8" and device.type != "cpu":
         raise VidcapError("`precision: int8` is for CPUs. On a GPU, use bfloat16 or auto.")
-    if settings.precision != "auto":
-        return settings.precision
-    if device.type == "cuda":
-        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
-        return "bfloat16"
-    return "int8" if device.type == "cpu" and torch.cpu._is_vnni_supported() else "float32"
+    return fastest(device) if settings.precision == "auto" else settings.precision
 
 
 def place(frozen: nn.Module, precision: str, device: torch.device) -> None:

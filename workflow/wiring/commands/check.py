@@ -1,15 +1,24 @@
 """`vidcap check`: what is wrong or missing, and what would run."""
 
 import shutil
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from vidcap.config.datasets import EDITIONS
 from vidcap.corpus.clips import SPLITS
 from wiring import library
-from wiring.commands.dry_run import PendingJob, open_project, pending_jobs
+from wiring.adapter import PendingJob
+from wiring.commands.cost import Cost, Estimator, span, wall_time
+from wiring.commands.dry_run import open_project, pending_jobs
+from wiring.jobs import usable_cores, usable_gpus
 from wiring.plan import Plan, plan_of
+from wiring.project import Project
+from wiring.reports import too_little_data
+
+T = TypeVar("T")
+LONG_RUN = 86_400  # Seconds.
 
 
 def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
@@ -26,9 +35,54 @@ def check(names: Sequence[str], config_files: Sequence[Path]) -> None:
         table = f"results/tables/{plan.name}.tsv"
         targets += library.default_targets(plan) if plan.dataset.has_only_videos else [table]
     jobs = pending_jobs(targets, config_files)
-    print(f"\n{len(jobs)} jobs would run:" if jobs else "\nAll is up to date.")
-    for (stage, why), count in Counter((_stage(job), _why(job)) for job in jobs).items():
-        print(f"  {count:4} x {stage:<38} {why}")
+    if not jobs:
+        print("\nAll is up to date.")
+        return
+    print(f"\n{len(jobs)} jobs would run:", flush=True)
+    estimator = Estimator(project)
+    costs = [(job, estimator(job)) for job in jobs]
+    for (name, why), own in _grouped(costs, lambda job: (_name(job), _why(job))).items():
+        print(f"{span(sum(cost.seconds for cost in own)):>8} {len(own):4} x {name:<38} {why}")
+    print("", *_estimate(project, costs), sep="\n")
+    if estimator.unknown:
+        print(f"Taken to be of a usual size: {', '.join(sorted(estimator.unknown))}.")
+
+
+def _estimate(project: Project, costs: list[tuple[PendingJob, Cost]]) -> list[str]:
+    stages = _grouped(costs, lambda job: job.stage) | {"all": [cost for _, cost in costs]}
+    lines = [f"{'Estimate':<14}{'work':>9}{'disk':>10}{'downloads':>11}"]
+    for stage, own in stages.items():
+        work, disk = span(sum(cost.seconds for cost in own)), sum(cost.disk for cost in own)
+        download = sum(cost.download for cost in own)
+        lines.append(f"  {stage:<12}{work:>9}{_size(disk):>10}{_size(download):>11}".rstrip())
+
+    on_gpu = any(cost.on_gpu for _, cost in costs)
+    cores, gpus = usable_cores(), max(usable_gpus(project.config.device), 1) * on_gpu
+    wall = wall_time(costs, cores, gpus)
+    machine = f"{cores} core{'s' * (cores > 1)}" + f" and {gpus} GPU{'s' * (gpus > 1)}" * on_gpu
+    lines.append(f"That is about {span(wall)} on this machine's {machine}.")
+    if wall > LONG_RUN and not on_gpu:
+        lines.append(
+            "Warning: on the CPU this takes days. Use a GPU or a cluster, or fewer `seeds` and "
+            "`systems`."
+        )
+    needed, free = sum(cost.disk for _, cost in costs), shutil.disk_usage(".").free
+    if needed > free:
+        lines.append(f"Warning: this disk has only {_size(free)} free. `cache` can name another.")
+    return lines
+
+
+def _grouped(
+    costs: list[tuple[PendingJob, Cost]], key: Callable[[PendingJob], T]
+) -> dict[T, list[Cost]]:
+    groups = defaultdict(list)
+    for job, cost in costs:
+        groups[key(job)].append(cost)
+    return groups
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB" * (size >= 1e6)
 
 
 def _describe(plan: Plan) -> list[str]:
@@ -48,10 +102,11 @@ def _describe(plan: Plan) -> list[str]:
     if catalog.missing:
         names = ", ".join(clip.video for clip in catalog.missing[:5])
         lines.append(f"  Missing: {len(catalog.missing):,} videos, such as {names}")
-    return lines + [f"  Warning: {warning}" for warning in catalog.corpus.warnings]
+    warnings = [*catalog.corpus.warnings, *too_little_data(plan)]
+    return lines + [f"  Warning: {warning}" for warning in warnings]
 
 
-def _stage(job: PendingJob) -> str:
+def _name(job: PendingJob) -> str:
     subject = next(filter(None, map(job.wildcards.get, ("model", "system", "features"))), "")
     return f"{job.rule} {subject}"
 

@@ -1,0 +1,6 @@
+# vidcap's workflow, so that `snakemake` works in this folder. Rules of your own may follow it.
+
+import vidcap
+
+
+include: vidcap.snakefile()

@@ -1,0 +1,48 @@
+"""The arithmetic that a backbone runs in."""
+
+import logging
+
+import torch
+from torch import nn
+
+from vidcap.config.features import Precision
+from vidcap.errors import VidcapError
+from vidcap.features.backbone import ImageBackbone
+from vidcap.features.int8 import Int8Product
+
+logger = logging.getLogger(__name__)
+
+
+def has_units(precision: Precision, device: torch.device) -> bool:
+    """Whether the device has instructions for it. Emulated, it is slower than float32."""
+    if precision == "float32":
+        return True
+    if device.type == "cuda":
+        return precision == "bfloat16" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type != "cpu":
+        return False
+    if precision == "int8":
+        return torch.cpu._is_vnni_supported()
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def fastest(device: torch.device, int8: bool = True) -> Precision:
+    candidates: list[Precision] = ["bfloat16", "int8"] if int8 else ["bfloat16"]
+    return next((each for each in candidates if has_units(each, device)), "float32")
+
+
+def apply_precision(backbone: ImageBackbone, precision: Precision, device: torch.device) -> None:
+    """For int8, replace the products of the backbone's linear layers. bfloat16 is by autocast."""
+    if precision == "int8":
+        networks = [each for each in vars(backbone).values() if isinstance(each, nn.Module)]
+        layers = [m for network in networks for m in network.modules() if type(m) is nn.Linear]
+        if device.type != "cpu" or not layers:
+            raise VidcapError(
+                "`precision: int8` is for linear layers, such as a transformer's, on a CPU. "
+                "Use auto, bfloat16 or float32."
+            )
+        for layer in layers:
+            layer.forward = Int8Product.of(layer)  # type: ignore[method-assign, assignment]
+        backbone.batch_size = 2  # Rounding is then done in the cache: a quarter faster than at 8.
+    if not has_units(precision, device):
+        logger.warning("The %s has no units for %s, so it will be slow.", device, precision)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+
+from tests.features.plugins import plugin
+from tests.video.synthetic import scene
+from vidcap.config.features import FeatureSettings
+from vidcap.errors import VidcapError
+from vidcap.features.encoder import VideoEncoder
+from vidcap.features.extract import store_name
+
+FRAMES = [scene(seed, 1)[0] for seed in range(4)]
+
+
+@pytest.fixture(scope="module")
+def vit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vit")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "image_size": 32, "patch_size": 8}
+    config = hf.ViTConfig(**sizes, num_attention_heads=2, num_hidden_layers=2)
+    hf.ViTModel(config).save_pretrained(folder)
+    hf.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    return {"name": "transformers", "model": str(folder)}
+
+
+def rows(backbone, precision):
+    return VideoEncoder(FeatureSettings(backbone=backbone, precision=precision), "cpu")(FRAMES)[0]
+
+
+def give_units(monkeypatch, bfloat16, vnni):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_lower_precision_is_near_but_not_the_same(vit, precision, monkeypatch, caplog):
+    give_units(monkeypatch, False, False)
+    exact, rough = rows(vit, "float32"), rows(vit, precision)
+    assert rough.dtype == np.float32
+    assert 1e-5 < np.linalg.norm(rough - exact) / np.linalg.norm(exact) < 0.02
+    assert f"no units for {precision}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("units", "expected", "of_convolutions"),
+    [
+        ((True, True), "bfloat16", "bfloat16"),
+        ((False, True), "int8", "float32"),
+        ((False, False), "float32", "float32"),
+    ],
+)
+def test_auto_goes_by_the_units_and_names_its_store(
+    vit, monkeypatch, units, expected, of_convolutions
+):
+    give_units(monkeypatch, *units)
+    assert np.array_equal(rows(vit, "auto"), rows(vit, expected))
+    assert store_name(FeatureSettings(backbone=vit, precision="auto"), "cpu") == f"local-{expected}"
+    timm = FeatureSettings(
+        backbone={"name": "timm", "model": "m", "revision": "r"}, precision="auto"
+    )
+    assert store_name(timm, "cpu") == f"r-{of_convolutions}"
+
+
+def test_the_first_releases_features_keep_their_key(vit):
+    settings = FeatureSettings(backbone=vit)
+    assert settings.model_dump().keys() == {
+        "backbone",
+        "path",
+        "width",
+        "fps",
+        "frames",
+        "sampling",
+    }
+    assert store_name(settings, "cpu") == "local"
+    assert FeatureSettings(backbone=vit, precision="int8").model_dump()["precision"] == "int8"
+
+
+def test_int8_needs_linear_layers():
+    with pytest.raises(VidcapError, match="is for linear layers"):
+        VideoEncoder(plugin("Numbers", precision="int8"), "cpu")

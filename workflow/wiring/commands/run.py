@@ -1,0 +1,112 @@
+"""`vidcap run`: Snakemake, with a quiet view of the run and its results at the end."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import chdir, redirect_stderr
+from pathlib import Path
+from typing import Any
+
+from snakemake.cli import args_to_api, parse_args
+from snakemake.exceptions import print_exception
+from snakemake_interface_logger_plugins.common import LogEvent
+from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
+
+from vidcap.errors import VidcapError
+from vidcap.report.preview import format_captions, format_table
+from wiring import reports
+from wiring.commands import view as plugin
+from wiring.commands.dry_run import override_files, snakemake_arguments
+from wiring.commands.view import view
+from wiring.jobs import Jobs
+from wiring.logs import QUIET, WARNING
+from wiring.plan import plan_of
+from wiring.project import ROOT, Project
+
+_MOST_PATHS = 12
+
+
+def run(arguments: Sequence[str]) -> None:
+    """`--verbose` is ours. A second one reaches Snakemake."""
+    arguments, is_verbose = list(arguments), "--verbose" in arguments
+    if is_verbose:
+        arguments.remove("--verbose")
+    logging.getLogger("snakemake").propagate = False  # It has handlers of its own.
+    LoggerPluginRegistry().register_plugin("snakemake_logger_plugin_vidcap", plugin)
+    try:
+        parser, options = _parse(arguments, is_verbose)
+        has_own_output = options.dryrun or options.quiet is not None or options.logger
+        is_ours = Path(options.snakefile) == ROOT / "Snakefile"
+        if is_quiet := is_ours and not (is_verbose or has_own_output):
+            os.environ[QUIET], options.logger = "1", ["vidcap"]
+            os.environ.setdefault("TQDM_MININTERVAL", "1")
+        if is_ours and not options.dryrun:
+            logging.getLogger("snakemake.logging").addFilter(_begin)
+        succeeded = args_to_api(options, parser)
+    except VidcapError:
+        raise
+    except Exception as error:
+        print_exception(error)
+        succeeded = False
+    finally:
+        view.end()
+    if not succeeded:
+        if view.has_begun:
+            view.say("The run has stopped. The same command goes on from what has finished.")
+        sys.exit(1)
+    if is_quiet and view.is_run:
+        with chdir(options.directory or "."):
+            _show_results(Jobs.current.project, options.targets)
+
+
+def _parse(arguments: Sequence[str], is_verbose: bool) -> tuple[Any, Any]:
+    said = io.StringIO()
+    try:
+        with redirect_stderr(said):
+            parser, options = parse_args(snakemake_arguments(arguments))
+    finally:
+        lines = said.getvalue().splitlines(keepends=True)
+        sys.stderr.writelines(x for x in lines if is_verbose or not x.startswith("Using workflow"))
+
+    # Snakemake refuses `--config a.b=c`. As a file, it also reaches the jobs on a cluster.
+    entries = options.config or []
+    dotted = [entry for entry in entries if "=" in entry and "." in entry.partition("=")[0]]
+    options.targets = [*options.targets, *(entry for entry in entries if "=" not in entry)]
+    options.config = [entry for entry in entries if "=" in entry and entry not in dotted]
+    if dotted:
+        options.configfile = [*(options.configfile or []), *override_files(dotted)]
+    return parser, options
+
+
+def _begin(record: logging.LogRecord) -> bool:
+    """A plug-in hears of events later, on another thread, and by then the jobs have changed."""
+    if getattr(record, "event", None) == LogEvent.RUN_INFO:
+        jobs = Jobs.current.adapter.pending()
+        trained = {job.wildcards["dataset"] for job in jobs.values() if job.stage == "training"}
+        for name in sorted({name.partition("/")[0] for name in trained}):
+            for warning in reports.too_little_data(plan_of(Jobs.current.project, name)):
+                view.say(WARNING + warning, "yellow")
+        if os.environ.get(QUIET):
+            view.begin(Jobs.current.project, jobs, Jobs.current.adapter.local_cores)
+    return True
+
+
+def _show_results(project: Project, asked: Sequence[str]) -> None:
+    targets = reports.default_targets(project) if set(asked) <= {"all"} else asked
+    paths = [path for path in map(Path, targets) if path.exists()]
+    for path in paths:
+        if (
+            path == Path("results/tables", f"{path.stem}.tsv")
+            and path.stem in project.config.datasets
+        ):
+            plan = plan_of(project, path.stem)
+            split = reports.shown_split(plan)
+            captions = {row: Path(plan.captions_file(row, split)) for row in plan.rows}
+            print("", format_table(path), sep="\n")
+            if all(file.exists() for file in (Path(plan.clips_file(split)), *captions.values())):
+                print("", format_captions(Path(plan.clips_file(split)), captions, 2), sep="\n")
+    if paths:
+        more = [f"and {len(paths) - _MOST_PATHS} more"] * (len(paths) > _MOST_PATHS)
+        print("\nUp to date:", *paths[:_MOST_PATHS], *more, sep="\n  ")
