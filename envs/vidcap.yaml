@@ -21,6 +21,7 @@ dependencies:
   - pycocoevalcap=1.2
   - pydantic>=2.12
   - pytorch>=2.9
+  - pysubs2>=1.7
   - pyyaml>=6
   - requests>=2.31
   - sacremoses>=0.0.53

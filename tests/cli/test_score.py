@@ -1,19 +1,21 @@
 import json
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from tests.metrics.coco_install import replace_java
-from vidcap.cli.score import score
+from tests.video.synthetic import write_video
+from vidcap.cli.main import app
+from vidcap.corpus.predictions import read_predictions
 from vidcap.corpus.read import read_corpus
 from vidcap.entailment.cident import Entailment
 from vidcap.errors import VidcapError
 from vidcap.metrics.coco import Scorer
-from vidcap.metrics.predictions import read_predictions
+from vidcap.metrics.significance import compare
 
 REFERENCES = {
     "1": ["a man plays a guitar on a stage", "a man sings"],
@@ -23,6 +25,28 @@ REFERENCES = {
 CAPTIONS = {"1": "a man plays a guitar", "2": '"a woman" in a café', "3": "dogs run, fast"}
 LINES = "".join(f"{id}\t{caption}\n" for id, caption in CAPTIONS.items())
 RECORDS = [{"image_id": int(id), "caption": caption} for id, caption in CAPTIONS.items()]
+LMMS_EVAL = [
+    {
+        "doc_id": number,
+        "target": REFERENCES[id][0],
+        "input": "Provide a brief single-sentence caption for the video.",
+        "filtered_resps": [text],
+        "vatex_CIDEr": {"answer": REFERENCES[id], "pred": text, "video_id": id},
+    }
+    for number, (id, text) in enumerate(CAPTIONS.items())
+]
+MS_SWIFT = [
+    {
+        "response": text,
+        "labels": REFERENCES[id][0],
+        "messages": [
+            {"role": "user", "content": "<video>Describe the video."},
+            {"role": "assistant", "content": text},
+        ],
+        "videos": [f"/data/{id}.mp4"],
+    }
+    for id, text in CAPTIONS.items()
+]
 
 
 @pytest.fixture
@@ -32,12 +56,10 @@ def run(tmp_path, monkeypatch):
     rows = [f"{id}.mp4,{text},test" for id, texts in REFERENCES.items() for text in texts]
     rows += ["4.mp4,a cat sits on a mat,train", "5.mp4,a bird is flying,val", "6.mp4,,"]
     references.write_text("\n".join(["video,caption,split", *rows]), encoding="utf-8")
-    app = typer.Typer()
-    app.command()(score)
 
     def run(content, *options):
         predictions.write_bytes(content if isinstance(content, bytes) else content.encode())
-        arguments = [str(predictions), str(references), *options]
+        arguments = ["score", str(predictions), str(references), *options]
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
     return run
@@ -56,6 +78,9 @@ def run(tmp_path, monkeypatch):
         json.dumps(RECORDS),
         "\n".join(map(json.dumps, RECORDS)),
         json.dumps(CAPTIONS).encode("utf-8-sig"),
+        json.dumps({"args": {"model": "x"}, "logs": LMMS_EVAL}),
+        "\n".join(map(json.dumps, LMMS_EVAL)),
+        "\n".join(map(json.dumps, MS_SWIFT)),
         json.dumps({f"clips\\{id}.MP4": [{"caption": text}] for id, text in CAPTIONS.items()}),
     ],
 )
@@ -94,6 +119,75 @@ def test_an_id_from_another_folder_has_no_references(tmp_path):
     (tmp_path / "p.tsv").write_text("day2/a\ta dog")
     with pytest.raises(VidcapError, match=r"line 1.*another folder"):
         read_predictions(tmp_path / "p.tsv", read_corpus([tmp_path / "r.csv"]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n".join(CAPTIONS.values()),
+        json.dumps(list(CAPTIONS.values())),
+        json.dumps([{k: r[k] for k in ("doc_id", "filtered_resps")} for r in LMMS_EVAL[::-1]]),
+        "".join(sorted(LINES.splitlines(True), reverse=True)),  # Its own ids hold.
+    ],
+)
+def test_a_list_of_ids_serves_captions_that_name_no_clips(run, tmp_path, content):
+    (ids := tmp_path / "ids.txt").write_text("1\n2\n3\n")
+    assert run(content, "--ids", str(ids)) == run(LINES)
+
+
+def test_a_list_of_ids_must_be_as_long(run, tmp_path):
+    (ids := tmp_path / "ids.txt").write_text("1\n2\n")
+    with pytest.raises(VidcapError, match=r"it has 3 lines, but .*ids\.txt has 2"):
+        run("\n".join(CAPTIONS.values()), "--ids", str(ids))
+
+
+def test_the_predictions_fields_can_be_named(run):
+    table = "".join(f"{id}\tall of it is wrong\t{text}\n" for id, text in CAPTIONS.items())
+    assert run(table, "--prediction-columns", "video=1,caption=3") == run(LINES)
+
+
+def test_files_are_compared_on_the_clips_that_all_have(run, tmp_path, caplog):
+    theirs = {"1": "a man sings", "3": "two dogs run"}
+    (other := tmp_path / "other.json").write_text(json.dumps(theirs))
+    result = json.loads(run(LINES, "--against", str(other), "--json"))
+    a, b = Scorer(REFERENCES).score([{id: CAPTIONS[id] for id in theirs}, theirs])
+    against = result["against"][str(other)]
+    assert (result["CIDEr-D"], against["CIDEr-D"]) == (a.totals["CIDEr-D"], b.totals["CIDEr-D"])
+    assert against["differences"]["CIDEr-D"] == asdict(compare(a, b)["CIDEr-D"])
+    assert "has 3 clips, but is scored on the 2" in caplog.text
+    gap = a.totals["CIDEr-D"] - b.totals["CIDEr-D"]
+    assert f"{gap:+.1f} (" in run(LINES, "--against", str(other))
+
+
+def test_grounding_needs_no_references(run, tmp_path):
+    from tests.metrics.tiny_siglip import save_tiny_siglip
+    from vidcap.config.features import FeatureSettings
+    from vidcap.features.encoder import VideoEncoder
+    from vidcap.metrics.grounding import Grounding
+
+    (videos := tmp_path / "videos").mkdir()
+    model = str(save_tiny_siglip(tmp_path / "siglip"))
+    for id in CAPTIONS:
+        write_video(videos / f"{id}.mp4", 12 * int(id))
+    options = ["--grounding", str(videos), "--grounding-model", model, "--json"]
+    backbone = {"name": "transformers", "model": model}
+    features = FeatureSettings(backbone=backbone, frames=4, sampling="even")
+    encoder, grounding = VideoEncoder(features, "cpu"), Grounding(features, "cpu")
+
+    def expected(*clips):
+        rows = [encoder(videos / f"{id}.mp4", *span)[0] for id, *span in clips]
+        return pytest.approx(
+            100 * grounding([CAPTIONS[c[0]] for c in clips], rows).mean(), abs=0.01
+        )
+
+    assert json.loads(run(LINES, *options))["Grounding"] == expected("1", "2", "3")
+    spans = [("3", 0, 1), ("3", 1, 3)]
+    records = [
+        {"path": "3.mp4", "start": a, "end": b, "caption": CAPTIONS["3"]} for _, a, b in spans
+    ]
+    (file := tmp_path / "shots.json").write_text(json.dumps(records))
+    alone = json.loads(CliRunner().invoke(app, ["score", str(file), *options]).stdout)
+    assert (alone["videos"], alone["Grounding"]) == (2, expected(*spans))
 
 
 def test_plain_output(run):

@@ -40,3 +40,28 @@ def test_a_count_may_have_an_exponent(read):
     assert count(read("batch_videos: 1e2")["batch_videos"]) == 100
     with pytest.raises(ValidationError, match="integer"):
         count("15e-1")
+
+
+def levels(count, each):
+    return "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {each(n)}\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: " + "[" * 5000, "line 1: it is nested over 32 deep"),
+        (levels(2000, lambda n: f"[*a{n}]"), "nested over 32 deep"),
+        ("systems: &a\n  mine: *a", "line 2: an alias stands inside its own anchor"),
+        (levels(20, lambda n: f"[*a{n}, *a{n}, *a{n}]"), "over 20,000 values"),
+        (levels(30, lambda n: f"{{<<: [*a{n}, *a{n}]}}"), "over 20,000 values"),
+        ("#" * 2**21, "over 1 MB"),
+    ],
+    ids=range(6),
+)
+def test_what_would_never_finish_is_refused(read, text, message):
+    with pytest.raises(VidcapError, match=message):
+        read(text)
+
+
+def test_aliases_work(read):
+    assert read("a: &a {x: 1}\nb: {<<: *a, y: 2}")["b"] == {"x": 1, "y": 2}

@@ -1,10 +1,17 @@
 """Files that are easy to misread: each is read right, warned of, or refused."""
 
 import datetime
+import re
+import shlex
+from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.corpus.files import captions, read, splits, workbook
+from tests.corpus.files import captions, read, splits, workbook, write
+from vidcap.cli.annotations import parse_columns
+from vidcap.config.annotations import Columns
+from vidcap.corpus.document import Document
 from vidcap.corpus.read import read_corpus
 from vidcap.errors import VidcapError
 
@@ -88,7 +95,7 @@ def test_coco_annotations_may_have_splits_and_segments(tmp_path):
         ("is_train", "1"),
         ("time", "0:00-0:05"),
         ("Start (hh:mm)", "0:01"),
-        ("segment", '"[0, 5]"'),
+        ("when", '"[0, 5]"'),
     ],
 )
 def test_a_likely_column_that_is_not_read_is_reported(tmp_path, heading, value):
@@ -133,3 +140,107 @@ def test_a_workbook_id_reads_as_it_is_shown(tmp_path, value, format, id):
     book["clips"]["A2"].number_format = format
     book.save(tmp_path / "a.xlsx")
     assert captions(read_corpus([tmp_path / "a.xlsx"])) == {id: ["a dog"]}
+
+
+@pytest.mark.parametrize("text", ["é1x\né1x\né4x", "_€_\n猫±", "±€ °É ü\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_text_that_opens_with_accents_keeps_them(text, encoding):
+    assert Document("a", text.encode(encoding)).text == text
+
+
+DOG, CAT = "a dog runs by", "a cat sits down"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ([{"vid": "a", "query": DOG, "relevant_windows": [[0, 5], [6, 9]]}], ["a@0-5", "a@6-9"]),
+        ({"0": {"movie": "a", "sentence": DOG, "timestamps": [0, 5]}}, ["a@0-5"]),
+        ({"a": {"start": [0, 6], "end": [5, 9], "text": [DOG, CAT]}}, ["a@0-5", "a@6-9"]),
+        (f"video,start_ms,end_ms,caption\na,1500,4000,{DOG}", ["a@1.5-4"]),
+        ([{"video": "a", "duration": 30, "ts": [1500, 24000], "desc": DOG}], ["a@1.5-24"]),
+        (f"video,start,duration,caption\na,8,3,{DOG}", ["a@8-11"]),
+        (f"a,{DOG}, then stops\nb,{CAT}", ["a", "b"]),
+    ],
+)
+def test_times_and_names_in_other_spellings(tmp_path, content, expected):
+    corpus = read(tmp_path / "a.txt", content)
+    assert ([clip.id for clip in corpus.clips], corpus.warnings) == (expected, ())
+
+
+TWO = {"a": [DOG, CAT]}
+PARTS = {"a@1-4": [DOG], "a@5-9": [CAT]}
+PART_RECORDS = [{"start": 1, "end": 4, "text": DOG}, {"start": 5, "end": 9, "text": CAT}]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (f"asset,blurb\na.mp4,{DOG}\na.mp4,{CAT}", TWO),
+        ([{"video": "a", "QA": [{"q": "", "a": DOG}, {"q": "", "a": CAT}]}], TWO),
+        ([{"video": "a", "short_caption": [DOG, CAT], "long_caption": [CAT]}], TWO),
+        (f"id,captions\na,{DOG}; {CAT}", TWO),
+        (f'id,caption\na,"{DOG}\n{CAT}"', TWO),
+        (f"video,t_a,t_b,caption\na,1,4,{DOG}\na,5,9,{CAT}", PARTS),
+        (f"video,offset,duration,caption\na,1,3,{DOG}\na,5,4,{CAT}", PARTS),
+        (f"video,start_frame,end_frame,caption\na,30,120,{DOG}\na,150,270,{CAT}", PARTS),
+        ([{"video": "a", "text": "all of it at once", "segments": PART_RECORDS}], PARTS),
+        ({"a": {"timestamps": [[300, 900]], "sentences": [DOG]}}, {"a@10-30": [DOG]}),
+        (f"video,shot,caption\nx,a,{DOG}\nx,b,{CAT}", {"a": [DOG], "b": [CAT]}),
+        ([{"videos": ["a"], "response": CAT, "labels": DOG}], {"a": [DOG]}),
+    ],
+)
+def test_the_mapping_that_is_offered_works(tmp_path, content, expected):
+    try:
+        (message,) = read(tmp_path / "a.txt", content).warnings
+    except VidcapError as refusal:
+        message = str(refusal)
+    in_config, flag = re.search(r"`(columns: .*)` \(or (--columns .*')\)", message).groups()
+    columns = Columns(**yaml.safe_load(in_config)["columns"])
+    assert columns == parse_columns(shlex.split(flag)[1], "--columns")
+    assert captions(read_corpus([tmp_path / "a.txt"], None, columns)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"video,caption\na,b'{DOG}'\nb,{CAT}\nc,{CAT}", "line 2.*serialised"),
+        (f'video,caption\na,"[{DOG}, {CAT}]"\nb,{CAT}\nc,{CAT}', "line 2.*serialised"),
+        (f"video,caption\na,<start> {DOG} <end>", "markers"),
+        ([{"video": id, "caption": ["dog", "running"]} for id in "ab"], "single words"),
+        (f"video,timestamp,caption\na,1.5,{DOG}\na,5,{CAT}", '"timestamp".*looks like times'),
+        ([{"video": "a", "duration": 9, "ts": [1, 90], "desc": DOG}], "far past"),
+        ("video,caption\n" + f"clips,{DOG}\n" * 200, "merged into one"),
+    ],
+)
+def test_what_was_read_is_checked(tmp_path, content, cause):
+    (warning,) = read(tmp_path / "a.txt", content).warnings
+    assert re.search(cause, warning)
+
+
+def test_other_files_of_a_download_are_no_captions(tmp_path):
+    write(tmp_path / "train.json", {"a": {"timestamps": [[0, 5]], "sentences": [DOG]}})
+    write(tmp_path / "train_ids.json", ["a"])
+    write(tmp_path / "test_ids.json", ["withheld"])
+    write(tmp_path / "dataset_infos.json", {"default": {"description": "Clips of some pets"}})
+    write(tmp_path / "a.info.json", {"id": "a", "description": "Please like and subscribe"})
+    corpus = read_corpus([tmp_path])
+    assert (splits(corpus), corpus.warnings) == ({"a@0-5": "train"}, ())
+
+
+def test_one_name_in_two_folders_from_inside_them(tmp_path, monkeypatch):
+    for folder, text in (("train", DOG), ("eval", CAT)):
+        write(tmp_path / folder / "captions.csv", f"video,caption\n1.mp4,{text}")
+        write(tmp_path / folder / "1.mp4", b"")
+    monkeypatch.chdir(tmp_path)
+    assert captions(read_corpus([Path()])) == {"train/1": [DOG], "eval/1": [CAT]}
+
+
+def test_bad_rows_are_left_out_up_to_a_share(tmp_path):
+    good = "".join(f"v{n},0,5,{DOG}\n" for n in range(38))
+    file = write(tmp_path / "a.csv", f"video,start,end,caption\nx,5,2,{CAT}\n{good},0,5,{CAT}")
+    corpus = read_corpus([file])
+    assert len(corpus.clips) == 38
+    assert [re.search(r"line \d+", row)[0] for row in corpus.bad_rows] == ["line 2", "line 41"]
+    with pytest.raises(VidcapError, match=r"(?s)line 2.*2 of the file's 40 rows.*max_bad_rows"):
+        read_corpus([file], max_bad_rows=0.04)

@@ -197,7 +197,7 @@ TIMED = "video;caption;start;end\n"
         ('{"video": "a", "caption": "b"}\n{"video": "c",\n', "line 3.*not valid JSON"),
         ('{"a": "a dog runs", "a": "a dog"}', '"a" twice'),
         ([{"video": "a", "caption": "b"}, 3], "record 2"),
-        ([{"video": ["a"], "caption": "b"}], "record 1.*text"),
+        ([{"video": ["a", "c"], "caption": "b"}], "record 1.*2 values for 1"),
         ("[" * 100_000, "cannot be read"),
     ],
     ids=lambda value: str(value)[-25:],

@@ -5,6 +5,7 @@ SYSTEM = dict(
     neighbours=planned(systems.neighbours),
     distilled=planned(systems.distilled),
 )
+OURS, OUTSIDE = jobs.either("captions", captions.outside_systems)
 
 
 rule index_neighbours:
@@ -43,6 +44,8 @@ rule caption_split:
         details="results/{dataset}/captions/{system}/{split}.details.json",
     log:
         "results/logs/{dataset}/caption_split/{system}.{split}.log",
+    wildcard_constraints:
+        dataset=OURS,
     conda:
         ENVIRONMENT
     threads: planned(network_threads)
@@ -52,6 +55,25 @@ rule caption_split:
         **job("caption_split", captions.captioning),
     script:
         "../scripts/caption_split.py"
+
+
+rule import_captions:
+    """Captions that were made elsewhere. Their content is in the stamp."""
+    output:
+        captions="results/{dataset}/captions/{system}/{split}.json",
+        seeds="results/{dataset}/captions/{system}/{split}.seeds.json",
+        details="results/{dataset}/captions/{system}/{split}.details.json",
+    log:
+        "results/logs/{dataset}/import_captions/{system}.{split}.log",
+    wildcard_constraints:
+        dataset=OUTSIDE,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **job("import_captions", captions.importing),
+    script:
+        "../scripts/import_captions.py"
 
 
 rule write_challenge_captions:

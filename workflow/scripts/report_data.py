@@ -25,4 +25,5 @@ with Job(globals()["snakemake"]) as job:
         job.output("report"),
         job.output("table"),
         load_copies(job.input("copies")),
+        job.arguments["bad_rows"] or (),
     )

@@ -26,5 +26,6 @@ with Job(globals()["snakemake"]) as job:
             for row, seeds in job.arguments["histories"]
         },
         gallery=gallery,
+        outside=job.arguments["outside"] or (),
     )
     write_report(inputs, job.output("page"))

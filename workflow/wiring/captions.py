@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from vidcap.config.experiment import Experiment
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.systems.stored import SystemFiles
 from wiring import grounding, systems
 from wiring.features import backbone_model
 from wiring.plan import Plan, Wildcards
-from wiring.stamps import Argument, Arguments, added, in_order, only, untracked
+from wiring.stamps import Argument, Arguments, added, digested, in_order, only, untracked
 from wiring.systems import Member, feature_sets, members, system_files
 from wiring.transfer import borrowed, captioner_of
 
@@ -46,6 +47,19 @@ def captioning(plan: Plan, w: Wildcards) -> Arguments:
         "features": untracked(_features(plan, w)),
         "captioners": _architectures(plan, members(plan, w.system)),
     }
+
+
+def outside_systems(experiment: Experiment) -> list[str]:
+    return [name for name, system in experiment.systems.items() if system.predictions]
+
+
+def importing(plan: Plan, w: Wildcards) -> Arguments:
+    if not (given := plan.given(w.system, w.split)):
+        raise VidcapError(
+            f"systems.{w.system}.predictions has no {w.split} clips of {plan.name}. Add a file "
+            "that has."
+        )
+    return {"captions": digested(given)}
 
 
 def sampler(plan: Plan) -> SystemFiles:
@@ -89,6 +103,8 @@ def calibration(plan: Plan, w: Wildcards) -> list[str]:
 
 
 def bundled_models(plan: Plan, w: Wildcards) -> list[str]:
+    if plan.system(w.system).predictions:
+        raise VidcapError(f"{w.system} is only a file of captions, so it has no bundle.")
     if source := plan.system(w.system).source:
         raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {source}.")
     sets = feature_sets(plan, w.system) | grounding.in_confidence(plan, w.system)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +39,16 @@ def _by_name(folder: Path) -> dict[str, Path]:
     return {name.encode(errors="backslashreplace").decode(): file for name, file in names.items()}
 
 
+def _is_here(settings: DatasetSettings, name: str) -> bool:
+    """Whether there are videos on disk, without downloading any."""
+    sources = settings.addresses.get("videos", ()) if settings.download else ()
+    with suppress(VidcapError):
+        for source in filter(None, sources or [settings.videos]):
+            path = local_path(source, name, False)
+            return path.is_file() or (path.is_dir() and any(path.iterdir()))
+    return False
+
+
 @dataclass(frozen=True)
 class Catalog:
     name: str
@@ -48,7 +59,9 @@ class Catalog:
     project: Project
 
     @classmethod
-    def read(cls, name: str, project: Project) -> Self:
+    def read(cls, name: str, project: Project, needs_videos: bool | None = None) -> Self:
+        """Unless `needs_videos` says, the systems do. If they aren't needed, any that are here
+        are still found."""
         experiment = project.config.experiment(name)
         settings = experiment.dataset
         if settings.synthetic:
@@ -79,10 +92,18 @@ class Catalog:
             files = _by_name(folder)
             corpus = Corpus(tuple(Clip(id, id, "unlabelled", (), id) for id in files))
             return cls(name, settings, corpus, files, (), project)
-        corpus = read_corpus(find("annotations", settings.annotations), settings.format)
-        used = {*settings.features, *experiment.feature_sets(experiment.rows(settings.systems))}
-        if not any(experiment.features[features].backbone for features in used):
+        annotations = find("annotations", settings.annotations)
+        corpus = read_corpus(annotations, settings.format, settings.columns, settings.max_bad_rows)
+        rows = experiment.rows(settings.systems)
+        used = {*settings.features, *experiment.feature_sets(rows)}
+        if not needs_videos and not any(experiment.features[each].backbone for each in used):
             return cls(name, settings, corpus, None, (), project)
+        if needs_videos is None:
+            needs_videos = not all(experiment.systems[row].predictions for row in rows)
+        if not needs_videos and not _is_here(settings, name):
+            absent = f"There are no videos at {settings.videos}, so the report has no pictures."
+            warnings = (*corpus.warnings, *[absent] * isinstance(settings.videos, str))
+            return cls(name, settings, replace(corpus, warnings=warnings), None, (), project)
         if settings.videos is None:
             raise VidcapError(
                 f"datasets.{name}.videos is not set. Give the folder of its videos, or list only "
@@ -91,7 +112,7 @@ class Catalog:
         folder = unpacked(find("videos", [settings.videos])[0], project.digests)
         located = locate_videos(corpus.clips, folder)
         missing = tuple(clip for clip in corpus.clips if clip.id not in located.paths)
-        if len(missing) > settings.max_bad_videos * len(corpus.clips):
+        if needs_videos and len(missing) > settings.max_bad_videos * len(corpus.clips):
             raise VidcapError(
                 f"{folder} lacks {len(missing)} of the {len(corpus.clips)} videos that the "
                 f"annotations name, such as {', '.join(clip.video for clip in missing[:3])}.\n"

@@ -5,6 +5,7 @@ rule would hide all of them from a dry run.
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,8 @@ UNPACKED = Path("resources/unpacked")
 def local_path(source: str | Download, dataset: str, may_download: bool) -> Path:
     if isinstance(source, str):
         if not is_url(source):
+            if sys.getfilesystemencoding() == "ascii":
+                source = os.fsdecode(source.encode())
             return Path(os.path.expanduser(source))
         source = Download(url=source)
     folder = DOWNLOADS / digest([source.url, source.checksum])

@@ -2,7 +2,9 @@
 
 import gc
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from vidcap.config.base import suggestion
@@ -11,6 +13,7 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.config.text import TextSettings
 from vidcap.corpus.clips import Split
+from vidcap.corpus.predictions import read_predictions
 from vidcap.errors import VidcapError
 from vidcap.files.download import is_url
 from vidcap.files.hub import is_local
@@ -45,6 +48,17 @@ class Plan:
     @cached_property
     def rows(self) -> list[str]:
         return self.experiment.rows(self.dataset.systems)
+
+    def rows_of(self, split: str, among: Iterable[str] | None = None) -> list[str]:
+        """The rows that caption a split. A file of predictions seldom covers every one."""
+        rows = self.rows if among is None else among
+        return [row for row in rows if not self.system(row).predictions or self.given(row, split)]
+
+    def given(self, system: str, split: str) -> dict[str, str]:
+        """The captions of a split in a system's `predictions`."""
+        captions = _predictions(self.whole, system)
+        clips = (clip for clip in self.catalog.corpus.clips if clip.split == split)
+        return {clip.id: captions[clip.id] for clip in clips if clip.id in captions}
 
     def splits(self, *among: Split, captioned: bool = True) -> list[Split]:
         """Those of the splits that have clips, with captions unless `captioned` is false."""
@@ -139,6 +153,28 @@ def _catalog(project: Project, dataset: str) -> Catalog:
     if project.may_download:  # No dry run, so it will use the cache.
         register_user(project.cache)
     return catalog
+
+
+@cache
+def _predictions(plan: Plan, name: str) -> dict[str, str]:
+    system, corpus = plan.system(name), plan.catalog.corpus
+    corpus = replace(corpus, clips=(*corpus.clips, *plan.catalog.missing))
+    ids, captions = Path(system.ids).expanduser() if system.ids else None, dict[str, str]()
+    for file in system.predictions:
+        path = local_path(file, plan.name, plan.project.may_download)
+        found = read_predictions(path, corpus, system.columns, ids, unlabelled=True)
+        if twice := found.keys() & captions.keys():
+            raise VidcapError(
+                f"systems.{name}.predictions: {file} and an earlier file both caption "
+                f'"{min(twice)}". Give each model a system of its own.'
+            )
+        captions |= found
+    if all(clip.split == "train" for clip in corpus.clips if clip.id in captions):
+        raise VidcapError(
+            f"systems.{name}.predictions has only training clips of {plan.name}, and no table "
+            f"scores those. Check the splits with `vidcap inspect`."
+        )
+    return captions
 
 
 def pin_file(repository: str, revision: str | None) -> str:

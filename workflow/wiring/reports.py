@@ -11,9 +11,11 @@ from wiring.scores import tagger_seeds
 from wiring.stamps import Argument, Arguments, digested
 from wiring.systems import members
 
+_SHOWN: tuple[Split, ...] = ("test", "val", "unlabelled", "train")
+
 
 def shown_split(plan: Plan) -> Split:
-    return plan.splits("test", "val", "unlabelled", "train", captioned=False)[0]
+    return next(filter(plan.rows_of, plan.splits(*_SHOWN, captioned=False)))
 
 
 def default_targets(project: Project) -> list[str]:
@@ -56,7 +58,8 @@ def histories(plan: Plan, w: Wildcards) -> list[str]:
 
 
 def shown_captions(plan: Plan, w: Wildcards, part: str = "") -> list[str]:
-    return [plan.captions_file(row, shown_split(plan), part) for row in plan.rows]
+    split = shown_split(plan)
+    return [plan.captions_file(row, split, part) for row in plan.rows_of(split)]
 
 
 def shown_entities(plan: Plan, w: Wildcards) -> list[str]:
@@ -65,7 +68,8 @@ def shown_entities(plan: Plan, w: Wildcards) -> list[str]:
 
 def report(plan: Plan, w: Wildcards) -> Arguments:
     return {
-        "rows": plan.rows,
+        "rows": plan.rows_of(shown_split(plan)),
+        "outside": [row for row in plan.rows if plan.system(row).predictions] or None,
         "split": shown_split(plan),
         "histories": [(row, list(seeds.items())) for row, seeds in _histories(plan).items()],
         "sources": _sources(plan),
@@ -75,7 +79,7 @@ def report(plan: Plan, w: Wildcards) -> Arguments:
 
 def comparison(plan: Plan, w: Wildcards) -> Arguments:
     if plan.catalog.files is None:
-        raise VidcapError(f"Raters must see the clips, and {plan.name} has only their features.")
+        raise VidcapError(f"Raters must see the clips, and {plan.name} has no videos here.")
     settings = plan.dataset.human_evaluation
     return {"settings": settings, "sources": _sources(plan), "templates": _templates(plan)}
 

@@ -20,7 +20,8 @@ def scored_splits(plan: Plan) -> list[Split]:
 
 
 def score_files(plan: Plan, selection: str = "") -> dict[str, str]:
-    return {split: f"{plan.folder}/scores/{selection}{split}.json" for split in scored_splits(plan)}
+    splits = (split for split in scored_splits(plan) if _rows(plan, selection, split))
+    return {split: f"{plan.folder}/scores/{selection}{split}.json" for split in splits}
 
 
 def scored_clips(plan: Plan, w: Wildcards) -> list[str]:
@@ -61,13 +62,13 @@ def reported_entailment(plan: Plan) -> EntailmentSettings:
 def beside_the_table(plan: Plan, w: Wildcards) -> list[str]:
     """What a user who asks for the table also gets."""
     files = [f"{plan.folder}/data_report.tsv"]
-    if "val" in scored_splits(plan):
+    if "val" in score_files(plan):
         files.append(f"results/tables/{plan.name}.val.tsv")
     if tagger_seeds(plan):
         files.append(f"results/tables/{plan.name}.tagger.tsv")
     for split in plan.splits("test", "unlabelled", captioned=False):
         if split not in scored_splits(plan):
-            files += [plan.captions_file(row, split, ".challenge") for row in plan.rows]
+            files += [plan.captions_file(row, split, ".challenge") for row in plan.rows_of(split)]
     return files
 
 
@@ -119,6 +120,7 @@ def data_report(plan: Plan, w: Wildcards) -> Arguments:
         "warnings": digested(catalog.corpus.warnings, len(catalog.corpus.warnings)),
         "warned": added(digest(catalog.corpus.warnings)),
         "compared": untracked(compared_features(plan)),
+        "bad_rows": digested(rows) if (rows := catalog.corpus.bad_rows) else None,
         "vocabularies": _vocabularies(plan),
         "max_bad_videos": plan.dataset.max_bad_videos,
     }
@@ -161,15 +163,21 @@ def ablation_clips(plan: Plan, w: Wildcards) -> list[str]:
 
 def _compared_splits(plan: Plan) -> list[Split]:
     """None where nothing is trained."""
-    is_trained = any(not plan.system(row).source for row in plan.rows) and plan.splits("train")
+    systems = map(plan.system, plan.rows)
+    is_trained = any(not (each.source or each.predictions) for each in systems) and plan.splits(
+        "train"
+    )
     return ["train", *scored_splits(plan)] if is_trained else []
 
 
 def _rows(plan: Plan, selection: str, part: str) -> list[str]:
-    if selection:
-        return plan.experiment.rows((selection.rstrip("/"),))
     ablation = plan.dataset.ablation if part == "ablation" else None
-    return plan.experiment.rows(ablation or plan.dataset.systems)
+    names = (selection.rstrip("/"),) if selection else ablation or plan.dataset.systems
+
+    def has_captions(owner: Plan, system: str) -> bool:
+        return all(each.rows_of(split, [system]) for each, split in _parts(owner, part))
+
+    return [row for row in plan.experiment.rows(names) if has_captions(*_owner(plan, row))]
 
 
 def _owner(plan: Plan, row: str) -> tuple[Plan, str]:

@@ -1,6 +1,8 @@
 """The entry point. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -8,6 +10,7 @@ import typer
 
 from vidcap import __version__
 from vidcap.cli import project
+from vidcap.cli.annotations import inspect
 from vidcap.cli.caption import caption
 from vidcap.cli.score import score
 from vidcap.errors import VidcapError
@@ -27,6 +30,8 @@ app.command()(project.settings)
 app.command()(project.table)
 app.command()(caption)
 app.command()(score)
+app.command()(inspect)
+app.command()(project.export)
 app.command()(project.keep)
 app.command()(project.clean)
 
@@ -38,7 +43,16 @@ def options(version: Annotated[bool, typer.Option("--version", help="Print it.")
         print(f"vidcap {__version__}")
 
 
+def _leave_ascii() -> None:
+    """In a strict C locale, Python can neither print a caption's accents nor open such a file."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _leave_ascii()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("vidcap").setLevel(logging.INFO)
     try:

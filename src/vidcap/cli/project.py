@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -82,6 +82,22 @@ def settings(
 def table(dataset: str, configfile: ConfigFiles = None, config: Overrides = None) -> None:
     """Show a table of the systems that have finished, even while others are running."""
     _command("table").show_table(dataset, _files(configfile, config))
+
+
+def export(
+    dataset: str,
+    format: Annotated[
+        Literal["csv", "coco", "videofolder", "chat"],
+        typer.Option(help="A table, COCO references, a Hugging Face folder, or chat JSONL."),
+    ] = "csv",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="By default, exports/DATASET/FORMAT.")
+    ] = None,
+    prompt: Annotated[str, typer.Option(help="What a chat asks.")] = "Describe the video.",
+    configfile: ConfigFiles = None,
+) -> None:
+    """Write a dataset's clips, captions and splits for other tools to train on."""
+    _command("export").export(dataset, format, output, prompt, configfile or [])
 
 
 def keep(

@@ -3,27 +3,40 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from vidcap import __version__
+from vidcap.cli.annotations import (
+    BadRowsOption,
+    ColumnsOption,
+    FormatOption,
+    parse_columns,
+    read_annotations,
+)
 from vidcap.errors import VidcapError
 
 if TYPE_CHECKING:
     from vidcap.corpus.clips import Corpus
+    from vidcap.metrics.scores import Scores
 
 logger = logging.getLogger(__name__)
+
+Captions = dict[str, str]
 
 
 def score(
     predictions: Annotated[
-        Path, typer.Argument(help="COCO results, JSON of id: caption, or id<TAB>caption lines.")
+        Path, typer.Argument(help="COCO results, JSON of id: caption, a table, or a tool's log.")
     ],
     references: Annotated[
-        list[Path], typer.Argument(help="Annotations in any format: files, folders or archives.")
-    ],
+        list[Path] | None,
+        typer.Argument(help="Annotations in any format: files, folders or archives."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, unrounded.")] = False,
     cident: Annotated[
         bool, typer.Option("--cident", help="Add CIDEnt, which runs an NLI model.")
@@ -32,46 +45,180 @@ def score(
         float | None,
         typer.Option(help="CIDEnt's penalty: 0.45 unless given. MSVD's table uses 0.75."),
     ] = None,
-    format: Annotated[
-        str | None, typer.Option(help="The references' format, if it is not to be detected.")
+    format: FormatOption = None,
+    against: Annotated[
+        list[Path] | None,
+        typer.Option(help="Other predictions to compare with, by paired tests. May be repeated."),
     ] = None,
+    grounding: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="VIDEOS",
+            help="Add grounding, the captions' fit to this folder's videos. Needs no references.",
+        ),
+    ] = None,
+    grounding_model: Annotated[
+        str, typer.Option(help="A SigLIP model, on the hub or in a folder.")
+    ] = "google/siglip-base-patch16-224",
+    ids: Annotated[
+        Path | None, typer.Option(help="The clips, line for line, of captions that name none.")
+    ] = None,
+    columns: ColumnsOption = None,
+    prediction_columns: Annotated[
+        str | None, typer.Option(help="As --columns, for the predictions.")
+    ] = None,
+    max_bad_rows: BadRowsOption = None,
 ) -> None:
     """Score captions against references: BLEU-4, METEOR, ROUGE-L and CIDEr-D, x100."""
-    from vidcap.config.annotations import FORMATS
-    from vidcap.config.registry import allow_local_plugins
     from vidcap.config.rewards import EntailmentSettings
     from vidcap.corpus import clips
-    from vidcap.corpus.read import read_corpus
+    from vidcap.corpus.predictions import read_predictions, with_predicted_segments
     from vidcap.metrics.coco import Scorer
-    from vidcap.metrics.predictions import read_predictions
+    from vidcap.metrics.scores import Scores
 
     entailment = EntailmentSettings() if cident else None
     if penalty is not None:
         if not (cident and 0 <= penalty < float("inf")):
             raise VidcapError("--penalty needs --cident, and a number of 0 or more.")
         entailment = EntailmentSettings(penalty=penalty)
-    if format:
-        allow_local_plugins()
-    try:
-        settings = None if format is None else FORMATS.validate(format)
-    except ValueError as error:
-        raise VidcapError(f"--format: {error}") from error
+    fields = parse_columns(prediction_columns, "--prediction-columns")
 
-    corpus = read_corpus(references, settings)
+    files = [predictions, *(against or [])]
+    if len(set(files)) < len(files):
+        raise VidcapError("--against names a file that is already scored. Give each once.")
+    if references:
+        corpus = read_annotations(references, format, columns, max_bad_rows)
+    elif grounding and not cident:
+        corpus = _videos_alone(grounding)
+        for file in files:
+            corpus = with_predicted_segments(corpus, file, fields, ids)
+    else:
+        raise VidcapError("Give the references after the predictions. Only grounding needs none.")
     for warning in corpus.warnings:
         logger.warning(warning)
-    captions = read_predictions(predictions, corpus)
-    _warn_of_coverage(corpus, captions)
-    scorer = Scorer(clips.references(corpus.clips), entailment)
-    (scores,) = scorer.score([captions])
+    sets = _on_shared_clips(
+        {file: read_predictions(file, corpus, fields, ids, not references) for file in files}
+    )
 
-    totals = {name: value for name, value in scores.totals.items() if cident or name != "CIDEnt"}
+    if references:
+        _warn_of_coverage(corpus, sets[0])
+        scorer = Scorer(clips.references(corpus.clips), entailment)
+        scored, signature = scorer.score(sets), scorer.signature
+    else:
+        scored = [Scores(tuple(each), tuple(each.values()), {}) for each in sets]
+        signature = f"vidcap:{__version__}"
+    if grounding:
+        scored = _grounded(scored, corpus, grounding, grounding_model)
+        signature += f"|grounding:{grounding_model}"
+    ours, *others = scored
+
+    metrics = [name for name in ours.totals if cident or name != "CIDEnt"]
+    result: dict[str, Any] = {"videos": ours.videos, **{m: ours.totals[m] for m in metrics}}
+    result["signature"] = signature
+    if against:
+        result |= _comparison(ours, dict(zip(against, others, strict=True)), metrics)
     if as_json:
-        typer.echo(json.dumps({"videos": scores.videos, **totals, "signature": scorer.signature}))
-        return
-    shown = {name: "NA" if value is None else f"{value:.1f}" for name, value in totals.items()}
-    for name, text in {"videos": scores.videos, **shown, "signature": scorer.signature}.items():
-        typer.echo(f"{name:<10} {text}")
+        typer.echo(json.dumps(result))
+    elif against:
+        typer.echo(_format_comparison(str(predictions), result, metrics))
+    else:
+        for name, value in result.items():
+            typer.echo(f"{name:<10} {_number(value) if name in metrics else value}")
+
+
+def _on_shared_clips(sets: Mapping[Path, Captions]) -> list[Captions]:
+    """CIDEr-D depends on which clips are scored, so all files are scored on the same."""
+    shared = set.intersection(*map(set, sets.values()))
+    if not shared:
+        names = " and ".join(map(str, sets))
+        raise VidcapError(f"{names} share no clip. Compare predictions for the same split.")
+    for file, captions in sets.items():
+        if len(captions) > len(shared):
+            logger.warning(
+                "%s has %d clips, but is scored on the %d that all the files have.",
+                *(file, len(captions), len(shared)),
+            )
+    return [{id: captions[id] for id in sorted(shared)} for captions in sets.values()]
+
+
+def _videos_alone(folder: Path) -> "Corpus":
+    from vidcap.corpus.clips import Clip, Corpus
+    from vidcap.corpus.locate import locate_videos
+
+    if not (files := locate_videos([], folder).unlisted):
+        raise VidcapError(f"{folder} holds no videos. Check the path.")
+    names = {id: path.relative_to(folder).as_posix() for id, path in files.items()}
+    return Corpus(tuple(Clip(id, name, "unlabelled", (), id) for id, name in names.items()))
+
+
+def _grounded(scored: list["Scores"], corpus: "Corpus", folder: Path, model: str) -> list["Scores"]:
+    from vidcap.corpus.locate import locate_videos
+
+    ids, clips = scored[0].ids, {clip.id: clip for clip in corpus.clips}
+    paths = locate_videos(corpus.clips, folder).paths
+    if absent := [clips[id].video for id in ids if id not in paths]:
+        raise VidcapError(
+            f"{folder} lacks {len(absent)} of the {len(ids)} videos, such as {absent[0]}. Add "
+            "them, or leave their captions out."
+        )
+
+    from tqdm import tqdm
+
+    from vidcap.config.features import FeatureSettings
+    from vidcap.features.encoder import VideoEncoder, encode_clips
+    from vidcap.metrics.grounding import Grounding, with_grounding
+    from vidcap.video.source import BadVideoError, Source
+
+    backbone = {"name": "transformers", "model": model}  # Its frames are those of the set `siglip`.
+    features = FeatureSettings.model_validate(
+        {"backbone": backbone, "frames": 4, "sampling": "even"}
+    )
+    grounding, rows = Grounding(features, "auto"), []
+    sources = (Source(id, paths[id], "", clips[id].start, clips[id].end) for id in ids)
+    encoded = encode_clips({"frames": VideoEncoder(features)}, sources)
+    for each in tqdm(encoded, "Grounding", len(ids), unit="clip", disable=None):
+        if isinstance(each, BadVideoError):
+            raise each
+        rows.append(each.sets["frames"][0])
+    return [with_grounding(each, grounding(each.captions, rows)) for each in scored]
+
+
+def _comparison(
+    ours: "Scores", others: Mapping[Path, "Scores"], metrics: list[str]
+) -> dict[str, Any]:
+    from vidcap.metrics.significance import compare, intervals
+
+    against = {
+        str(file): {
+            **{metric: theirs.totals[metric] for metric in metrics},
+            "intervals": intervals(theirs),
+            "differences": {name: asdict(gap) for name, gap in compare(ours, theirs).items()},
+        }
+        for file, theirs in others.items()
+    }
+    return {"intervals": intervals(ours), "against": against}
+
+
+def _format_comparison(name: str, result: Mapping[str, Any], metrics: list[str]) -> str:
+    def interval(ends: Collection[float]) -> str:
+        return " to ".join(map(_number, ends)) or "NA"
+
+    lines = [f"{'videos':<10} {result['videos']}"]
+    for file, own in {name: result, **result["against"]}.items():
+        less = "the first, less this" if "differences" in own else ""
+        lines += ["", file, f"  {'':<9} {'score':>6}  {'95% interval':<16} {less}".rstrip()]
+        for metric in metrics:
+            ends = interval(own["intervals"].get(metric, ()))
+            line = f"  {metric:<9} {_number(own[metric]):>6}  {ends:<16}"
+            if gap := own.get("differences", {}).get(metric):
+                ends = interval((gap["low"], gap["high"]))
+                line += f" {gap['difference']:+.1f} ({ends}), p = {gap['p']:.2g}"
+            lines.append(line.rstrip())
+    return "\n".join([*lines, "", f"{'signature':<10} {result['signature']}"])
+
+
+def _number(value: float | None) -> str:
+    return "NA" if value is None else f"{value:.1f}"
 
 
 def _warn_of_coverage(corpus: "Corpus", predicted: Collection[str]) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from vidcap.config.annotations import AnnotationFormat
+from vidcap.config.annotations import MAX_BAD_ROWS, AnnotationFormat, Columns
 from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Share, Whole
 from vidcap.config.entities import EntitySettings, TaggerSettings
 from vidcap.config.library import LibrarySettings
@@ -42,12 +42,14 @@ class DatasetSettings(Settings):
     annotations: OneOrMore[str | Download] = ()
     videos: str | Download | None = None
     format: AnnotationFormat | None = None
+    columns: Columns | None = None
     synthetic: Annotated[Count, Field(ge=20)] | None = None  # Render this many clips instead.
     download: bool = False  # Take the data from `addresses`.
     addresses: dict[Literal["annotations", "videos"], OneOrMore[Download]] = Field(
         default_factory=dict
     )
     help: str | None = None  # Shown when the data is missing.
+    max_bad_rows: Share = MAX_BAD_ROWS
     max_bad_videos: Share = 0.1
     caption_unlisted: bool = True
     train_captions: Count | None = None  # Keep only so many of each training video's captions.

@@ -55,9 +55,8 @@ class Experiment:
     def feature_sets(self, systems: list[str]) -> list[str]:
         """The feature sets that these systems or their members name."""
         names = [name for system in systems for name in (system, *self.trained_members(system))]
-        named = [
-            self.systems[name].features + self.systems[name].neighbour_features for name in names
-        ]
+        run_here = [self.systems[name] for name in names if not self.systems[name].predictions]
+        named = [system.features + system.neighbour_features for system in run_here]
         return list(dict.fromkeys(chain.from_iterable(named)))
 
     def _model(self, system: str, objective: Objective) -> Model:

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from vidcap.config.annotations import Columns
 from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Whole
 from vidcap.config.captioners import Captioner
 from vidcap.config.consensus import ConsensusSettings
@@ -18,7 +19,7 @@ TRAINING_KEYS: dict[Objective, tuple[str, ...]] = {"xe": _XE_KEYS, "rl": (*_XE_K
 
 
 class SystemSettings(Settings):
-    """Trains a `captioner`, combines `members`, or is taken `from` elsewhere."""
+    """Trains a `captioner`, combines `members`, is taken `from` elsewhere, or is `predictions`."""
 
     captioner: Captioner | None = None
     features: OneOrMore[str] = ()
@@ -35,6 +36,9 @@ class SystemSettings(Settings):
     trust_code: bool = False  # Let a bundle in `from` or `init_from` import the class it names.
     decoding: DecodingSettings = DecodingSettings()
     consensus: ConsensusSettings | None = None
+    predictions: OneOrMore[str] = Field((), exclude_if=lambda files: not files)
+    ids: str | None = Field(None, exclude_if=lambda file: not file)  # Their clips, line for line.
+    columns: Columns | None = Field(None, exclude_if=lambda columns: not columns)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -44,8 +48,18 @@ class SystemSettings(Settings):
                 "has more than one of `captioner` (or `init_from`), `members` and `from`. "
                 "Keep one, and set any that it inherits to null"
             )
-        if not any(origins) and self.consensus is None:
-            raise ValueError("needs a `captioner`, `extends`, `members`, `from` or `consensus`")
+        is_ours = any(origins) or self.consensus is not None
+        if not is_ours and not self.predictions:
+            raise ValueError(
+                "needs a `captioner`, `extends`, `members`, `from`, `consensus` or `predictions`"
+            )
+        if is_ours and self.predictions:
+            raise ValueError(
+                "has `predictions`, but also makes captions itself. Give the file a system, and a "
+                "name, of its own"
+            )
+        if (self.ids or self.columns) and not self.predictions:
+            raise ValueError("has `ids` or `columns`, which are about a file of `predictions`")
         if self.trains and self.xe is None and not (self.rl and self.init_from):
             raise ValueError("can have `xe: null` only together with `init_from` and `rl`")
         if self.rl and not self.trains:

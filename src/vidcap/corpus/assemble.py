@@ -1,8 +1,5 @@
 """Merge entries into clips: one id, one split and clean captions for each."""
 
-import math
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,13 +8,10 @@ from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.document import Entry
 from vidcap.corpus.language import language_warnings
 from vidcap.corpus.names import base_name, normal_name, without_extension
-from vidcap.corpus.splits import SPLIT_NAMES, VAL_SHARE, hashed_split, position
+from vidcap.corpus.splits import VAL_SHARE, hashed_split, position, split_named
+from vidcap.corpus.values import INVISIBLE, clean
 from vidcap.errors import VidcapError
 
-MAX_CAPTION_CHARACTERS = 5_000  # MSR-VTT's longest has 367.
-_INVISIBLE = re.compile(
-    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]"
-)
 Span = tuple[float | None, float | None]
 
 
@@ -30,12 +24,13 @@ class _Video:
     split_at: str = ""
     captions: dict[Span, dict[str, list[str]]] = field(default_factory=dict)  # Then by file.
 
-    def add(self, entry: Entry) -> None:
-        if entry.split and (split := _split(entry)):
+    def add(self, entry: Entry, split: Split | None) -> None:
+        if split:
             if self.split not in (None, split):
                 raise VidcapError(
                     f'{entry.where}: "{self.id}" is in {split}, but also in {self.split} '
-                    f"({self.split_at}). Keep each video in one split."
+                    f"({self.split_at}). Keep each video in one split; if these are two videos, "
+                    "write each name with its folder."
                 )
             self.split, self.split_at = split, self.split_at or entry.where
         if entry.group and (group := clean(entry.group)):
@@ -45,37 +40,27 @@ class _Video:
                     f'"{self.group}". Keep each video in one group.'
                 )
             self.group = group
-        if (longest := max(map(len, entry.captions), default=0)) > MAX_CAPTION_CHARACTERS:
-            raise VidcapError(
-                f'{entry.where}: a caption of "{self.id}" has {longest:,} characters, and the '
-                f"limit is {MAX_CAPTION_CHARACTERS:,}. Shorten it, or look for an unclosed quote."
-            )
-        captions = self.captions.setdefault(_span(entry), {}).setdefault(entry.file, [])
+        captions = self.captions.setdefault(span_of(entry), {}).setdefault(entry.file, [])
         captions += filter(None, map(clean, entry.captions))
 
 
-def clean(text: str) -> str:
-    """One line, single spaces, composed accents."""
-    if text.isascii() and text.isprintable() and "  " not in text:
-        return text.strip()
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
-
-
 def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
-    names: dict[str, str] = {}
-    for entry in entries:
-        if entry.video not in names:
-            names[entry.video] = _name(entry)
+    names = {written: video_name(written) for written in {entry.video for entry in entries}}
+    splits = _splits(entries)
     identities = _identities(set(names.values()))
     videos: dict[str, _Video] = {}
-    aliases = {}
+    aliases, other_names = {}, {}
     for entry in entries:
         id, fullest = identities[names[entry.video]]
         if id not in videos:
             videos[id] = _Video(id, fullest)
-        videos[id].add(entry)
+        videos[id].add(entry, splits[entry.split])
         if entry.start is None and entry.end is None:
-            aliases[entry.video] = aliases[entry.alias or id] = id
+            aliases[entry.alias or id] = aliases[entry.video] = id
+            if entry.alias:
+                other_names[entry.alias] = id
+        elif entry.alias:
+            aliases[entry.alias] = segment_id(id, *span_of(entry))
 
     clips, warnings = _clips(list(videos.values()), official_splits)
     if not official_splits:
@@ -84,21 +69,22 @@ def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
     if not any(clip.captions for clip in clips):
         warnings.append(f"{entries[0].file}: no video has a caption. Check its caption column.")
     ids = {clip.id for clip in clips}
+    twins = [name for name in ids if other_names.get(name, name) != name and not name.isdigit()]
+    if twins:
+        warnings.append(
+            f'{len(twins)} clips are here under two names, such as "{min(twins)}" and '
+            f'"{other_names[min(twins)]}". Give only the files that use one of them.'
+        )
     aliases = {alias: id for alias, id in aliases.items() if alias not in ids}
     return Corpus(tuple(clips), tuple(warnings), aliases)
 
 
-def _name(entry: Entry) -> str:
-    name = normal_name(_INVISIBLE.sub("", entry.video).strip())
-    if not name or "\n" in name or "\t" in name:
-        problem = "the video's name has a line break or a tab" if name else "no video is named"
-        raise VidcapError(f"{entry.where}: {problem}. Give every caption its video's name.")
-    if re.fullmatch(r"#(NAME\?|VALUE!|REF!|N/A)|\d[.,]\d+E\+\d+", name):
-        raise VidcapError(
-            f'{entry.where}: the video is "{name}", which is what a spreadsheet makes of an id '
-            "that looks like a formula or a number. Import the original with that column as text."
-        )
-    return name
+def video_name(written: str) -> str:
+    return normal_name(INVISIBLE.sub("", written).strip())
+
+
+def segment_id(video: str, start: float | None, end: float | None) -> str:
+    return video if start is None else f"{video}@{_time(start)}-{_time(end)}"
 
 
 def _identities(names: set[str]) -> dict[str, tuple[str, str]]:
@@ -116,24 +102,24 @@ def _identities(names: set[str]) -> dict[str, tuple[str, str]]:
     return identities
 
 
-def _split(entry: Entry) -> Split | None:
-    name = clean(entry.split or "")
-    key = unicodedata.normalize("NFKC", name).lower().rstrip(".")
-    if name and key not in SPLIT_NAMES:
-        raise VidcapError(f'{entry.where}: the split is "{name}". Use train, val or test.')
-    return SPLIT_NAMES.get(key)
+def _splits(entries: Sequence[Entry]) -> dict[str | None, Split | None]:
+    """From each spelling to its split."""
+    names = {entry.split: clean(entry.split or "") for entry in entries}
+    has_test = any(split_named(name, eval_split="val") == "test" for name in names.values())
+    splits = {
+        written: split_named(name, eval_split="val" if has_test else "test")
+        for written, name in names.items()
+    }
+    if wrong := next((e for e in entries if names[e.split] and not splits[e.split]), None):
+        problem = f'the split is "{names[wrong.split]}"'
+        raise VidcapError(f"{wrong.where}: {problem}. Use train, val or test.")
+    return splits
 
 
-def _span(entry: Entry) -> Span:
+def span_of(entry: Entry) -> Span:
     if entry.start is None and entry.end is None:
         return None, None
-    start, end = entry.start or 0.0, math.inf if entry.end is None else entry.end
-    if not 0 <= start < end:
-        raise VidcapError(
-            f"{entry.where}: the segment runs from {start:g} to {end:g} seconds. "
-            "Give a start of 0 or more, and a later end."
-        )
-    return start, entry.end
+    return entry.start or 0.0, entry.end
 
 
 def _clips(videos: list[_Video], official_splits: bool) -> tuple[list[Clip], list[str]]:
@@ -148,7 +134,9 @@ def _clips(videos: list[_Video], official_splits: bool) -> tuple[list[Clip], lis
         split = video.split or min(stated.get(video.group, ()), default=None)
         for span, by_file in video.captions.items():
             captions = _merged(list(by_file.values()))
-            id = video.id if span[0] is None else f"{video.id}@{_time(span[0])}-{_time(span[1])}"
+            id = segment_id(video.id, *span)
+            if not captions and span == (None, None) and len(video.captions) > 1:
+                continue  # It was only listed, to give its segments their split.
             if not captions and video.split not in ("val", "test"):
                 clips.append(Clip(id, video.name, "unlabelled", (), group, *span))
                 continue

@@ -26,10 +26,22 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How a file was read, for people to check."""
+
+    file: str
+    container: str  # Such as "JSON records".
+    fields: Mapping[str, str] = field(default_factory=dict)  # From each role to where it came from.
+    ignored: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Corpus:
     clips: tuple[Clip, ...]  # Sorted by id.
     warnings: tuple[str, ...] = ()  # For the caller to show.
     aliases: Mapping[str, str] = field(default_factory=dict)  # From a clip's other name to its id.
+    bad_rows: tuple[str, ...] = ()  # Left out: the file, the place and the cause of each.
+    layouts: tuple[Layout, ...] = field(default=(), compare=False)
 
     def split(self, name: Split) -> list[Clip]:
         return [clip for clip in self.clips if clip.split == name]

@@ -3,22 +3,33 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import charset_normalizer
 
-from vidcap.corpus.clips import Split
+from vidcap.corpus.clips import Layout
+from vidcap.corpus.names import base_name, sidecar_stem
 from vidcap.corpus.splits import split_in_name
 from vidcap.errors import VidcapError
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_UNMARKED = ["utf_16_le", "utf_16_be"]  # Nearly any bytes fit these, but real text has zeros.
 _JSON_START = re.compile(r'\s*(\{\s*(["\'}/]|$)|\[\s*([\[{"\]/]|$))')
 _TERMINAL_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _PASTED_LINE = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # A code fence, or a comment.
 _SPACE = re.compile(r"\s*")
+
+
+class UnknownLayoutError(VidcapError):
+    """No captions were found in a file. One that the user didn't name is then skipped."""
+
+
+class BadRowError(Exception):
+    """One row can't be used. Whoever knows its place records it, and goes on."""
 
 
 class _Written(float):
@@ -56,11 +67,15 @@ class Document:
     name: str
     data: bytes = field(repr=False)
     named: bool = True  # By the user; if not, it was found in a folder or an archive.
-    folder_split: Split | None = None
+    folder_split: str | None = None
     warnings: list[str] = field(default_factory=list)
+    bad_rows: list[str] = field(default_factory=list)
+    layouts: list[Layout] = field(default_factory=list)
+    # The paths of the videos that came with it, by their names without folder or extension.
+    videos: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
 
     @property
-    def split(self) -> Split | None:
+    def split(self) -> str | None:
         """The split that the file's name tells, or else its folder's."""
         return split_in_name(self.name) or self.folder_split
 
@@ -68,10 +83,19 @@ class Document:
     def is_workbook(self) -> bool:
         return self.data.startswith(b"PK\x03\x04")
 
+    @property
+    def is_parquet(self) -> bool:
+        return self.data.startswith(b"PAR1\x15")
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Whether it is named after a video that came with it."""
+        return base_name(sidecar_stem(self.name)) in self.videos
+
     @cached_property
     def text(self) -> str:
         """The content, whatever its encoding, with `\\n` ending each line."""
-        if self.is_workbook:
+        if self.is_workbook or self.is_parquet:
             return ""
         text = self._decode()
         if "\0" in text:
@@ -111,28 +135,51 @@ class Document:
     def error(self, problem: str, place: str = "") -> VidcapError:
         return VidcapError(f"{self.name}{', ' if place else ''}{place}: {problem}")
 
+    @contextmanager
+    def within_depth(self) -> Iterator[None]:
+        try:
+            yield
+        except RecursionError:
+            raise self.error("it is nested too deeply to be read. Check the file.") from None
+
+    def leave_out(self, problem: object, place: str) -> None:
+        self.bad_rows.append(str(self.error(str(problem), place)))
+
+    def describe(
+        self, container: str, fields: Mapping[str, str], ignored: Sequence[str] = ()
+    ) -> None:
+        self.layouts.append(Layout(self.name, container, fields, tuple(ignored)))
+
     def warn(self, problem: str) -> None:
         self.warnings.append(f"{self.name}: {problem}")
 
     def _decode(self) -> str:
         if self.data.startswith(b"\xd0\xcf\x11\xe0"):
             raise self.error("this is an old or locked Excel workbook. Save it as xlsx or CSV.")
-        # Left to judge how natural the captions look, it misreads short files. So it chooses among
-        # the encodings that fit every byte, by the opening alone, and finds none too untidy.
-        match = charset_normalizer.from_bytes(
+        # Left to judge how natural the captions look, it misreads short files. So it only says
+        # which encodings fit every byte.
+        matches = charset_normalizer.from_bytes(
             _TERMINAL_COLOUR.sub(b"", self.data),
             steps=1,
             chunk_size=32,
             threshold=math.inf,
-            cp_isolation=_ENCODINGS,
+            cp_isolation=_ENCODINGS + _UNMARKED * (b"\0" in self.data),
             preemptive_behaviour=False,
-        ).best()
+        )
+        match = min(matches, key=_unlikelihood, default=None)
         if match is None:
             raise self.error("the text is damaged, or in an unknown encoding. Save it as UTF-8.")
         if match.encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f].{,12}", str(match))):
             sample = str(match)[max(0, accent.start() - 12) : accent.end()].split("\n")[-1]
             self.warn(f'read as Windows-1252. If "{sample}" looks wrong, save it as UTF-8.')
         return str(match)
+
+
+def _unlikelihood(match: charset_normalizer.CharsetMatch) -> tuple[bool, ...]:
+    """UTF-16 fits in the wrong byte order too, but then has no gaps. UTF-8 fits Windows-1252."""
+    text = str(match)[:1000]
+    gaps = any(gap in text for gap in " ,\n")
+    return "\0" in text, not gaps, match.encoding == "cp1252"
 
 
 def _after_space(text: str, start: int) -> int:

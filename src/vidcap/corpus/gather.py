@@ -2,56 +2,89 @@
 
 import gzip
 import io
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from vidcap.corpus.document import Document
-from vidcap.corpus.names import is_hidden, walk
-from vidcap.corpus.splits import SPLIT_NAMES
+from vidcap.corpus.headings import heading_words
+from vidcap.corpus.names import base_name, is_hidden, normal_name, walk, without_extension
+from vidcap.corpus.splits import EVAL, SPLIT_NAMES, split_in_name
 from vidcap.errors import VidcapError
 from vidcap.files.archives import ARCHIVE_SUFFIXES, DAMAGE, Member, is_archive, open_archive
 from vidcap.files.download import is_web_page
 
 MAX_FILE_BYTES = 512 * 2**20  # MSR-VTT's largest file has 16 MB.
+MAX_PACKING, _ALWAYS_UNPACKED = 200, 2 * 2**20  # MSR-VTT's files pack to about an eighth.
+MAX_EMPTY_ROWS = 2_000_000  # A spreadsheet can leave a million.
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls")
-_NOTES = ("readme", "license", "licence", "category.txt")
+_NOTES = ("readme", "license", "licence", "category.txt", "dataset_info")
+_DOWNLOADERS_NOTES = ".info.json"  # yt-dlp's. Its `description` is the uploader's, and no caption.
 
 
-def _files_on_disk(paths: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, bool]:
-    """Each file once, with whether the user named it."""
+def gather(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[Document]:
+    documents = []
+    videos: dict[str, list[str]] = {}
+    for path, named in _files_on_disk(paths, suffixes, videos).items():
+        try:
+            if is_archive(path):
+                documents += _from_archive(path, suffixes, videos)
+            else:
+                with path.open("rb") as handle:
+                    size = path.stat().st_size
+                    documents.append(Document(str(path), _content(str(path), size, handle), named))
+        except OSError as error:
+            cause = error.strerror or error
+            raise VidcapError(f"{path} cannot be read ({cause}). Check the file.") from error
+    # train/ beside another folder tells splits; a lone one named test/ is only somebody's trial.
+    told = [_split_around(document) for document in documents]
+    homes = {PurePosixPath(document.name).parent for document in documents}
+    beside_train = any(home != home.parent / "train" in homes for home in homes if home.name)
+    several = len(set(told) - {None}) > 1 or beside_train
+    trains = any(split_in_name(document.name) == "train" for document in documents)
+    for document, split in zip(documents, told, strict=True):
+        document.videos = videos
+        if several:
+            document.folder_split = split
+        elif trains and not set(EVAL).isdisjoint(heading_words(base_name(document.name))):
+            document.folder_split = "eval"
+    return documents
+
+
+def _split_around(document: Document) -> str | None:
+    folder = PurePosixPath(document.name).parent.name.lower()
+    return folder if folder in EVAL else SPLIT_NAMES.get(folder)
+
+
+def _files_on_disk(
+    paths: Sequence[Path], suffixes: tuple[str, ...], videos: dict[str, list[str]]
+) -> dict[Path, bool]:
+    """Each file once, with whether the user named it. The videos around them are noted."""
     files: dict[Path, bool] = {}
     for path in (Path(path).expanduser() for path in paths):
         if path.is_dir():
             for name in sorted(walk(path)):
+                if _note_video(str(path / name), videos):
+                    continue
                 if _wanted(name, suffixes) or _is_wanted_archive(path, name, suffixes):
                     files.setdefault(path / name, False)
         elif path.exists():
             files[path] = True
         else:
             raise VidcapError(f"{path} does not exist. Check the path, or put the file there.")
+    for folder in {path.parent for path, named in files.items() if named}:
+        with suppress(OSError):  # A file may be readable in a folder that can't be listed.
+            for name in os.listdir(folder):
+                _note_video(str(folder / name), videos)
     return files
 
 
-def gather(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[Document]:
-    documents = []
-    for path, named in _files_on_disk(paths, suffixes).items():
-        try:
-            if is_archive(path):
-                documents += _from_archive(path, suffixes)
-            else:
-                with path.open("rb") as handle:
-                    data = _content(str(path), path.stat().st_size, handle)
-                documents.append(Document(str(path), data, named))
-        except OSError as error:
-            cause = error.strerror or error
-            raise VidcapError(f"{path} cannot be read ({cause}). Check the file.") from error
-    # train/ beside test/ tells splits; a lone folder named test/ is only somebody's trial.
-    told = [SPLIT_NAMES.get(PurePosixPath(each.name).parent.name.lower()) for each in documents]
-    if len(set(told) - {None}) > 1:
-        for document, split in zip(documents, told, strict=True):
-            document.folder_split = split
-    return documents
+def _note_video(path: str, videos: dict[str, list[str]]) -> bool:
+    if (stem := without_extension(path)) != path:
+        videos.setdefault(normal_name(base_name(stem)), []).append(path)
+    return stem != path
 
 
 def check_size(name: str, size: int) -> None:
@@ -66,7 +99,8 @@ def _wanted(name: str, suffixes: tuple[str, ...]) -> bool:
     *folders, file = PurePosixPath(name).parts or [""]
     if any(map(is_hidden, [*folders, file])) or file.lower().startswith(_NOTES):
         return False
-    return file.lower().removesuffix(".gz").endswith(suffixes)
+    name = file.lower().removesuffix(".gz")
+    return name.endswith(suffixes) and not name.endswith(_DOWNLOADERS_NOTES)
 
 
 def _chosen(members: Iterator[Member], suffixes: tuple[str, ...]) -> Iterator[Member]:
@@ -80,11 +114,15 @@ def _is_wanted_archive(folder: Path, name: str, suffixes: tuple[str, ...]) -> bo
         return any(_chosen(members, suffixes))
 
 
-def _from_archive(path: Path, suffixes: tuple[str, ...]) -> list[Document]:
+def _from_archive(
+    path: Path, suffixes: tuple[str, ...], videos: dict[str, list[str]]
+) -> list[Document]:
     documents, total = [], 0
     with open_archive(path) as members:
-        for member in _chosen(members, suffixes):
+        others = (each for each in members if not _note_video(f"{path}/{each.name}", videos))
+        for member in _chosen(others, suffixes):
             name = f"{path}/{member.name}"
+            _check_packing(name, total + member.size, path.stat().st_size)
             with member.open() as handle:
                 documents.append(Document(name, _content(name, member.size, handle), named=False))
             total += len(documents[-1].data)
@@ -92,17 +130,47 @@ def _from_archive(path: Path, suffixes: tuple[str, ...]) -> list[Document]:
     return sorted(documents, key=lambda document: document.name)
 
 
+def _most_unpacked(packed: int) -> int:
+    return min(max(_ALWAYS_UNPACKED, MAX_PACKING * packed), MAX_FILE_BYTES)
+
+
+def _check_packing(name: str, size: int, packed: int) -> None:
+    check_size(name, size)
+    if size > _most_unpacked(packed):
+        raise VidcapError(
+            f"{name} unpacks to over {MAX_PACKING} times its size, the limit, so it must be nearly "
+            "all empty or repeated rows. Remove those, or unpack it yourself."
+        )
+
+
+def _read(name: str, handle: IO[bytes] | gzip.GzipFile, most: int) -> bytes:
+    """Up to just over `most` bytes. A run of empty rows is refused before it fills the memory."""
+    data, empty = io.BytesIO(), 0
+    while data.tell() <= most and (piece := handle.read(2**20)):
+        data.write(piece)
+        empty += max(0, piece.count(b"\n") - len(piece.translate(None, b'\r\n\t ,;|"\0')))
+        if empty > MAX_EMPTY_ROWS:
+            raise VidcapError(
+                f"{name} has over {MAX_EMPTY_ROWS:,} empty rows, the limit. Remove them."
+            )
+    return data.getvalue()
+
+
 def _content(name: str, size: int, handle: IO[bytes]) -> bytes:
     check_size(name, size)
-    data = handle.read(MAX_FILE_BYTES + 1)
+    data = _read(name, handle, MAX_FILE_BYTES)
     if data.startswith(b"\x1f\x8b"):
+        packed = len(data)
         try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+            data = _read(name, gzip.GzipFile(fileobj=io.BytesIO(data)), _most_unpacked(packed))
         except DAMAGE as error:
             raise VidcapError(f"{name} is damaged ({error}). Get it again.") from error
+        _check_packing(name, len(data), packed)
     check_size(name, len(data))
     if is_web_page(data):
         raise VidcapError(f"{name} is a web page, not annotations. Download the file itself.")
+    if data.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+        raise VidcapError(f"{name} is a pickle, and loading one can run code. Save it as JSON.")
     if data.startswith(b"version https://git-lfs"):
         raise VidcapError(f"{name} is only a Git LFS pointer. Run `git lfs pull` in its folder.")
     return data

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _SAMPLE, _TOLERATED_SHARE = 2_000, 0.05
-_ENGLISH = frozenset(
+FUNCTION_WORDS = frozenset(
     """
     a an the is are was and of in on at to with from for by into his her their its it he she
     they some someone while up down out over this that there
@@ -27,7 +27,7 @@ def language_warnings(captions: Sequence[str]) -> list[str]:
     foreign = [caption for caption in sample if _is_foreign(words[caption])]
     # Any other language shows by sentences that nearly never have an English function word.
     sentences = [caption for caption in sample if len(words[caption]) >= 4]
-    bare = [caption for caption in sentences if _ENGLISH.isdisjoint(words[caption])]
+    bare = [caption for caption in sentences if FUNCTION_WORDS.isdisjoint(words[caption])]
     if len(bare) > max(0.8 * len(sentences), len(foreign), 4):
         foreign = bare
     if len(foreign) <= _TOLERATED_SHARE * len(sample):
@@ -42,5 +42,5 @@ def _is_foreign(words: list[str]) -> bool:
     letters = "".join(words)
     if not letters.isascii() and sum(letter > "\u024f" for letter in letters) > len(letters) / 2:
         return True
-    balance = sum((word in _FOREIGN) - (word in _ENGLISH) for word in words)
+    balance = sum((word in _FOREIGN) - (word in FUNCTION_WORDS) for word in words)
     return len(words) > 2 and balance > 0

@@ -121,7 +121,8 @@ def _folders_under(folder: Path, files: Iterable[str]) -> set[str]:
 
 
 def _loosely(name: str) -> str:
-    """Spreadsheets drop a number's leading zeros, and Windows ignores case."""
+    """Spreadsheets drop leading zeros, Windows ignores case, and Label Studio adds a prefix."""
+    name = re.sub(r"^data/(upload/\d+/[0-9a-f]{8}-|local-files/\?d=)", "", name)
     return re.sub(r"(?<![^/])0+(?=\d+$)", "", name.casefold())
 
 

@@ -1,8 +1,10 @@
 """How videos are named, in annotations and on disk."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from vidcap.errors import VidcapError
@@ -13,10 +15,15 @@ VIDEO_EXTENSIONS = frozenset(
     .mpg .mpeg .flv .wmv .ogv .3gp .mxf
     """.split()  # noqa: SIM905
 )
+SUBTITLE_EXTENSIONS = (".srt", ".vtt", ".ass", ".ssa")
+SUBTITLE_LANGUAGE = re.compile(r"\.([a-z]{2,3})(?:[-_][A-Za-z]{2,4})?(?=\.(?:srt|vtt|ass|ssa)$)")
 
 
 def normal_name(name: str) -> str:
     """One spelling, whichever system wrote it: macOS decomposes accents, Windows uses `\\`."""
+    if not name.isascii():  # In an ASCII locale, a file's name comes as escaped bytes.
+        with suppress(UnicodeError):
+            name = name.encode(errors="surrogateescape").decode()
     name = unicodedata.normalize("NFC", name).replace("\\", "/")
     return "/".join(part for part in name.split("/") if part not in ("", "."))
 
@@ -25,6 +32,11 @@ def without_extension(name: str, suffixes: Collection[str] = VIDEO_EXTENSIONS) -
     """Only a known extension goes, since ids may hold dots."""
     stem, dot, extension = name.rpartition(".")
     return stem if stem and dot + extension.lower() in suffixes else name
+
+
+def sidecar_stem(name: str) -> str:
+    """The video that a file is named after: `a` for a.txt, a.mp4.txt and a.en.vtt."""
+    return without_extension(os.path.splitext(SUBTITLE_LANGUAGE.sub("", normal_name(name)))[0])
 
 
 def base_name(name: str) -> str:

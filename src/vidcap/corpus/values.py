@@ -1,20 +1,37 @@
-"""Checked access to the values of JSON annotations."""
+"""Single values: making text of them, telling what they look like, and checked access to JSON."""
 
 import math
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from vidcap.corpus.document import Document
+from vidcap.corpus.document import BadRowError, Document
+from vidcap.corpus.names import without_extension
+
+MAX_CAPTION_CHARACTERS = 5_000  # MSR-VTT's longest has 367.
+INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]"
+)
+_SAMPLE = 300
 
 
-def text(value: Any, document: Document, place: str) -> str:
+def as_text(value: Any) -> str:
     """A single value as text. Null, and the NaN that pandas writes for it, are empty."""
     if isinstance(value, str):
         return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, list | dict):
-        raise document.error(f"{str(value)[:60]} should be a piece of text. Mend it.", place)
+        raise BadRowError(f"{str(value)[:60]} should be a piece of text. Mend it.")
     return str(value).removesuffix(".0")
+
+
+def text(value: Any, document: Document, place: str) -> str:
+    try:
+        return as_text(value)
+    except BadRowError as error:
+        raise document.error(str(error), place) from None
 
 
 def field(record: dict[str, Any], key: str, document: Document, place: str) -> str:
@@ -43,6 +60,10 @@ def first_has(value: Any, *keys: str) -> bool:
     return isinstance(first, dict) and all(key in first for key in keys)
 
 
+def unread(records: list[dict[str, Any]], read: Collection[str]) -> list[str]:
+    return [key for record in records[:1] for key in record if key not in read]
+
+
 def captions_by(key: str, document: Document, name: str) -> dict[str, list[str]]:
     """The captions of the section `name`, gathered by the id that each has under `key`."""
     captions: dict[str, list[str]] = {}
@@ -53,3 +74,40 @@ def captions_by(key: str, document: Document, name: str) -> dict[str, list[str]]
             id, caption = (field(record, each, document, place) for each in (key, "caption"))
         captions.setdefault(id, []).append(caption)
     return captions
+
+
+def clean(text: str) -> str:
+    """One line, single spaces, composed accents."""
+    if text.isascii() and text.isprintable() and "  " not in text:
+        return text.strip()
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
+
+
+def sample(values: Sequence[Any]) -> list[Any]:
+    """A few hundred of the values that are not empty, from all over."""
+    filled = [value for value in values if value or value == 0]
+    return filled[:: len(filled) // _SAMPLE + 1]
+
+
+def mostly(test: Callable[[Any], object], values: Sequence[Any]) -> bool:
+    some = sample(values)
+    return 2 * sum(bool(test(value)) for value in some) > len(some)
+
+
+def word_count(value: Any) -> int:
+    """The words of a text, of a list of tokens, or of the first of several texts."""
+    if isinstance(value, list) and value:
+        tokens = all(isinstance(each, str) and " " not in each for each in value)
+        return word_count(" ".join(value) if tokens else value[0])
+    if not isinstance(value, str) or is_file(value):
+        return 0
+    return sum(any(map(str.isalpha, word)) for word in value[:500].split())
+
+
+def is_prose(values: Sequence[Any], words: int = 3) -> bool:
+    return mostly(lambda value: word_count(value) >= words, values)
+
+
+def is_file(value: Any) -> bool:
+    """Whether this is a name with a video's extension."""
+    return isinstance(value, str) and without_extension(value.strip()) != value.strip()

@@ -58,6 +58,7 @@ class DataReport:
     vocabularies: list[VocabularyCoverage]
     warnings: list[str]
     copies: list[Copy]
+    bad_rows: Sequence[str] = ()  # Of the annotations: the file, the place and the cause of each.
 
     def leaks(self) -> list[str]:
         """What a reader of the scores must know, for each split that has copies."""
@@ -85,6 +86,7 @@ class DataReport:
                 ],
                 content["warnings"],
                 [Copy(**row) for row in content.get("copies", ())],
+                content.get("bad_rows", ()),
             )
         except (KeyError, TypeError) as error:
             raise damaged(path, repr(error)) from error
@@ -99,6 +101,7 @@ def write_data_report(
     output_json: Path,
     output_tsv: Path,
     copies: Sequence[Copy] = (),
+    bad_rows: Sequence[str] = (),
 ) -> None:
     """Write the report for programs, and for a spreadsheet.
 
@@ -132,7 +135,7 @@ def write_data_report(
         logger.warning("Videos that can't be used: %d. %s says why.", len(bad), output_tsv)
 
     listed_bad = [BadVideo(v.id, v.split, str(v.file or ""), v.cause) for v in bad]
-    report = DataReport(splits, listed_bad, covered, [*warnings, *found], list(copies))
+    report = DataReport(splits, listed_bad, covered, [*warnings, *found], list(copies), bad_rows)
     _REPORT.write(output_json, asdict(report), indent=1)
     _write_spreadsheet(output_tsv, report)
 
@@ -170,6 +173,8 @@ def _rows(report: DataReport) -> Iterator[tuple[object, ...]]:
     for copy in report.copies:
         likeness = "the same file" if copy.cosine is None else f"features at cosine {copy.cosine}"
         yield "copy of a training video", copy.split, copy.id, copy.original, likeness
+    for row in report.bad_rows:
+        yield "bad row", "", "", "", row
 
 
 def _write_spreadsheet(path: Path, report: DataReport) -> None:

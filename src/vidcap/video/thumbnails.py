@@ -32,7 +32,7 @@ def thumbnails(source: Source, times: Sequence[float], height: int) -> list[byte
     return [stills[time] for time in times]
 
 
-def preview_mp4(source: Source, height: int, fps: int = 15) -> bytes:
+def preview_mp4(source: Source, height: int, fps: int = 15, crf: int = 27) -> bytes:
     """The clip as silent H.264 that browsers play, at most `height` high."""
 
     def size(geometry: Geometry) -> Size:
@@ -41,7 +41,7 @@ def preview_mp4(source: Source, height: int, fps: int = 15) -> bytes:
     frames = sample_frames(source.path, fps, source.start, source.end, size)
     output = io.BytesIO()
     with blaming(source.path), av.open(output, "w", "mp4") as container:
-        stream = container.add_stream("libx264", fps, {"preset": "veryfast", "crf": "27"})
+        stream = container.add_stream("libx264", fps, {"preset": "veryfast", "crf": str(crf)})
         assert isinstance(stream, av.VideoStream)
         stream.pix_fmt, stream.codec_context.thread_count = "yuv420p", 1
         stream.codec_context.colorspace = _BT601

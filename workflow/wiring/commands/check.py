@@ -3,11 +3,14 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from vidcap.config.datasets import EDITIONS
-from vidcap.corpus.clips import SPLITS
+from vidcap.corpus.summary import short_summary
+from vidcap.corpus.times import Timing
+from vidcap.video.source import BadVideoError
 from wiring import library
 from wiring.adapter import PendingJob
 from wiring.commands.cost import Cost, Estimator, span, wall_time
@@ -90,15 +93,13 @@ def _describe(plan: Plan) -> list[str]:
     if plan.dataset.has_only_videos:
         return [f"{plan.name}: {catalog.total:,} videos and no captions, so it makes a library"]
     lines = [f"{plan.name}: {', '.join(plan.rows)}; seeds {list(plan.dataset.seeds)}"]
-    for split in SPLITS:
-        if clips := catalog.corpus.split(split):
-            captions = sum(len(clip.captions) for clip in clips)
-            lines.append(f"  {split:<10} {len(clips):>7,} clips {captions:>9,} captions")
+    lines += short_summary(catalog.corpus)
     if plan.dataset.edition < EDITIONS[-1]:
         lines.append(
             f"  Edition {EDITIONS[-1]} has better defaults. To take them, set "
             f"datasets.{plan.name}.edition: {EDITIONS[-1]}"
         )
+    lines += _overruns(plan)
     if catalog.missing:
         names = ", ".join(clip.video for clip in catalog.missing[:5])
         lines.append(f"  Missing: {len(catalog.missing):,} videos, such as {names}")
@@ -114,3 +115,23 @@ def _name(job: PendingJob) -> str:
 def _why(job: PendingJob) -> str:
     is_made = all(Path(file).exists() for file in job.outputs)
     return "; ".join(job.reasons) or ("its inputs change" if is_made else "not made yet")
+
+
+def _overruns(plan: Plan) -> list[str]:
+    """Times in another unit show as segments that end far past their videos. A few are tried."""
+    files = plan.catalog.files or {}
+    last = {
+        c.video: c for c in sorted(plan.catalog.corpus.clips, key=lambda c: c.end or 0) if c.end
+    }
+    clips = [clip for clip in last.values() if clip.id in files and files[clip.id].is_file()]
+    for clip in clips[:: -(-len(clips) // 10) or 1]:
+        from vidcap.video.reader import duration
+
+        with suppress(BadVideoError):  # The run reports those.
+            length = duration(files[clip.id], clip.end)
+            if Timing(clip.start or 0, clip.end or 0, None, length).overruns():
+                return [
+                    f"  Warning: {clip.id} ends far past the end of its video, at {length:.1f} s. "
+                    "If times are not in seconds, say so, as in `columns: {unit: frames, fps: 30}`."
+                ]
+    return []

@@ -20,7 +20,7 @@ def show_table(dataset: str, config_files: Sequence[Path]) -> None:
     pending = {file for job in pending_jobs([str(table)], config_files) for file in job.outputs}
     finished: dict[str, list[str]] = {}
     for split in scored_splits(plan):
-        rows = [row for row in plan.rows if plan.captions_file(row, split) not in pending]
+        rows = [r for r in plan.rows_of(split) if plan.captions_file(r, split) not in pending]
         if rows and plan.clips_file(split) not in pending:
             finished[split] = rows
     if not finished:

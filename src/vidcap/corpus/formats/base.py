@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from vidcap.config.annotations import FormatSettings
 from vidcap.corpus.document import Document, Entry
@@ -26,6 +27,8 @@ class FileFormat(ABC):
             entries, split = list(self.entries(document)), document.split
             if split and not any(entry.split for entry in entries):
                 entries = [entry._replace(split=split) for entry in entries]
-                if len(documents) == 1 and not self.official_splits:
-                    document.warn(f"its clips are taken as {split}, since its name says so.")
+                document.layouts[:] = [
+                    replace(layout, fields={**layout.fields, "split": "the name of file or folder"})
+                    for layout in document.layouts
+                ]
             yield from entries

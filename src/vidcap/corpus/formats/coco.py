@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 from vidcap.corpus.clips import Split
-from vidcap.corpus.columns import SPAN, columns, heading_key
+from vidcap.corpus.containers.base import Request, Table
 from vidcap.corpus.document import Document, Entry
+from vidcap.corpus.entries import table_entries
 from vidcap.corpus.formats.base import FileFormat
-from vidcap.corpus.formats.records import Placed, record_entries
+from vidcap.corpus.formats.msrvtt import CLIPS, is_msrvtt_name, standard_split
+from vidcap.corpus.headings import UNNAMED, hinted_role, rank
 from vidcap.corpus.names import base_name
-from vidcap.corpus.values import captions_by, field, first_has, section, text
-
-_MSRVTT_CLIPS, _MSRVTT_FIRST_VAL, _MSRVTT_FIRST_TEST = 10_000, 6513, 7010
+from vidcap.corpus.values import captions_by, field, first_has, section, text, unread
 
 
 class Coco(FileFormat):
@@ -58,21 +58,29 @@ class Coco(FileFormat):
         annotations = section(document, "annotations") if labelled else []
         details = {id: _details(image, but="split") for id, (image, _) in images.items()}
         if not any(details.values()) and not any(map(_details, annotations)):
+            read = {"video": "file_name, or else id", "caption": "annotations.caption"}
+            ignored = unread(listed or [], ("id", "file_name", "split"))
+            document.describe("COCO captions", read, ignored)
             yield from plain.values()
             return
-        records: list[Placed] = [
-            (plain[id].place, {"video": id, "caption": None, **details[id]})
+        records = {
+            plain[id].place: {"video": id, "caption": None, **details[id]}
             for id in images
             if id not in captions
-        ]
+        }
         for number, each in enumerate(annotations, 1):
             place = f'item {number} of "annotations"'
             id = field(each, "image_id", document, place)
-            record = {"video": id, "caption": each["caption"], **details[id], **_details(each)}
-            records.append((place, record))
-        by_place = {place: plain[record["video"]] for place, record in records}
-        for entry in record_entries(records, document):
-            image_entry = by_place[entry.place]
+            records[place] = {
+                "video": id,
+                "caption": each["caption"],
+                **details[id],
+                **_details(each),
+            }
+        image_at = {place: plain[str(record["video"])] for place, record in records.items()}
+        table = Table(document, "COCO captions", list(records), list(records.values()))
+        for entry in table_entries(table, Request()):
+            image_entry = image_at[entry.place]
             entry = entry._replace(video=image_entry.video, alias=image_entry.alias)
             yield entry
             if image_entry.split:  # Apart, so that two splits for one video are noticed.
@@ -86,26 +94,21 @@ def _details(record: dict[str, Any], but: str = "") -> dict[str, Any]:
 
 @lru_cache(maxsize=64)
 def _detail_keys(keys: tuple[str, ...]) -> list[str]:
-    header = columns(keys)
-    told = {i for role in ("split", "group", "start", "end") for i in header.roles.get(role, ())}
-    return [
+    roles = ("split", "group", "start", "end", "segment")
+    told = [
         key
-        for index, key in enumerate(keys)
-        if index in told | header.doubtful.keys()
-        or key == "dataset"
-        or SPAN.fullmatch(heading_key(key))
+        for key in keys
+        if key != "caption"
+        and (key == "dataset" or hinted_role(key) or any(rank(r, key) < UNNAMED for r in roles))
     ]
+    return told and [*told, *(key for key in keys if rank("fps", key) < UNNAMED)]
 
 
 def _msrvtt_splits(document: Document, ids: list[str]) -> dict[str, Split]:
     """Anyone may name a clip video1, so it takes all of MSR-VTT's ids, or its name on the file."""
-    if not all(re.fullmatch(r"video(0|[1-9]\d{0,3})", id) for id in ids):
+    if not all(map(is_msrvtt_name, ids)):
         return {}
-    if len(ids) < _MSRVTT_CLIPS and not re.search("msr.?vtt", base_name(document.name).lower()):
+    if len(ids) < CLIPS and not re.search("msr.?vtt", base_name(document.name).lower()):
         document.warn("if this is part of MSR-VTT, name it MSR_VTT.json for the standard split.")
         return {}
-    numbers = {id: int(id.removeprefix("video")) for id in ids}
-    return {
-        id: "train" if n < _MSRVTT_FIRST_VAL else "val" if n < _MSRVTT_FIRST_TEST else "test"
-        for id, n in numbers.items()
-    }
+    return {id: standard_split(id) for id in ids}

@@ -1,10 +1,23 @@
 """MSR-VTT's official JSON: `videos` with their splits, and `sentences`."""
 
+import re
 from collections.abc import Iterator
 
+from vidcap.corpus.clips import Split
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
-from vidcap.corpus.values import captions_by, field, first_has, section, text
+from vidcap.corpus.values import captions_by, field, first_has, section, text, unread
+
+CLIPS, FIRST_VAL, FIRST_TEST = 10_000, 6513, 7010
+
+
+def is_msrvtt_name(name: str) -> bool:
+    return bool(re.fullmatch(r"video(0|[1-9]\d{0,3})", name))
+
+
+def standard_split(name: str) -> Split:
+    number = int(name.removeprefix("video"))
+    return "train" if number < FIRST_VAL else "val" if number < FIRST_TEST else "test"
 
 
 class MsrVtt(FileFormat):
@@ -23,6 +36,13 @@ class MsrVtt(FileFormat):
         # The challenge's test file came without sentences.
         labelled = "sentences" in document.json
         captions = captions_by("video_id", document, "sentences") if labelled else {}
+        read = {
+            "video": "video_id",
+            "caption": "sentences.caption",
+            "split": "split",
+            "group": "url",
+        }
+        document.describe("MSR-VTT's JSON", read, unread(videos, read.values()))
         for number, video in enumerate(videos, 1):
             place = f'item {number} of "videos"'
             id = field(video, "video_id", document, place)

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 from vidcap.config.annotations import FormatSettings
 from vidcap.corpus.clips import Split
-from vidcap.corpus.columns import heading_key
+from vidcap.corpus.containers.delimited import DELIMITERS, first_rows, text_rows
 from vidcap.corpus.document import Document, Entry
-from vidcap.corpus.rows import DELIMITERS, first_rows, text_rows
+from vidcap.corpus.headings import heading_key
 
 CLIPS, LAST_TRAIN, LAST_VAL = 1970, 1200, 1300
 FIRST_VAL_NAME, FIRST_TEST_NAME = "bQJQGoJF7_k_162_169", "eyhzdC936uk_15_27"
@@ -27,6 +27,17 @@ _LINES = {
 _MORE_COLUMNS = re.compile(r'\t.*\t|^[^\s,;]+[,;].*[,;]"?\w+"?$')
 _CSV_COLUMNS = ("videoid", "start", "end", "language", "description")
 _CAPTION_FORMS = ("sents", "descriptions", "csv")  # The first is what published scores use.
+_FIELDS = {
+    "mapping": {"video": "the first word", "id": "the second"},
+    "list": {"video": "each line", "split": "the file's name"},
+    "sents": {"id": "the first word", "caption": "the rest of the line"},
+    "descriptions": {"video": "the first word", "caption": "the rest of the line"},
+    "csv": {"video": "VideoID, Start and End", "caption": "Description, if in English"},
+}
+
+
+def is_msvd_name(name: str) -> bool:
+    return bool(re.fullmatch(f"{_NAME}|{_NUMBER}", name))
 
 
 class Msvd:
@@ -44,6 +55,7 @@ class Msvd:
             form = _form(document)
             if form is None:
                 raise document.error("this is none of MSVD's files. Check the `format` setting.")
+            document.describe(f"MSVD's {form} file", _FIELDS[form])
             forms[form] += _csv_entries(document) if form == "csv" else _entries(document, form)
         first = next((each for each in documents if _form(each) in _CAPTION_FORMS), None)
         if first is None:
@@ -60,7 +72,7 @@ class Msvd:
                 if released and chosen.setdefault(name, form) == form:
                     number = entry.alias or numbers.get(name)
                     yield entry._replace(
-                        split=listed.get(name) or _standard_split(name, number),
+                        split=listed.get(name) or standard_split(name, number),
                         group=None if name == number else name[:11],
                         alias=number,
                     )
@@ -77,7 +89,7 @@ class Msvd:
             )
 
 
-def _standard_split(name: str, number: str | None) -> Split:
+def standard_split(name: str, number: str | None) -> Split:
     if number:
         rank = int(number.removeprefix("vid"))
         return "train" if rank <= LAST_TRAIN else "val" if rank <= LAST_VAL else "test"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.formats.base import FileFormat
-from vidcap.corpus.values import field, first_has, records, text
+from vidcap.corpus.values import field, first_has, records, text, unread
 
 _CLIP = re.compile(r"([\w-]{11})_\d{6}_\d{6}")  # A YouTube id, and where the clip was cut from.
 
@@ -23,6 +23,8 @@ class Vatex(FileFormat):
         clips = records(document.json, document, "the file")
         if first_has(clips, "chCap") and not any("enCap" in clip for clip in clips):
             raise document.error('it has no English captions ("enCap"). Get the English file.')
+        read = {"video": "videoID", "caption": "enCap", "group": "the YouTube id"}
+        document.describe("VATEX's JSON", read, unread(clips, [*read.values(), "split"]))
         for number, clip in enumerate(clips, 1):
             place = f"record {number}"
             id, given = field(clip, "videoID", document, place), clip.get("enCap")

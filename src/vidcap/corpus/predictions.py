@@ -1,0 +1,240 @@
+"""Read anyone's predictions, by the steps that read references, and match them to a corpus."""
+
+import difflib
+import logging
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from vidcap.config.annotations import Columns
+from vidcap.corpus.assemble import segment_id, span_of
+from vidcap.corpus.captions import MARKER
+from vidcap.corpus.checks import looks_serialised
+from vidcap.corpus.clips import Clip, Corpus
+from vidcap.corpus.containers import tables
+from vidcap.corpus.containers.base import Record, Request, Table
+from vidcap.corpus.containers.sidecars import line_for_line, sidecars
+from vidcap.corpus.document import Document, Entry
+from vidcap.corpus.entries import table_entries
+from vidcap.corpus.gather import SUFFIXES, gather
+from vidcap.corpus.headings import VAGUE, rank
+from vidcap.corpus.names import folders, normal_name, without_extension
+from vidcap.corpus.unnest import fields_of
+from vidcap.corpus.values import MAX_CAPTION_CHARACTERS, clean, mostly
+from vidcap.errors import VidcapError
+
+logger = logging.getLogger(__name__)
+
+_SAME_TIME = 0.051  # Seconds: scripts round the references' times to a tenth.
+
+
+def read_predictions(
+    path: Path,
+    corpus: Corpus,
+    columns: Columns | None = None,
+    ids: Path | None = None,
+    unlabelled: bool = False,
+) -> dict[str, str]:
+    """One caption for each predicted clip, by the corpus's id.
+
+    `ids` lists the clips of a file that has only captions. A clip must have references, unless
+    `unlabelled` allows it none.
+    """
+    clips = _Clips(corpus, unlabelled)
+    request = Request(columns or Columns(), predictions=True, is_clip=clips.knows)
+    document, entries = _entries(path, request, ids)
+    captions: dict[str, str] = {}
+    places: dict[str, str] = {}
+    for entry, clip in zip(entries, clips.match(entries, document), strict=True):
+        if clip.id in captions:
+            problem = f'"{entry.video}" already has a caption ({places[clip.id]}). Keep one.'
+            raise document.error(problem, entry.place)
+        captions[clip.id], places[clip.id] = _caption(entry, document), entry.place
+    if empty := [id for id, caption in captions.items() if not caption]:
+        document.warn(
+            f'{len(empty)} captions, such as that of "{empty[0]}", are empty and score 0.'
+        )
+    if odd := [id for id, c in captions.items() if looks_serialised(c) or MARKER.search(c)]:
+        document.warn(
+            f'{len(odd)} captions, such as that of "{odd[0]}", look like a serialised list or '
+            "object, or hold a tokeniser's markers, and are scored as they stand."
+        )
+    copied = sum(caption in clips.by_id[id].captions for id, caption in captions.items())
+    if len(captions) > 2 and copied == len(captions):
+        document.warn("every caption is one of its own references. Is this file among them?")
+    for warning in document.warnings:
+        logger.warning(warning)
+    return captions
+
+
+def with_predicted_segments(
+    videos: Corpus, path: Path, columns: Columns | None, ids: Path | None
+) -> Corpus:
+    """For captions with no references: whole videos, and the segments of them that a file has."""
+    whole = Corpus(tuple(clip for clip in videos.clips if clip.start is None))
+    clips = _Clips(whole, unlabelled=True)
+    _, entries = _entries(path, Request(columns or Columns(), True, clips.knows), ids)
+    found = {clip.id: clip for clip in videos.clips}
+    for entry in entries:
+        start, end = span_of(entry)
+        if start is not None and (clip := clips.find(entry)):
+            id = segment_id(clip.id, start, end)
+            found[id] = replace(clip, id=id, start=start, end=end)
+    return Corpus(tuple(found.values()))
+
+
+def _entries(path: Path, request: Request, ids: Path | None) -> tuple[Document, list[Entry]]:
+    documents = gather([path], (*SUFFIXES, ".parquet", ".caption"))
+    if len(documents) > 1 and (found := sidecars(documents, request)):
+        held, document = [found[0]], found[0].document
+    elif len(documents) != 1:
+        raise VidcapError(f"{path} holds {len(documents)} files of captions. Name exactly one.")
+    elif ids and _is_bare(document := documents[0], request):
+        held, request = [line_for_line(_list(ids), document)], replace(request, columns=Columns())
+    else:
+        held = tables(document := documents[0], request)
+        if ids and len(held) == 1 and not _names_clips(held[0].records, request):
+            _add_ids(held[0], _list(ids))
+    entries = [entry for table in held for entry in table_entries(table, request)]
+    if document.bad_rows:  # Leaving one out would change the score.
+        raise VidcapError(document.bad_rows[0])
+    if not entries:
+        raise document.error("there are no predictions here. Check that it is the right file.")
+    return document, entries
+
+
+def _list(path: Path) -> Document:
+    if len(documents := gather([path], SUFFIXES)) != 1:
+        raise VidcapError(f"{path} is no list of clips. Name a file with one on each line.")
+    return documents[0]
+
+
+def _names_clips(records: list[Record], request: Request) -> bool:
+    fields = fields_of(records[:20])
+    named = (path for path in fields if rank("video", path[-1]) < VAGUE)
+    return bool(request.columns.video or any(named)) or any(
+        mostly(lambda name: isinstance(name, str) and request.is_clip(name), values)
+        for values in fields.values()
+    )
+
+
+def _add_ids(table: Table, names: Document) -> None:
+    """To a log that only counts its clips. lmms-eval's `doc_id` is that count, in any order."""
+    ids = names.json if isinstance(names.json, list) else names.text.strip().split("\n")
+    order = [record.get("doc_id", n) for n, record in enumerate(table.records)]
+    if sorted(map(str, order)) != sorted(map(str, range(len(ids)))):
+        raise table.document.error(
+            f"its {len(order)} records are not one for each of the {len(ids)} clips of "
+            f"{names.name}. Give the list that the model was run on."
+        )
+    for index, record in zip(order, table.records, strict=True):
+        record["video"] = ids[int(index)]
+
+
+def _is_bare(document: Document, request: Request) -> bool:
+    """Whether it lists captions and names no clip, as only some of the files compared may."""
+    if document.json is not None:
+        return isinstance(document.json, list) and all(isinstance(c, str) for c in document.json)
+    lines = document.text.strip().split("\n")
+    cells = (re.split(r"[\t,;|]", line) for line in lines)
+    if Request(predictions=True).is_complete(re.split(r"[\t,;|]", lines[0])):
+        return False
+    return bool(lines[0]) and not mostly(lambda row: any(map(request.is_clip, row)), list(cells))
+
+
+def _caption(entry: Entry, document: Document) -> str:
+    if len(entry.captions) > 1:
+        problem = f"this should be one caption, not {len(entry.captions)}. Keep the best."
+        raise document.error(problem, entry.place)
+    if len(caption := "".join(entry.captions)) > MAX_CAPTION_CHARACTERS:
+        limit = f"{MAX_CAPTION_CHARACTERS:,} characters"
+        raise document.error(f"the caption has over {limit}. Shorten it.", entry.place)
+    return clean(caption)
+
+
+class _Clips:
+    """The clips that may be predicted, by all their names."""
+
+    def __init__(self, corpus: Corpus, unlabelled: bool) -> None:
+        self.by_id = {clip.id: clip for clip in corpus.clips if clip.captions or unlabelled}
+        self.folders = {folder for clip in corpus.clips for folder in folders(clip.video)}
+        self.named = {
+            name: self.by_id[id] for name, id in corpus.aliases.items() if id in self.by_id
+        }
+        self.named |= self.by_id
+        self.segments: dict[str, list[Clip]] = defaultdict(list)
+        for clip in self.by_id.values():
+            if clip.start is not None:
+                self.segments[clip.id.rpartition("@")[0]].append(clip)
+
+    def knows(self, name: str) -> bool:
+        return any(each in self.named or each in self.segments for each in _spellings(name))
+
+    def match(self, entries: list[Entry], document: Document) -> list[Clip]:
+        if nameless := [entry for entry in entries if not entry.video]:
+            problem = "no video is named. Give every caption its video's id."
+            raise document.error(problem, nameless[0].place)
+        found = [(entry, self.find(entry)) for entry in entries]
+        if unknown := [entry for entry, clip in found if clip is None]:
+            raise document.error(self._why_unknown(unknown, len(entries)), unknown[0].place)
+        spans = defaultdict(set)
+        for entry, clip in found:
+            assert clip is not None
+            stated, real = folders(normal_name(entry.video)), folders(clip.video)
+            if real - stated and (stated - real) & self.folders:
+                problem = f'"{entry.video}" has no references: "{clip.video}" is in another folder.'
+                raise document.error(
+                    f"{problem} Add its annotations, or leave it out.", entry.place
+                )
+            spans[clip.id].add(span_of(entry))
+            if len(spans[clip.id]) > 1 and clip.start is None:
+                raise document.error(
+                    f'"{entry.video}" has captions of several segments, but its references are '
+                    "of the whole video. Give it one caption.",
+                    entry.place,
+                )
+        return [clip for _, clip in found if clip]
+
+    def find(self, entry: Entry) -> Clip | None:
+        start, end = span_of(entry)
+        for name in _spellings(entry.video):
+            segments = self.segments.get(name, [])
+            if start is not None and segments:
+                nearest = min(segments, key=lambda clip: _distance(clip, start, end))
+                if _distance(nearest, start, end) <= _SAME_TIME:
+                    return nearest
+                return None
+            if name in self.named:
+                return self.named[name]
+        return None
+
+    def _why_unknown(self, unknown: list[Entry], total: int) -> str:
+        entry = unknown[0]
+        name = segment_id(entry.video, *span_of(entry))
+        nearest = difflib.get_close_matches(name[:200], self.named, n=1, cutoff=0)
+        example = f' The nearest id that has any is "{nearest[0]}".' if nearest else ""
+        advice = "Add their annotations, or leave them out."
+        if not any(clip.captions for clip in self.by_id.values()):
+            return f'"{name[:80]}" is none of the videos, nor are {len(unknown) - 1} more.{example}'
+        if self.knows(entry.video):
+            advice = (
+                "Its video's references are of segments, and a caption is scored only on one of "
+                "those: give its start and end. Dense captions, on segments that a model "
+                "proposed, need a scorer that matches them by overlap."
+            )
+        count = f"{len(unknown)} of {total} ids have none"
+        return f'"{name[:80]}" has no references ({count}). {advice}{example}'
+
+
+def _distance(clip: Clip, start: float, end: float | None) -> float:
+    return max(abs((clip.start or 0) - start), abs((clip.end or -1) - (end or -1)))
+
+
+def _spellings(name: str) -> list[str]:
+    """A name may have folders that the id lacks, and an extension."""
+    spellings, rest = [name.strip()], normal_name(clean(name[:1000]))
+    while rest:
+        spellings += [rest, without_extension(rest)]
+        rest = rest.partition("/")[2]
+    return spellings
