@@ -34,7 +34,7 @@ lint: .venv/installed-dev
 shipped: .venv/installed
 	PYTHONPATH=workflow $(BIN)/python -m wiring.releases
 
-bench: .venv/installed
+bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:

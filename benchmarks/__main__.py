@@ -13,6 +13,7 @@ BENCHMARKS = (
     "cider",
     "xe",
     "beam",
+    "vlm",
     "entailment",
     "score",
     "extract",

@@ -153,7 +153,7 @@ class _Sides:
 
         def cider(completions: list[Any], **_: object) -> list[float]:
             drawn.extend(each[0]["content"] for each in completions)
-            references = dict.fromkeys(range(len(drawn)), list(self.clips[0].captions))
+            references = {n: list(self.clips[0].captions) for n in range(len(drawn))}
             return list(Cider().compute_score(references, {n: [c] for n, c in enumerate(drawn)})[1])
 
         processor = self.family.processor

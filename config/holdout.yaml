@@ -17,3 +17,6 @@ datasets:
       features:
         vlm: { backbone: { model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct }, frames: 1 }
         siglip: { frames: 2, seek: true }
+      systems:
+        vlm:
+          xe: { batch_videos: 2, epoch_captions: 10 }

@@ -53,7 +53,7 @@ def caption_split(
     """Write the system's captions, each member's own, and the details."""
     found: dict[str, Description] = {}
     with open_system(files, device, verdicts) as system:
-        for ids, batch in _batches(files.feature_sets, features, files.decoding.beam):
+        for ids, batch in split_batches(files.feature_sets, features, files.decoding.beam):
             found.update(zip(ids, system.describe(batch, files.decoding, True), strict=True))
     own = {name: {id: each.by_member[name] for id, each in found.items()} for name in system.labels}
     save_details(details, {id: Details.of(each) for id, each in found.items()})
@@ -72,7 +72,7 @@ def sample_split(
     generator = ensemble.generator(seed)
     samples: dict[str, list[str]] = {}
     with flushed_denormals():
-        for ids, batch in _batches(files.feature_sets, features, count):
+        for ids, batch in split_batches(files.feature_sets, features, count):
             drawn = ensemble.sample(ensemble.encode(batch), count, generator)
             samples.update(zip(ids, drawn, strict=True))
     return samples
@@ -97,7 +97,7 @@ def calibrate(
     found, cases = [], []
     with open_system(files, device, verdicts) as system:
         evidence = Evidence(system, grounding, device)
-        for ids, batch in _batches(names, features, 2 * AGREEING_SAMPLES):
+        for ids, batch in split_batches(names, features, 2 * AGREEING_SAMPLES):
             if kept := {id: clip for id, clip in zip(ids, batch, strict=True) if id in chosen}:
                 captions = [[caption for caption, _ in ranked[id][:depth]] for id in kept]
                 found.append(evidence.signals(list(kept.values()), captions))
@@ -133,7 +133,7 @@ def load_details(path: Path) -> dict[str, Details]:
         raise damaged(path, repr(error)) from error
 
 
-def _batches(
+def split_batches(
     names: Sequence[str], features: Mapping[str, Path], captions_per_video: int
 ) -> Iterator[tuple[tuple[str, ...], list[ClipFeatures]]]:
     """The videos that have all of the named feature sets."""

@@ -1,0 +1,124 @@
+"""How well a captioner's confidence tells the captions that a reference entails from the rest.
+
+Run these in a project. A bundle reads the split's stored features. `pretrained` reads the first
+COUNT videos, is judged out of fold, and prints the calibration that bundle/pretrained.py holds.
+
+    python -m benchmarks.confidence results/DATASET/bundles/SYSTEM results/DATASET test
+    python -m benchmarks.confidence pretrained results/DATASET val VIDEOS COUNT
+"""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import mannwhitneyu
+
+from vidcap.bundle.features import FeatureReader
+from vidcap.bundle.folder import Bundle
+from vidcap.bundle.pretrained import Pretrained, named
+from vidcap.bundle.records import Job, Request
+from vidcap.config.rewards import EntailmentSettings
+from vidcap.config.training import DecodingSettings
+from vidcap.corpus.clips import load_clips, references
+from vidcap.entailment.cident import Entailment
+from vidcap.files.devices import choose_device
+from vidcap.systems.confidence import Calibrated, Calibration
+from vidcap.systems.split import split_batches
+from vidcap.systems.system import ClipFeatures, Signals
+from vidcap.video.source import Frames
+
+Floats = NDArray[np.float64]
+Verdicts = NDArray[np.bool_]
+NLI = EntailmentSettings()
+BATCH, BINS, FOLDS = 4, 5, 10
+
+
+def main(captioner: str, dataset: str, split: str, videos: str = "", count: str = "0") -> None:
+    truths = references(load_clips(Path(dataset, "corpus", f"{split}.json")))
+    given = named(captioner)
+    if isinstance(given, Pretrained):
+        sets, system, decoding = given.feature_sets(), given.load("auto"), given.decoding
+    else:
+        bundle = Bundle(given)
+        sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
+        system, decoding = bundle.load("auto"), bundle.manifest.decoding
+    if not isinstance(system, Calibrated):
+        sys.exit(f"{captioner} has no calibration. Build it again.")
+    reader = FeatureReader(sets, choose_device("auto"))
+    batches: Iterable[tuple[Sequence[str], list[ClipFeatures]]]
+    if videos:
+        ids = list(truths)[: int(count)]
+        groups = (ids[first : first + BATCH] for first in range(0, len(ids), BATCH))
+        batches = (
+            (own, _read(reader, [Path(videos, f"{id}.mp4") for id in own])) for own in groups
+        )
+    else:
+        files = {name: Path(dataset, "features", name, f"{split}.h5") for name in sets}
+        batches = split_batches(list(sets), files, 40)
+
+    owners, captions, rows = zip(*_described(system, decoding, batches), strict=True)
+    signals = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    entailed = Entailment(NLI, "auto").entailed(captions, [truths[id] for id in owners], NLI.beta)
+    if isinstance(given, Pretrained):
+        chances = _out_of_fold(signals, entailed)
+        system.calibration = Calibration.fit(signals, entailed.tolist(), "", "siglip")
+        print(system.calibration)
+    else:
+        chances = np.array(system.calibration.chances(signals))
+    _report(chances, signals, entailed)
+
+    noise = np.random.default_rng(0).integers(0, 256, (12, 224, 298, 3), np.uint8)
+    for name, frames in {"black": noise * 0, "white": noise * 0 + 255, "noise": noise}.items():
+        (found,) = system.describe(_read(reader, [Frames(frames)]), decoding)
+        below = np.mean(chances > (found.confidence or 0))
+        print(f"{name}: {found.confidence:.3f}, below {below:.0%} of the clips: {found.caption}")
+
+
+def _read(reader: FeatureReader, videos: Iterable[Path | Frames]) -> list[ClipFeatures]:
+    return [clip for _, clip in reader.read(map(Job, videos), Request(), False) if clip]
+
+
+def _described(
+    system: Calibrated,
+    decoding: DecodingSettings,
+    batches: Iterable[tuple[Sequence[str], list[ClipFeatures]]],
+) -> Iterator[tuple[str, str, dict[str, float]]]:
+    for ids, batch in batches:
+        captions = [each.caption for each in system.system.describe(batch, decoding)]
+        signals = system.signals(batch, [[each] for each in captions])
+        for row, (id, caption) in enumerate(zip(ids, captions, strict=True)):
+            own = {name: float(values[row]) for name, values in signals.items()}
+            print(id, caption, own, sep="\t", file=sys.stderr, flush=True)
+            yield id, caption, own
+
+
+def _out_of_fold(signals: Signals, entailed: Verdicts) -> Floats:
+    chances, folds = np.zeros(len(entailed)), np.arange(len(entailed)) % FOLDS
+    for held in (folds == fold for fold in range(FOLDS)):
+        rest = {name: values[~held] for name, values in signals.items()}
+        fitted = Calibration.fit(rest, entailed[~held].tolist(), "", None)
+        chances[held] = np.array(fitted.chances(signals))[held]
+    return chances
+
+
+def _auroc(values: Floats, entailed: Verdicts) -> float:
+    wins = mannwhitneyu(values[entailed], values[~entailed]).statistic
+    return float(wins / entailed.sum() / (~entailed).sum())
+
+
+def _report(chances: Floats, signals: Signals, entailed: Verdicts) -> None:
+    draws = np.random.default_rng(0).choice(len(chances), (1000, len(chances)))
+    low, high = np.nanpercentile([_auroc(chances[r], entailed[r]) for r in draws], [2.5, 97.5])
+    order = np.argsort(-chances)
+    gaps = [abs((chances - entailed)[rows].mean()) for rows in np.array_split(order, BINS)]
+    print(f"{len(chances)} clips, {entailed.mean():.0%} entailed")
+    print(f"AUROC {_auroc(chances, entailed):.2f} ({low:.2f} to {high:.2f})")
+    print(f"Entailed in the most confident half: {entailed[order[: len(order) // 2]].mean():.0%}")
+    print(f"Calibration error, in {BINS} bins of equal size: {np.mean(gaps):.2f}")
+    print(*(f"{name} {_auroc(each, entailed):.2f}" for name, each in signals.items()), sep=", ")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
