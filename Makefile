@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-slow test-gpu lint bench bench-gpu shipped
 
 demo: .venv/installed
-	$(BIN)/vidcap run results/tables/demo.tsv results/reports/demo.html
+	@$(BIN)/vidcap run results/tables/demo.tsv results/reports/demo.html
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadgroup

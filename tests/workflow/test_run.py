@@ -14,23 +14,24 @@ sys.path.insert(0, str(ROOT / "workflow"))
 
 from wiring.adapter import PendingJob
 from wiring.commands import view as views
-from wiring.commands.cost import Cost
+from wiring.commands.cost import Cost, Estimator
 
 FRAMES = "results/mine/frames/3fps/val-0.json"
 
 
 def test_piped_it_prints_a_line_a_job_and_then_the_results(project):
-    (project / TABLE).unlink()
-    output = project.vidcap("run", TABLE)
-    assert re.match(r"\[1/1\] write_table mine \(\d+ (s|min)\)\n\nsystem +split", output)
+    (project / "results/mine/copies.json").unlink()
+    output = project.vidcap("run", "results/mine/copies.json", TABLE, "--forcerun", "write_table")
+    assert re.match(r"\[1/\d\] find_copies mine \(\d+ (s|min)\).*\n\nsystem +split", output)
+    assert "No winner can be named. With 20 training clips" in output
     assert project.read_json("results/mine/captions/xe/test.json")[0]["caption"] in output
-    assert output.endswith(f"\nUp to date:\n  {TABLE}\n")
+    assert output.endswith(f"\nUp to date:\n  results/mine/copies.json\n  {TABLE}\n")
 
 
 def test_warnings_and_failures_show_with_their_causes(fresh):
     (fresh / "data/videos/clip0002.mp4").write_bytes(b"")
     add_plugins(fresh)
-    narrow = ["--config", "features.colours.width=7", "datasets.mine.shards=1"]
+    narrow = ["--config", "features.colours.width=7", "-C", "datasets.mine.shards=1", "device=cpu"]
     output = fresh.vidcap("run", *narrow, "results/mine/features/colours/val.h5", fails=True)
     assert [line for line in output.splitlines() if not line.startswith("[1/3]")] == [
         "Warning: data/videos/clip0002.mp4: the file is empty. Replace the file, or leave it out. "
@@ -112,6 +113,12 @@ def test_the_estimate_follows_the_settings_and_the_machine(fresh):
     ratio = minutes(fast, "train_captioner xe") / minutes(slow, "train_captioner xe")
     assert ratio == pytest.approx(32, rel=0.1)
     assert "on the CPU this takes days" in fast
+
+
+def test_each_cost_is_that_of_a_rule():
+    rules = "".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
+    costed = {name for name in vars(Estimator) if not name.startswith("_")}
+    assert "train_captioner" in costed and costed <= set(re.findall(r"^rule (\w+):", rules, re.M))
 
 
 def test_settings_say_where_each_value_is_from(fresh):

@@ -129,6 +129,8 @@ class Job:
         label = " ".join([self.stamp["script"], *self.wildcards.values()])
         log = self._log.open("a", encoding="utf-8", buffering=1)
         if os.environ.get(QUIET):
+            for descriptor in (1, 2):  # Prints, and what C libraries and child processes write.
+                os.dup2(log.fileno(), descriptor)
             sys.stderr = _Quiet(log, progress_file(self._log))
         else:
             sys.stderr = _Tee(sys.stderr, log, label)

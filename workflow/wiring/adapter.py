@@ -25,6 +25,7 @@ class PendingJob:
     outputs: list[str]
     threads: int
     reasons: list[str]  # None if it has not run yet, or only follows another job.
+    is_trivial: bool = False  # Its rule is a `localrule`.
 
     @property
     def label(self) -> str:
@@ -103,6 +104,7 @@ class Adapter:
                 list(map(str, job.output)),
                 job.threads,
                 self._reasons.get(job.output[0], []),
+                job.rule.name in self._workflow._localrules,
             )
             for job in sorted(jobs, key=lambda job: (rules.index(job.rule.name), job.output[0]))
         }

@@ -15,9 +15,13 @@ def print_preview(table: Path, clips: Path, captions: Mapping[str, Path], count:
     print(format_table(table), format_captions(clips, captions, count), sep="\n\n")
 
 
-def format_table(table: Path) -> str:
-    """A TSV with its columns aligned: text to the left, and numbers to the right."""
+def format_table(table: Path, split: str | None = None) -> str:
+    """A TSV with its columns aligned: text to the left, and numbers to the right.
+
+    If it has rows of `split`, only those are shown.
+    """
     rows = read_tsv(table)
+    rows = [row for row in rows if split and row["split"] == split] or rows
     if not rows:
         return f"{table} is empty: no split has videos with reference captions."
     columns = []

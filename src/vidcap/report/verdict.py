@@ -34,7 +34,7 @@ def verdict(
     if min(scores.videos for scores in systems.values()) >= LEAST_VIDEOS:
         if gaps:
             margin = statistics.median((gap.high - gap.low) / 2 for gap in gaps.values())
-            sentences.append(f"These videos cannot show a difference of under about {margin:.1f}.")
+            sentences.append(f"These videos cannot show a {METRIC} gap under about {margin:.1f}.")
         sentences += [*_against_baselines(systems), *_collapse(systems)]
     if bundled := {k: v for k, v in ranked.get("val", {}).items() if k not in outside}:
         sentences.append(_recommendation(bundled))

@@ -1,7 +1,4 @@
-"""What jobs will cost: the arithmetic that their settings call for, at this machine's rates.
-
-docs/speed.md says how near the estimates have come.
-"""
+"""What jobs will cost: the arithmetic that their settings call for, at this machine's rates."""
 
 import math
 import re
@@ -56,6 +53,8 @@ class Cost:
 
 
 class Estimator:
+    """Each public method costs the rule of its name. Other rules cost only their start."""
+
     def __init__(self, project: Project) -> None:
         self._project, self.rates = project, machine_rates(project.config.device)
         self.unknown: set[str] = set()  # Networks that were taken to be of a usual size.
@@ -66,7 +65,7 @@ class Estimator:
         if "dataset" not in job.wildcards or not job.outputs:
             return Cost()
         plan = plan_of(self._project, job.wildcards["dataset"])
-        rule: Callable[..., Cost] | None = getattr(self, f"_{job.rule.removesuffix('_rl')}", None)
+        rule: Callable[..., Cost] | None = getattr(self, job.rule.removesuffix("_rl"), None)
         return rule(plan, job) if rule else self._cost(starts=1)
 
     def _cost(
@@ -93,18 +92,18 @@ class Estimator:
         size = weights * (4 if "SmolVLM" in repository else 2) or self._network(repository).download
         return Cost(size / 50e6, size, size)
 
-    def _render_videos(self, plan: Plan, job: PendingJob) -> Cost:
+    def render_videos(self, plan: Plan, job: PendingJob) -> Cost:
         return self._cost(starts=plan.catalog.total / 60, disk=plan.catalog.total * 5e3)
 
-    def _write_corpus(self, plan: Plan, job: PendingJob) -> Cost:
+    def write_corpus(self, plan: Plan, job: PendingJob) -> Cost:
         return self._cost(starts=0.3, disk=60 * _captions(plan, job.wildcards["split"]))
 
-    def _decode_videos(self, plan: Plan, job: PendingJob) -> Cost:
+    def decode_videos(self, plan: Plan, job: PendingJob) -> Cost:
         clip, count = _footage(plan.whole, float(job.wildcards["fps"])), len(_new(plan, job))
-        kept = count * clip.stored * self._project.config.keep_frames
+        kept = count * clip.stored * self._project.config.keeps_frames(plan.catalog.name)
         return Cost(count * clip.decoding + self.rates.start / 2, kept)
 
-    def _extract_features(self, plan: Plan, job: PendingJob) -> Cost:
+    def extract_features(self, plan: Plan, job: PendingJob) -> Cost:
         settings, count = plan.feature_set(job.wildcards["features"]), len(_new(plan, job))
         network, rows = self._backbone(settings), count * _rows(plan, settings)
         fast = settings.asked_precision != "float32"
@@ -130,19 +129,19 @@ class Estimator:
             self.unknown.add(tower.model)
         return max((weights or 500e6) - 140e6, 0.5 * weights)
 
-    def _mine_entities(self, plan: Plan, job: PendingJob) -> Cost:
+    def mine_entities(self, plan: Plan, job: PendingJob) -> Cost:
         captions = _captions(plan, job.wildcards["split"])
         if plan.dataset.entities.miner == "stanza":
             return self._cost(captions * 3e8, starts=4)
         return self._cost(starts=0.7 + captions / 6000)
 
-    def _train_tagger(self, plan: Plan, job: PendingJob) -> Cost:
+    def train_tagger(self, plan: Plan, job: PendingJob) -> Cost:
         return self._cost(starts=2 + plan.catalog.size.videos / 400)
 
-    def _tag_out_of_fold(self, plan: Plan, job: PendingJob) -> Cost:
-        return Cost(plan.dataset.tagger.folds * self._train_tagger(plan, job).seconds)
+    def tag_out_of_fold(self, plan: Plan, job: PendingJob) -> Cost:
+        return Cost(plan.dataset.tagger.folds * self.train_tagger(plan, job).seconds)
 
-    def _train_captioner(self, plan: Plan, job: PendingJob) -> Cost:
+    def train_captioner(self, plan: Plan, job: PendingJob) -> Cost:
         model = plan.model(job.wildcards["model"])
         system, size = model.system, plan.catalog.size
         rl = system.rl if model.objective == "rl" else None
@@ -184,13 +183,13 @@ class Estimator:
             self.unknown.add(plan.dataset.entailment.model)
         return pair * (0.25 if is_distilled else pairs)
 
-    def _distil_entailment(self, plan: Plan, job: PendingJob) -> Cost:
+    def distil_entailment(self, plan: Plan, job: PendingJob) -> Cost:
         settings, size = plan.dataset.entailment.distillation, plan.catalog.size
         pairs = min(settings.pairs, size.captions * settings.samples_per_video)
         verdicts = pairs / 6 + min(settings.held_out_captions, size.videos * 4)
         return self._cost(verdicts * self._verdict(plan), starts=10, disk=10e6)
 
-    def _caption_split(self, plan: Plan, job: PendingJob) -> Cost:
+    def caption_split(self, plan: Plan, job: PendingJob) -> Cost:
         return self._captioning(
             plan, job.wildcards["system"], _videos(plan, job.wildcards["split"])
         )
@@ -204,13 +203,13 @@ class Estimator:
             fast |= net.is_pretrained
         return self._cost(videos * operations, 1.5 + videos / 50 * bool(system.consensus), 0, fast)
 
-    def _calibrate_confidence(self, plan: Plan, job: PendingJob) -> Cost:
+    def calibrate_confidence(self, plan: Plan, job: PendingJob) -> Cost:
         videos = _videos(plan, "val")
         sampling = self._captioning(plan, job.wildcards["system"], videos)
         judging = self._cost(videos * (self._verdict(plan) + _GROUNDING), starts=1.5)
         return Cost(sampling.seconds + judging.seconds, on_gpu=judging.on_gpu)
 
-    def _caption_library(self, plan: Plan, job: PendingJob) -> Cost:
+    def caption_library(self, plan: Plan, job: PendingJob) -> Cost:
         """A bundle from elsewhere is taken to be as large as `pretrained`."""
         videos, name = plan.catalog.total / plan.dataset.shards, job.wildcards["system"]
         if name in plan.experiment.systems and not plan.system(name).source:
@@ -224,10 +223,10 @@ class Estimator:
         decoding = videos * _footage(plan.whole, 3.0).decoding
         return Cost(captioning.seconds + cost.seconds + decoding, on_gpu=cost.on_gpu)
 
-    def _write_library(self, plan: Plan, job: PendingJob) -> Cost:
+    def write_library(self, plan: Plan, job: PendingJob) -> Cost:
         return self._cost(starts=1 + plan.catalog.total / 100, disk=plan.catalog.total * 15e3)
 
-    def _score_captions(self, plan: Plan, job: PendingJob) -> Cost:
+    def score_captions(self, plan: Plan, job: PendingJob) -> Cost:
         arguments = scores.scoring(plan, _Wildcards(**job.wildcards))
         part, trained = job.wildcards["part"], plan.experiment.trained_members
         videos = _videos(plan, part) if part in SPLITS else plan.catalog.size.videos
@@ -237,7 +236,7 @@ class Estimator:
             captions * self._verdict(plan), 3 + 4 * arguments["java"] + captions / 500
         )
 
-    def _write_report(self, plan: Plan, job: PendingJob) -> Cost:
+    def write_report(self, plan: Plan, job: PendingJob) -> Cost:
         shown = min(_videos(plan, "test"), 200)
         return self._cost(starts=2 + shown / 20, disk=shown * 60e3)
 

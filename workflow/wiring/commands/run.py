@@ -3,8 +3,10 @@
 import io
 import logging
 import os
+import shutil
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, redirect_stderr
 from pathlib import Path
 from typing import Any
@@ -16,16 +18,19 @@ from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
 
 from vidcap.errors import VidcapError
 from vidcap.report.preview import format_captions, format_table
+from vidcap.report.tables import load_scored
+from vidcap.report.verdict import verdict
 from wiring import reports
 from wiring.commands import view as plugin
 from wiring.commands.dry_run import override_files, snakemake_arguments
 from wiring.commands.view import view
 from wiring.jobs import Jobs
 from wiring.logs import QUIET, WARNING
-from wiring.plan import plan_of
+from wiring.plan import Plan, plan_of
 from wiring.project import ROOT, Project
+from wiring.scores import score_files
 
-_MOST_PATHS = 12
+_MOST_PATHS, _SHOWN_CAPTIONS = 12, 8
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -62,6 +67,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _parse(arguments: Sequence[str], is_verbose: bool) -> tuple[Any, Any]:
+    arguments, overrides = _with_overrides(arguments)
     said = io.StringIO()
     try:
         with redirect_stderr(said):
@@ -69,15 +75,30 @@ def _parse(arguments: Sequence[str], is_verbose: bool) -> tuple[Any, Any]:
     finally:
         lines = said.getvalue().splitlines(keepends=True)
         sys.stderr.writelines(x for x in lines if is_verbose or not x.startswith("Using workflow"))
-
-    # Snakemake refuses `--config a.b=c`. As a file, it also reaches the jobs on a cluster.
-    entries = options.config or []
-    dotted = [entry for entry in entries if "=" in entry and "." in entry.partition("=")[0]]
-    options.targets = [*options.targets, *(entry for entry in entries if "=" not in entry)]
-    options.config = [entry for entry in entries if "=" in entry and entry not in dotted]
-    if dotted:
-        options.configfile = [*(options.configfile or []), *override_files(dotted)]
+    if overrides:  # As a file, they also reach the jobs on a cluster.
+        options.config = []
+        options.configfile = [*(options.configfile or []), *override_files(overrides)]
     return parser, options
+
+
+def _with_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The arguments, with each KEY=VALUE tied to a --config of its own; and those entries.
+
+    Snakemake refuses a dotted key, heeds only the last --config, and takes a target for an entry.
+    """
+    tied, follows_config = [], False
+    for argument in arguments:
+        if argument in ("--config", "-C"):
+            tied.append("--config=")
+            follows_config = True
+        elif follows_config and tied[-1] == "--config=":
+            tied[-1] += argument
+        elif follows_config and "=" in argument and not argument.startswith("-"):
+            tied.append(f"--config={argument}")
+        else:
+            follows_config = False
+            tied.append(argument)
+    return tied, [x.removeprefix("--config=") for x in tied if x.startswith("--config=")]
 
 
 def _begin(record: logging.LogRecord) -> bool:
@@ -96,17 +117,25 @@ def _begin(record: logging.LogRecord) -> bool:
 def _show_results(project: Project, asked: Sequence[str]) -> None:
     targets = reports.default_targets(project) if set(asked) <= {"all"} else asked
     paths = [path for path in map(Path, targets) if path.exists()]
-    for path in paths:
-        if (
-            path == Path("results/tables", f"{path.stem}.tsv")
-            and path.stem in project.config.datasets
-        ):
-            plan = plan_of(project, path.stem)
-            split = reports.shown_split(plan)
-            captions = {row: Path(plan.captions_file(row, split)) for row in plan.rows}
-            print("", format_table(path), sep="\n")
-            if all(file.exists() for file in (Path(plan.clips_file(split)), *captions.values())):
-                print("", format_captions(Path(plan.clips_file(split)), captions, 2), sep="\n")
+    for name in project.config.datasets:
+        if (table := Path(f"results/tables/{name}.tsv")) in paths:
+            for block in _summary(plan_of(project, name), table):
+                print(f"\n{block}")
     if paths:
         more = [f"and {len(paths) - _MOST_PATHS} more"] * (len(paths) > _MOST_PATHS)
         print("\nUp to date:", *paths[:_MOST_PATHS], *more, sep="\n  ")
+
+
+def _summary(plan: Plan, table: Path) -> Iterator[str]:
+    """One split's scores, whether they name a winner, and a few captions."""
+    split = reports.shown_split(plan)
+    yield format_table(table, split)
+    # The table can be up to date after the files that it was made from have been deleted.
+    scores = {name: Path(file) for name, file in score_files(plan).items()}
+    if all(map(Path.exists, scores.values())):
+        for sentence in verdict(load_scored(scores), plan.catalog.size.videos)[:1]:
+            yield textwrap.fill(sentence, shutil.get_terminal_size((1000, 0)).columns)
+    clips = Path(plan.clips_file(split))
+    captions = {row: Path(plan.captions_file(row, split)) for row in plan.rows_of(split)}
+    if all(map(Path.exists, (clips, *captions.values()))):
+        yield format_captions(clips, captions, max(1, _SHOWN_CAPTIONS // len(captions)))

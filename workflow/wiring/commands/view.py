@@ -1,7 +1,7 @@
 """What a quiet run shows, as a logger plug-in of Snakemake's.
 
-In a terminal that is one live view, and elsewhere a line for each job. Jobs write only to their
-logs, from which their warnings and errors are read, wherever they run.
+In a terminal that is one live view, and elsewhere a line for each job that is not trivial. Jobs
+write only to their logs, from which their warnings and errors are read, wherever they run.
 """
 
 import logging
@@ -91,7 +91,7 @@ class View:
             if (running := self._running.pop(id, None)) is None:
                 return
             self._took[id] = seconds = time.time() - running.began
-            if not self._console.is_interactive:
+            if not (self._console.is_interactive or running.job.is_trivial):
                 said = [x for x in running.lines(running.log) if not x.startswith(WARNING)]
                 count = f"[{len(self._took):{len(str(len(self._jobs)))}}/{len(self._jobs)}]"
                 self.say(" ".join([count, running.job.label, f"({span(seconds)})", *said[-1:]]))
