@@ -161,6 +161,16 @@ def test_weights_sum_to_one_over_at_most_so_many_neighbours():
     assert set(weights.videos[:4]) == {1, 5, 9, 13}
 
 
+def test_bfloat16_hides_no_training_video_and_a_merely_similar_one_stays():
+    # One camera's clips: they differ little, so standardising magnifies the rounding.
+    rows = (1 + np.random.default_rng(0).normal(0, 0.04, (16, 1, 384))).astype(np.float32)
+    rows[15] = rows[5]
+    neighbours = Neighbours.build(CAPTIONS, rows, ConsensusSettings())
+    rounded = torch.from_numpy(rows[5]).bfloat16().float().numpy()
+    assert set(neighbours.weigh(rounded).videos) == set(range(15)) - {5}
+    assert len(neighbours.weigh(0.75 * rows[5] + 0.25 * rows[6]).videos) == 16
+
+
 def test_a_training_video_is_not_its_own_neighbour_even_after_rounding():
     captions = {**CAPTIONS, "v05": ("a purple secret",) * 3}
     neighbours, rows = index(captions, ridge=0.01), FEATURES[5] * np.float32(1.0001)

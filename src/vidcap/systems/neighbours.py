@@ -21,6 +21,7 @@ from scipy.linalg import cho_factor, cho_solve
 from vidcap.config.consensus import ConsensusSettings
 from vidcap.corpus.clips import load_clips, references
 from vidcap.errors import VidcapError
+from vidcap.features.copies import NEAR_COPY
 from vidcap.features.file import JoinedFeatures, Rows
 from vidcap.files.atomic import atomic_path
 from vidcap.files.formats import Format, damaged
@@ -29,8 +30,9 @@ logger = logging.getLogger(__name__)
 
 _NEIGHBOURS = Format("neighbours", 1)
 _ARRAYS = ("mean", "deviation", "vectors")
-# From this cosine on, two videos are one. It allows for rounding on another device.
-SAME_VIDEO = 0.9999
+SAME_VIDEO = 0.9999  # From this cosine on, two videos are one.
+# bfloat16 and int8 move a video further, but far less than the way to the next one: see NEAR_COPY.
+ROUNDED_VIDEO = 0.99
 
 
 class Weights(NamedTuple):
@@ -69,12 +71,21 @@ class Neighbours:
     def weigh(self, rows: Rows) -> Weights:
         """A training video is known by its features, whatever its name, and is left out."""
         cosines = self.vectors @ _unit((_pooled(rows) - self.mean) / self.deviation)
-        others = np.flatnonzero(cosines < SAME_VIDEO)
+        others = np.flatnonzero(~self._is_same(cosines))
         nearest = np.argsort(-cosines[others], kind="stable")[: self.settings.neighbours]
         videos = others[nearest]
         values = self._regress(videos, cosines[videos])
         order = np.argsort(-values, kind="stable")
         return Weights(videos[order], values[order])
+
+    def _is_same(self, cosines: NDArray[np.float32]) -> NDArray[np.bool_]:
+        same, best = cosines >= SAME_VIDEO, cosines.max()
+        if best < ROUNDED_VIDEO or same.any():
+            return same
+        from_nearest = self.vectors @ self.vectors[cosines.argmax()]
+        copies = from_nearest >= SAME_VIDEO
+        gap = 1 - from_nearest[~copies].max(initial=-1)
+        return copies if 1 - best < NEAR_COPY * gap else same
 
     def _regress(
         self, videos: NDArray[np.int64], cosines: NDArray[np.float32]
