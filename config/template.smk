@@ -4,3 +4,9 @@ import vidcap
 
 
 include: vidcap.snakefile()
+
+
+# An included file's default target does not carry over.
+rule default:
+    input:
+        rules.all.input,

@@ -37,8 +37,8 @@ def test_warnings_and_failures_show_with_their_causes(fresh):
         "Warning: data/videos/clip0002.mp4: the file is empty. Replace the file, or leave it out. "
         "(decode_videos mine 3 val-0)",
         "Failed: extract_features mine colours val-0",
-        "  Error: own:Colours gives features 3 wide, and `width` is 7. Change `width` or the "
-        "backbone.",
+        '  Error: The backbone "own:Colours" gives features 3 wide, and `width` is 7. Change '
+        "`width` or the backbone.",
         "  Its log is results/logs/mine/extract_features/colours.val-0.log",
         "The run has stopped. The same command goes on from what has finished.",
     ]
@@ -113,6 +113,11 @@ def test_the_estimate_follows_the_settings_and_the_machine(fresh):
     ratio = minutes(fast, "train_captioner xe") / minutes(slow, "train_captioner xe")
     assert ratio == pytest.approx(32, rel=0.1)
     assert "on the CPU this takes days" in fast
+
+
+def test_check_gives_a_mistake_without_snakemakes_preamble(fresh):
+    output = fresh.vidcap("check", "results/tables/msrvtt.tsv", fails=True)
+    assert "Get MSR-VTT" in output and "Snakefile" not in output and "Building" not in output
 
 
 def test_each_cost_is_that_of_a_rule():

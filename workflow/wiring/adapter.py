@@ -37,6 +37,7 @@ class Adapter:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         self._reasons: dict[str, list[str]] = {}  # By output, for the jobs that we decide on.
+        self._names: dict[str, str] = {}  # Of the rules that go by another's.
         self.is_dry_run = bool(workflow.output_settings.dryrun)
         self.is_main = bool(workflow.is_main_process)  # As against one job, on a cluster's node.
         if path := os.environ.pop(PENDING, None):
@@ -61,7 +62,7 @@ class Adapter:
         """Let what a profile or an option gives for `rule` reach `part`, defined after this."""
         workflow = self._workflow
         rule, part = map(workflow.modifier.modify_rulename, (rule, part))
-        given = workflow.resource_settings
+        given, self._names[part] = workflow.resource_settings, rule
         if rule in (threads := given._parsed_overwrite_threads):
             threads.setdefault(part, threads[rule])
         if rule in (resources := given._parsed_overwrite_resources):
@@ -98,7 +99,7 @@ class Adapter:
         jobs = [job for job in dag.needrun_jobs() if job.output]
         return {
             dag.jobid(job): PendingJob(
-                job.rule.name,
+                self._names.get(job.rule.name, job.rule.name),
                 PurePath(str(job.rule.snakefile)).stem,
                 dict(job.wildcards_dict),
                 list(map(str, job.output)),

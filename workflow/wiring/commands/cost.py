@@ -65,7 +65,7 @@ class Estimator:
         if "dataset" not in job.wildcards or not job.outputs:
             return Cost()
         plan = plan_of(self._project, job.wildcards["dataset"])
-        rule: Callable[..., Cost] | None = getattr(self, job.rule.removesuffix("_rl"), None)
+        rule: Callable[..., Cost] | None = getattr(self, job.rule, None)
         return rule(plan, job) if rule else self._cost(starts=1)
 
     def _cost(

@@ -20,6 +20,7 @@ from wiring.adapter import PENDING, PendingJob
 from wiring.project import ROOT, Project
 
 OVERRIDES = Path(".snakemake/vidcap/overrides")
+_PREAMBLE = re.compile(r"\A.*^( *Config MD5: \w+|Building DAG of jobs\.+)$", re.M | re.S)
 _SETS_CORES = re.compile(r"-[a-z]*[cje]\w*|--(cores|jobs|executor|profile)(=.*)?")
 
 
@@ -66,6 +67,5 @@ def pending_jobs(targets: Sequence[str], config_files: Sequence[Path]) -> list[P
             text=True,
         )
         if done.returncode:
-            noise = ("Using workflow specific", "host:", "Building DAG", "Config file")
-            sys.exit("\n".join(x for x in done.stdout.splitlines() if not x.startswith(noise)))
+            sys.exit(_PREAMBLE.sub("", done.stdout).strip())
         return [PendingJob(**json.loads(line)) for line in listed]
