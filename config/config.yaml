@@ -292,5 +292,9 @@ editions:
             vlm: { backbone: { size: 512 }, frames: 8, short_side: 512 }
       msvd: *full_size_vlm
       vatex: *full_size_vlm # these need its videos
+      msrvtt800:
+        systems:
+          [constant, nearest, xe, cider_rl, cident_rl, gru_attention, transformer, pooled_gru,
+           entity_gru, top5, top10, top50, lstm_consensus, vlm_zero_shot, vlm, best]
       droid750:
         systems: [constant, nearest, xe, lstm_consensus, vlm_zero_shot, vlm, best]

@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python=3.11
   - charset-normalizer>=3.5
-  - h5py>=3.10
+  - h5py>=3.11
   - huggingface_hub>=1.32
   - jinja2>=3.1
   - markupsafe>=2.1

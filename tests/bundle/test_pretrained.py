@@ -32,7 +32,8 @@ def tiny(models, tmp_path, monkeypatch):
 
 
 def test_a_folder_is_captioned_with_no_training(models):
-    assert run("pretrained", "clips", "--jsonl", "out.jsonl").exit_code == 0
+    first = run("pretrained", "clips", "--jsonl", "out.jsonl")
+    assert first.exit_code == 0 and "calibrated on" in first.stderr
     real, black = map(json.loads, Path("out.jsonl").read_text().splitlines())
     assert real["caption"].endswith((".", '."', "!", "?"))
     assert 0 < black["confidence"] + 0.001 < real["confidence"] < 1

@@ -76,7 +76,7 @@ def caption(
             tell(problem)
         raise typer.Exit(1)
     from vidcap.bundle.manifest import read_manifest
-    from vidcap.bundle.pretrained import named
+    from vidcap.bundle.pretrained import CALIBRATION, named
     from vidcap.bundle.task import Task
     from vidcap.config.registry import allow_local_plugins
 
@@ -121,6 +121,8 @@ def caption(
     if trust_code:
         allow_local_plugins()
 
+    if not manifest and (journal or as_json or min_confidence):
+        tell(f"The confidence was calibrated on {CALIBRATION.fitted_on}.")
     task = Task(chosen, request, device, trust_code)
     if journal:
         records = journal.resume(jobs, task.identity(journal.digests), task.run)

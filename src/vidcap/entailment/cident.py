@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 # a threshold is run again alone, so that no verdict depends on a batch or on what is cached.
 BORDERLINE = 5e-4
 # A pair whose answer in a rough precision is this near to a threshold is run in float32 too.
-# docs/entailment.md has the errors that were measured.
 MARGINS = {"bfloat16": 0.5, "int8": 3.0}
 
 
