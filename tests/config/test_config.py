@@ -157,7 +157,7 @@ def test_all_problems_are_reported_together_by_key():
     ("text", "key"),
     [
         ("datasets: {mine: }", "datasets.mine"),
-        ("datasets: {mine: {videos: clips}}", "datasets.mine"),
+        ("datasets: {mine: {seeds: [1]}}", "datasets.mine"),
         ("datasets: {my data: {annotations: a.csv}}", "datasets.my data"),
         ("datasets: {2024: {annotations: a.csv}}", "datasets.2024"),
         ("datasets: [mine]", "datasets"),

@@ -135,7 +135,9 @@ def test_vatex_has_a_file_for_each_split(tmp_path):
     ],
 )
 def test_real_folders(real_data, name, expected, count):
-    corpus = read_corpus([real_data / name])
+    ratings = real_data / "msvd" / "MSVD-Eval.json"  # No part of the dataset.
+    files = [each for each in (real_data / name).iterdir() if each != ratings]
+    corpus = read_corpus(sorted(files) if name == "msvd" else [real_data / name])
     assert (sizes(corpus), corpus.warnings) == (expected, ())
     assert sum(len(clip.captions) for clip in corpus.clips) == count
     if name == "msvd":

@@ -124,6 +124,6 @@ def test_a_job_gets_a_classifier_that_refers_and_caches(student, tmp_path):
     save_weights(tmp_path / WEIGHTS, student.network)
     nli = EntailmentSettings(model=str(save_tiny_nli(tmp_path / "nli")))
     for runs_the_model in (True, False):
-        with open_judge(nli, tmp_path / WEIGHTS, "cpu", tmp_path / "cache") as judge:
+        with open_judge(nli, tmp_path, "cpu", tmp_path / "cache") as judge:
             judge.entailed(CAPTIONS, REFERENCES, 0.33)
         assert bool(judge.teacher.pairs_run) == runs_the_model

@@ -1,6 +1,7 @@
 """The pretrained model's fast paths, held to the plain model of transformers and peft."""
 
 import json
+from functools import partialmethod
 
 import pytest
 import torch
@@ -107,11 +108,17 @@ def test_greedy_and_beam_search_write_what_generate_writes(pair):
         theirs = [
             [id for id in row if id != model.tokenizer.end] for row in found[:, start:].tolist()
         ]
-        assert [list(each.tokens) for each in own] == theirs
+        # Random weights write broken bytes, and beams that spell the same text count once.
+        distinct = {model.tokenizer.decode(each): each for each in reversed(theirs)}
+        assert [list(each.tokens) for each in own] == [t for t in theirs if t in distinct.values()]
 
 
-def test_the_adapters_own_instructions_give_the_same_caption(pair, tmp_path):
+def test_the_adapters_own_instructions_give_the_same_caption(pair, tmp_path, monkeypatch):
     model = pair[0]
+    # Unlike a trained model, a random one may pick a spare row.
+    banned = model.tokenizer.banned(pair[1].get_output_embeddings().out_features).nonzero()[:, 0]
+    generate = partialmethod(hf.GenerationMixin.generate, suppress_tokens=banned.tolist())
+    monkeypatch.setattr(hf.GenerationMixin, "generate", generate)
     model.export(tmp_path)
     usage = (tmp_path / "adapter" / "README.md").read_text()
     frames = [Image.fromarray(frame.permute(1, 2, 0).numpy()) for frame in VIDEOS[0]]

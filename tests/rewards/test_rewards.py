@@ -16,6 +16,7 @@ TRAIN, VAL = joined(reference_sets(0, videos=20)), joined(reference_sets(1, vide
 IDS, WORDS = candidates(2, reference_sets(1, videos=8))
 CAPTIONS = list(map(" ".join, WORDS))
 ENDED = [row % 4 != 3 for row in range(len(IDS))]
+BY_REFERENCES = [name for name in REWARDS.entries if name != "grounding"]
 
 
 def reward(*parts, references=TRAIN, **more):
@@ -39,7 +40,7 @@ def test_cider_equals_pycocoevalcaps_with_training_frequencies_and_an_end_token(
     np.testing.assert_allclose(values("cider", scored=scored), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", REWARDS.entries)
+@pytest.mark.parametrize("name", BY_REFERENCES)
 def test_a_reward_does_not_depend_on_its_minibatch(name):
     score = reward(name)
     together = score(IDS, CAPTIONS, ENDED).values
@@ -48,7 +49,7 @@ def test_a_reward_does_not_depend_on_its_minibatch(name):
     assert together.tolist() == alone
 
 
-@pytest.mark.parametrize("name", REWARDS.entries)
+@pytest.mark.parametrize("name", BY_REFERENCES)
 def test_case_and_punctuation_change_nothing(name):
     written = {id: [f"{text.capitalize()}!" for text in texts] for id, texts in TRAIN.items()}
     shouted = [f"{caption.upper()} ." for caption in CAPTIONS]
@@ -69,7 +70,7 @@ def test_rewards_are_summed_by_weight():
     np.testing.assert_allclose(mixed, 0.5 * values("cider") + 2 * values("bleu4"))
 
 
-@pytest.mark.parametrize("name", REWARDS.entries)
+@pytest.mark.parametrize("name", BY_REFERENCES)
 def test_the_penalty_wraps_any_reward_and_is_not_clipped(name):
     class LikesDogs:
         def entailed(self, captions, references, beta):

@@ -14,8 +14,9 @@ from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.errors import VidcapError
 from vidcap.features.file import FeatureFile
+from vidcap.systems.calibrate import calibrate
 from vidcap.systems.confidence import Calibration
-from vidcap.systems.split import calibrate, caption_split
+from vidcap.systems.split import caption_split
 from vidcap.systems.system import ClipFeatures, support
 
 

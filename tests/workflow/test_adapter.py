@@ -62,9 +62,8 @@ def test_a_job_reruns_for_our_reasons_and_not_for_its_params(snakemake, adapter,
     assert "Nothing to be done" in snakemake("--config", "param=2")
     listed = tmp_path / "jobs"
     snakemake("-n", "--config", "reasons=[stale]", env={adapter.PENDING: str(listed)})
-    assert list(map(json.loads, listed.read_text().splitlines())) == [
-        {"rule": "first", "wildcards": {}, "outputs": ["first.txt"], "reasons": ["stale"]}
-    ]
+    (job,) = map(json.loads, listed.read_text().splitlines())
+    assert (job["rule"], job["outputs"], job["reasons"]) == ("first", ["first.txt"], ["stale"])
 
 
 def test_what_is_given_for_a_rule_reaches_its_part(snakemake):

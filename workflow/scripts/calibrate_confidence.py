@@ -3,7 +3,7 @@
 from harness import Job
 from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import EntailmentSettings
-from vidcap.systems.split import calibrate
+from vidcap.systems.calibrate import calibrate
 from vidcap.systems.stored import SystemFiles
 
 with Job(globals()["snakemake"]) as job:
