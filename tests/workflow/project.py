@@ -101,7 +101,14 @@ class Project:
         environment = self.environment | (env or {})
         with (self / "started.log").open("w") as log:
             process = subprocess.Popen(
-                command, cwd=self.folder, env=environment, stdout=log, stderr=log, process_group=0
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+                # A shell's background job, as CI may be, passes on that it ignores Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         try:
             yield process

@@ -34,6 +34,6 @@ def test_ctrl_c_prints_no_traceback(project):
     with project.start(command) as snakemake:
         wait_until(lambda: (project / "paused").exists() or snakemake.poll() is not None, "step 3")
         os.killpg(snakemake.pid, signal.SIGINT)
-        assert snakemake.wait()
+        assert snakemake.wait(timeout=300)
     assert "Traceback" not in log.read_text()
     assert not list(project.folder.glob("results/**/*.partial"))
