@@ -29,7 +29,7 @@ dependencies:
   - scipy>=1.12
   - sentencepiece>=0.2
   - stanza>=1.10
-  - tensorboard>=2.17
+  - tensorboard>=2.18
   - timm>=1.0.20
   - tokenizers>=0.20
   - torchvision>=0.24

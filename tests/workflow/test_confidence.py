@@ -22,7 +22,7 @@ def test_grounding_is_a_reward_a_column_and_a_part_of_the_confidence(project):
     assert {list(row)[-1] for row in rows.values()} == {"Grounding"}
     assert len({row["Grounding"] for row in rows.values()}) > 1
     history = project.read_tsv("results/mine/models/grounded/seed1/history.tsv")
-    assert 0 < abs(float(history[-1]["val_reward"])) < 1
+    assert 0 < abs(float(history[-1]["reward"])) < 1
 
     calibration = project.read_json(f"{bundle}/bundle.json")["confidence"]
     assert {"probability", "samples_mean", "grounding"} < calibration["weights"].keys()

@@ -17,7 +17,7 @@ def test_outside_captions_join_a_finished_table(project):
     assert "import_captions theirs test" in jobs and not any("train_" in job for job in jobs)
 
     rows = {(row["system"], row["split"]): row for row in project.read_tsv(TABLE)}
-    assert rows["theirs", "test"]["BLEU-4"] == "100.0" and ("theirs", "val") not in rows
+    assert rows["theirs", "test"]["BLEU-4"] == "100.00" and ("theirs", "val") not in rows
     assert "theirs" in (project / "results/tables/mine.significance.tsv").read_text()
     assert (project / page).exists()
 
@@ -40,7 +40,7 @@ def test_a_table_needs_no_videos_in_any_locale(fresh):
 
     strict = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     fresh.snakemake(TABLE, env=strict)
-    assert [row["BLEU-4"] for row in fresh.read_tsv(TABLE)] == ["100.0"]
+    assert [row["BLEU-4"] for row in fresh.read_tsv(TABLE)] == ["100.00"]
     report = (fresh / "results/mine/data_report.tsv").read_text("utf-8")
     assert "bad row\t\t\t\tdonnées.csv, line 32" in report
 

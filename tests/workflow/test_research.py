@@ -190,4 +190,4 @@ def test_two_gpus_train_as_one_does_with_two_batches_a_step(project):
     assert record["devices"]["cpu"]["training_precision"] == "float32"
 
     project.configure(device="cuda:1")
-    assert "which is only one" in project.snakemake(f"{folders[0]}/history.tsv", "-n", fails=True)
+    assert "which is only one" in project.snakemake(f"{folders[0]}/history.tsv", "-nf", fails=True)

@@ -118,13 +118,10 @@ def test_a_mended_videos_warning_goes(project):
 def test_a_warning_about_the_annotations_follows_them(project):
     report, captions = "results/mine/data_report.tsv", project / "data/captions.csv"
     rows = captions.read_text()
-    for id in ("clip0000", "clip0001"):
-        captions.write_text(f"{rows}{id},,train\n")
+    for count in (1, 2):  # Rows that name no video leave the corpus as it is.
+        captions.write_text(rows + ",a red square,train\n" * count)
         project.snakemake(report)
-        (warning,) = [
-            x for x in (project / report).read_text().splitlines() if "warning" in x and "clip" in x
-        ]
-        assert id in warning
+        assert f"{count} of {112 + count} rows are left out" in (project / report).read_text()
 
 
 def test_a_killed_jobs_partial_files_are_removed(project):

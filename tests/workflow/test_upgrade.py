@@ -32,7 +32,7 @@ def test_after_git_pull_only_what_was_wrong_reruns(upgraded, with_snakemakes_fil
 def test_so_it_is_from_a_wheel_and_check_names_the_correction(upgraded, tmp_path):
     upgraded = replace(upgraded, source=install_wheel(upgraded.source, tmp_path))
     output = upgraded.vidcap("check", *old.TARGETS)
-    assert re.search(r"1 jobs would run:\n +1 x decode_videos +corrected \(untagged-hd\)", output)
+    assert re.search(r"1 jobs would run:\n.* 1 x decode_videos +corrected \(untagged-hd\)", output)
 
 
 def test_a_correction_redoes_only_the_videos_that_it_touches_and_only_once(upgraded):

@@ -83,7 +83,8 @@ class Job:
         return self.pinned(self.arguments[argument], kind)
 
     def named_settings(self, argument: str, kind: type[S]) -> dict[str, S]:
-        return {name: self.pinned(raw, kind) for name, raw in self.arguments[argument].items()}
+        given = self.arguments.get(argument, {})
+        return {name: self.pinned(raw, kind) for name, raw in given.items()}
 
     def pinned(self, raw: Mapping[str, Any], kind: type[S]) -> S:
         """Settings in which each hub model has the revision that was downloaded."""

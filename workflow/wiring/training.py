@@ -79,9 +79,9 @@ def arguments(plan: Plan, w: Wildcards) -> Arguments:
         "captioner": transfer.captioner_of(plan, model.name, system, seed),
         "start": origin,
         model.objective: system.rl if model.objective == "rl" else system.xe,
-        "grounding": grounding.in_reward(plan, w),
         "nli": nli_settings(plan) if _penalty(plan, w) else None,
         **in_order(system.features if reads(system, "features") else ()),
+        **({"grounding": sets} if (sets := grounding.in_reward(plan, w)) else {}),
         **({"gpus": system.gpus} if system.gpus > 1 else {}),
     }
 
