@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from vidcap.config.base import Count, Dropout, NonNegative, OneOrMore, Positive, Settings, Share
 from vidcap.config.loop import LoopSettings
@@ -26,7 +26,8 @@ class RlSettings(BatchSettings):
     baseline: Literal["learned", "greedy", "leave_one_out"] = "learned"
     learning_rate: Positive = 1e-5
     baseline_learning_rate: Positive = 1e-3
-    kl: NonNegative = 0  # The weight of the divergence from the model that RL starts with.
+    # The weight of the divergence from the model that RL starts with.
+    kl: NonNegative = Field(0, exclude_if=lambda value: not value)
 
     @model_validator(mode="after")
     def _can_be_trained(self) -> Self:
