@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python=3.11
   - charset-normalizer>=3.5
-  - h5py>=3.11
+  - h5py>=3.14
   - huggingface_hub>=1.32
   - jinja2>=3.1
   - markupsafe>=2.1
@@ -15,7 +15,7 @@ dependencies:
   - openjdk>=11
   - openpyxl>=3.1
   - peft>=0.18
-  - pillow>=10.1
+  - pillow>=10.4
   - pooch>=1.8
   - pyarrow>=17
   - pycocoevalcap=1.2
@@ -34,9 +34,9 @@ dependencies:
   - tokenizers>=0.20
   - torchvision>=0.24
   - tqdm>=4.66
-  - transformers>=5
+  - transformers>=5.20
   - pip
   - pip:
       - av>=18 # conda-forge has no such build for Python 3.11
-      - HanTa>=1.1 # not on conda-forge
+      - HanTa>=1.2 # not on conda-forge
       - scenedetect-headless>=0.7 # with the OpenCV that needs no display
