@@ -276,6 +276,7 @@ editions:
           features: siglip
           discount: 2
           samples: 32
+          batched: true
           keep_style: true
     datasets:
       demo:

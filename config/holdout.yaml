@@ -10,7 +10,7 @@ datasets:
     annotations: resources/msrvtt800/holdout.csv
     videos: resources/msrvtt800/videos
     features: siglip
-    systems: [nearest, vlm, best]
+    systems: [nearest, lstm_consensus, vlm, best]
     seeds: [1]
     caption_unlisted: false
     overrides:

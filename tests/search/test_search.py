@@ -131,6 +131,17 @@ def test_samples_follow_the_probabilities_of_the_allowed_words():
     assert rollout.log_probs[ends, 1].exp().tolist() == pytest.approx([0.3 / 0.8] * ends.sum())
 
 
+def test_sampled_alike_a_video_gets_what_it_would_get_alone():
+    def drawn(table, alike=True):
+        generator = torch.Generator().manual_seed(3)
+        rollout = sample(decoder(Table(table), slots=5), generator, alike=alike)
+        return list(map(unpadded, rollout.tokens))
+
+    table = random_table(0).table
+    alone = [caption for video in table for caption in drawn(video[None])]
+    assert drawn(table) == alone != drawn(table, alike=False)
+
+
 def test_finished_captions_and_videos_cost_nothing():
     torch.manual_seed(0)
     model = random_table(0, videos=40)

@@ -115,7 +115,7 @@ def pretrained_seeds(folder):
 
 def consensus_of_a_pretrained_model(folder):
     members = pretrained_seeds(folder).members[:1]
-    return consensus(folder, members, samples=4, fluency=0.1, keep_style=True)
+    return consensus(folder, members, samples=4, fluency=0.1, keep_style=True, batched=True)
 
 
 KINDS = [

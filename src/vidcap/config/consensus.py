@@ -22,6 +22,8 @@ class ConsensusSettings(Settings):
 
     # These matter only if the system has networks.
     samples: Count = 100  # From each ensemble.
+    # Several videos' samples are drawn at once, with other random numbers.
+    batched: bool = Field(False, exclude_if=lambda value: not value)
     sample_share: Share = 0.5  # Of the expectation; the rest is the neighbours'.
     fluency: NonNegative = 0  # The worth of a caption's log-probability per token, in raw CIDEr-D.
 

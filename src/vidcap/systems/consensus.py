@@ -6,7 +6,7 @@ there are networks, by their samples. With no network this is a baseline, and im
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,6 +36,7 @@ AGREEING_VIDEOS = 8  # The neighbours that a caption is compared with, for its c
 # Every video starts from this seed, so its samples depend on nothing but its own inputs. A seed
 # hashed from those would change with their last digit.
 SEED = 0
+BATCH_SAMPLES = 256  # Drawn side by side: a large model's step costs nearly as much for a few.
 
 
 class Consensus:
@@ -74,10 +75,12 @@ class Consensus:
 
             entities = predicted_entities(self.members, batch)
         found = []
-        for clip, tagged, *own in zip(batch, entities, *searched, strict=True):
+        for clip, tagged, drawn, *own in zip(
+            batch, entities, self._sample(batch), *searched, strict=True
+        ):
             beams = [caption for each in own for caption, _ in each.best]
             by_member = {label: text for each in own for label, text in each.by_member.items()}
-            choices = self._choose_for(clip, beams)[: decoding.beam]
+            choices = self._choose_for(clip, beams, drawn)[: decoding.beam]
             found.append(Description(None, None, choices, tagged, by_member=by_member))
         return found
 
@@ -104,30 +107,43 @@ class Consensus:
     def _under(self, weights: Weights) -> Expectation:
         return self._cider.under(*weights) if self.settings.neighbours else self._under_everyone
 
-    def _choose_for(self, clip: ClipFeatures, beams: Sequence[str]) -> Choices:
-        seen = {ensemble: ensemble.encode([clip]) for ensemble in self._ensembles}
+    def _sample(self, batch: Sequence[ClipFeatures]) -> list[list[str]]:
+        """Each clip's samples, from all the ensembles."""
+        count, drawn = self.settings.samples, [list[str]() for _ in batch]
+        batched = self.settings.batched
+        size = max(1, BATCH_SAMPLES // count) if batched else 1
+        for ensemble, first in product(self._ensembles, range(0, len(batch), size)):
+            memories = ensemble.encode(batch[first : first + size])
+            found = ensemble.sample(memories, count, ensemble.generator(SEED), batched)
+            for row, captions in enumerate(found, first):
+                drawn[row] += captions
+        return drawn
+
+    def _choose_for(
+        self, clip: ClipFeatures, beams: Sequence[str], drawn: Sequence[str]
+    ) -> Choices:
+        readers = self._ensembles if self.settings.fluency else ()
+        seen = {ensemble: ensemble.encode([clip]) for ensemble in readers}
         if self.settings.neighbours:
             weights = self._weigh(clip)
             heaviest = weights.videos[: self.settings.candidate_videos]
             written = [
                 caption for video in heaviest.tolist() for caption in self._references(video)
             ]
-            return self._choose(weights, written, beams, seen)
-        return self._choose(self._everyone, self._typical, beams, seen) if seen else self._constant
+            return self._choose(weights, written, beams, drawn, seen)
+        if not self.members:
+            return self._constant
+        return self._choose(self._everyone, self._typical, beams, drawn, seen)
 
     def _choose(
         self,
         weights: Weights,
         written: Sequence[Words],  # By people.
         beams: Sequence[str],
-        seen: Mapping["Ensemble", Sequence["Memory"]],
+        drawn: Sequence[str],
+        seen: Mapping["Ensemble", Sequence["Memory"]],  # By those that judge fluency.
     ) -> Choices:
         settings = self.settings
-        drawn = [
-            caption
-            for ensemble, memories in seen.items()
-            for caption in ensemble.sample(memories, settings.samples, ensemble.generator(SEED))[0]
-        ]
         samples = [_words(each) for each in drawn]
         share = settings.sample_share if samples else 0.0
         by_neighbours = self._under(weights)
@@ -145,7 +161,7 @@ class Consensus:
             ]
 
         candidates, scores = self._search(written, [*map(_words, beams), *samples], expected)
-        if seen and settings.fluency:
+        if seen:
             texts = [spelt(candidates)]
             fluency = np.mean([each.fluency(memories, texts) for each, memories in seen.items()], 0)
             candidates, scores = _best(candidates, scores + settings.fluency * fluency, FINALISTS)
@@ -210,7 +226,7 @@ class Consensus:
 
     @cached_property
     def _constant(self) -> Choices:
-        return self._choose(self._everyone, self._typical, [], {})
+        return self._choose(self._everyone, self._typical, [], [], {})
 
 
 def _words(caption: str) -> Words:
