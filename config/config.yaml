@@ -276,6 +276,7 @@ editions:
           features: siglip
           discount: 2
           samples: 32
+          candidate_samples: false
           batched: true
           keep_style: true
     datasets:

@@ -212,6 +212,15 @@ def test_with_no_candidate_videos_only_the_networks_write():
     assert best(consensus, UNSEEN[0]).count("car") >= 5
 
 
+def test_samples_that_only_vote_are_never_chosen():
+    def chosen(**settings):
+        consensus = choose(index(sample_share=1, **settings), [obsessed("car")])
+        consensus._sample = lambda batch: [["zebra on ice"]]
+        return best(consensus, UNSEEN[0])
+
+    assert chosen() == "zebra on ice" != chosen(candidate_samples=False)
+
+
 def test_cident_avoids_what_the_neighbours_do_not_entail():
     class Judge:
         def entailed(self, captions, references, beta):

@@ -24,6 +24,8 @@ class ConsensusSettings(Settings):
     samples: Count = 100  # From each ensemble.
     # Several videos' samples are drawn at once, with other random numbers.
     batched: bool = Field(False, exclude_if=lambda value: not value)
+    # A sample agrees with itself, which among a few dozen outweighs being right.
+    candidate_samples: bool = Field(True, exclude_if=lambda value: value)
     sample_share: Share = 0.5  # Of the expectation; the rest is the neighbours'.
     fluency: NonNegative = 0  # The worth of a caption's log-probability per token, in raw CIDEr-D.
 

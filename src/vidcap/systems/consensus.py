@@ -160,7 +160,8 @@ class Consensus:
                 own.get(each) or theirs.get(hash(each)) or ptb_text(each) for each in candidates
             ]
 
-        candidates, scores = self._search(written, [*map(_words, beams), *samples], expected)
+        generated = [*map(_words, beams), *(samples if settings.candidate_samples else ())]
+        candidates, scores = self._search(written, generated, expected)
         if seen:
             texts = [spelt(candidates)]
             fluency = np.mean([each.fluency(memories, texts) for each, memories in seen.items()], 0)
