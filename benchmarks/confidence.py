@@ -1,7 +1,8 @@
 """How well a captioner's confidence tells the captions that a reference entails from the rest.
 
 Run these in a project. A bundle reads the split's stored features. `pretrained` reads the first
-COUNT videos, is judged out of fold, and prints the calibration that bundle/pretrained.py holds.
+COUNT videos, and prints the calibration that bundle/pretrained.py holds. What was calibrated on
+the split is judged out of fold.
 
     python -m benchmarks.confidence results/DATASET/bundles/SYSTEM results/DATASET test
     python -m benchmarks.confidence pretrained results/DATASET val VIDEOS COUNT
@@ -61,7 +62,7 @@ def main(captioner: str, dataset: str, split: str, videos: str = "", count: str 
     owners, captions, rows = zip(*_described(system, decoding, batches), strict=True)
     signals = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     entailed = Entailment(NLI, "auto").entailed(captions, [truths[id] for id in owners], NLI.beta)
-    if isinstance(given, Pretrained):
+    if isinstance(given, Pretrained) or split == "val":
         chances = _out_of_fold(signals, entailed)
         system.calibration = Calibration.fit(signals, entailed.tolist(), "", "siglip")
         print(system.calibration)

@@ -122,17 +122,20 @@ def test_awkward_names_stay_text(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
-def test_the_latex_table_compiles_and_fits_the_page(tmp_path):
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_table_compiles_and_fits_the_page(tmp_path, packages):
     names = ["xe", "cident_rl", "50% & $5_a", "[a] \\b ~^#{}|<>"]
     rows = {name: system(scores([0.1 * n, 0.5])) for n, name in enumerate(names)}
     files = {split: score_file(tmp_path / f"{split}.json", rows) for split in ("val", "test")}
     write_latex(files, "vatex", tmp_path / "table.tex")
     (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+        rf"\documentclass{{article}}\usepackage{{{packages}}}"
+        r"\begin{document}\input{table}\end{document}"
     )
     command = ["pdflatex", "-interaction=nonstopmode", "paper"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert not done.returncode and "Overfull" not in done.stdout, done.stdout
+    assert not done.returncode, done.stdout
+    assert ("Overfull" not in done.stdout) == ("graphicx" in packages)
 
 
 @pytest.fixture

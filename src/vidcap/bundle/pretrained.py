@@ -22,11 +22,12 @@ MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 GROUNDING = "google/siglip-base-patch16-224"
 SIZE = 512  # Untuned, the model gains more from pixels than from frames.
 GROUNDING_FRAMES = 4
-CALIBRATION = Calibration(
-    weights={"probability": 1, "samples_mean": 1, "grounding": 10},
-    bias=0,
+CALIBRATION = Calibration(  # From `python -m benchmarks.confidence`.
+    weights={"probability": 0.676, "samples_least": 0.254, "brevity": 0.477, "grounding": 3.354},
+    bias=-0.118,
     grounding="siglip",
-    fitted_on="nothing: these weights are provisional",
+    fitted_on="the default model's short captions of 92 clips of MSR-VTT, 14% of which a reference "
+    "entails. There it could not tell those from the rest: see docs/confidence.md",
 )
 
 

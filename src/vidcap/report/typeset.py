@@ -36,9 +36,10 @@ def write_latex(
     r"""A `table` to \input into a document that loads booktabs."""
     header, blocks, notes = _table(scores, dataset)
     lines = [
-        r"% Needs \usepackage{booktabs}.",
+        r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit.",
         r"\begin{table}",
-        r"\centering\small",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        r"\sbox2{%",
         rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}",
         r"\toprule",
         " & ".join(header) + r" \\",
@@ -49,7 +50,15 @@ def write_latex(
             texts = (rf"\textbf{{{text}}}" if bold else latex(text) for text, bold in row)
             lines.append(" & ".join(texts) + r" \\")
     caption = rf"\caption{{{latex(' '.join([*notes, *warnings]))}}}"
-    lines += [r"\bottomrule", r"\end{tabular}", caption, r"\end{table}"]
+    lines += [
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\ifdefined\resizebox\ifdim\wd2>\linewidth",
+        r"\sbox2{\resizebox{\linewidth}{!}{\usebox2}}\fi\fi",
+        r"\usebox2",
+        caption,
+        r"\end{table}",
+    ]
     write_text(output, "\n".join(lines) + "\n")
 
 

@@ -22,7 +22,7 @@ from vidcap.systems.system import ClipFeatures, Description, Signals, System
 from vidcap.text.tokenize import ptb_tokens
 
 # What is believed before any verdict, of a standardised signal's weight. Every signal is higher
-# for a safer caption, so a few validation clips can't turn the ranking upside down.
+# for a safer caption, so no weight may be negative: a few clips could turn the ranking upside down.
 PRIOR_MEAN, PRIOR_DEVIATION = 0.3, 0.3
 BIAS_DEVIATION = 2.0
 DEFECTIVE = 0.02  # The share of its confidence that a blank, frozen or noise clip keeps.
@@ -52,7 +52,8 @@ class Calibration(Settings):
             prior += (bias / BIAS_DEVIATION) ** 2
             return float(prior / 2 + np.logaddexp(0, -sign * (standard @ weights + bias)).sum())
 
-        *weights, bias = minimize(loss, np.zeros(len(signals) + 1)).x
+        bounds = [*[(0, None)] * len(signals), (None, None)]
+        *weights, bias = minimize(loss, np.zeros(len(bounds)), bounds=bounds).x
         raw = weights / deviation
         named = dict(zip(signals, raw.tolist(), strict=True))
         return cls(weights=named, bias=bias - raw @ mean, grounding=grounding, fitted_on=fitted_on)
