@@ -33,9 +33,9 @@ def swaps(clips: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str, str]]:
                 if tag.startswith("NN") and sum(words[at] in each for each in own) >= 2:
                     nouns[id].append((words, at, tag))
     others = sorted({(words[at], tag) for own in nouns.values() for words, at, tag in own})
-    for id, own in nouns.items():
+    for id, found in nouns.items():
         said = {word for words in sentences[id] for word in words}
-        for words, at, tag in rng.sample(own, min(len(own), PAIRS_PER_CLIP)):
+        for words, at, tag in rng.sample(found, min(len(found), PAIRS_PER_CLIP)):
             if unsaid := [word for word, its in others if its == tag and word not in said]:
                 false = [*words[:at], rng.choice(unsaid), *words[at + 1 :]]
                 yield id, " ".join(words), " ".join(false)

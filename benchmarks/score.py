@@ -71,7 +71,7 @@ def run() -> list[Row]:
 def _score(source: Path, output: Path, threads: int) -> tuple[float, float]:
     """The seconds of the clock, and those of the CPU."""
     environment = os.environ | {"PYTHONPATH": str(source), "OMP_NUM_THREADS": str(threads)}
-    command, before = [sys.executable, "-c", PROGRAM, output], os.times()
+    command, before = [sys.executable, "-c", PROGRAM, str(output)], os.times()
     taken = seconds(lambda: subprocess.run(command, cwd=output.parent, env=environment, check=True))
     after = os.times()
     user = after.children_user - before.children_user

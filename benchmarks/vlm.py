@@ -149,7 +149,7 @@ class _Sides:
         )
         task = RlTask(self.ours, self.data, self.data, settings)
         batch = task.load(task.plan_epoch(np.random.default_rng(0))[0])
-        ours, drawn = _step(task.model, lambda: task.loss(batch)[0]), []
+        ours, drawn = _step(task.model, lambda: task.loss(batch)[0]), list[str]()
 
         def cider(completions: list[Any], **_: object) -> list[float]:
             drawn.extend(each[0]["content"] for each in completions)
@@ -221,7 +221,7 @@ def _step(network: torch.nn.Module, loss: Callable[[], Tensor], repeats: int = 1
 
     def descend() -> None:
         value = loss()
-        value.backward()  # type: ignore[no-untyped-call]
+        value.backward()
         adam.update(value.detach(), 1)
 
     return seconds(descend, repeats)

@@ -22,7 +22,9 @@ from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 sys.path += [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "src"), "."]
 
 # Ctrl-C may come at any time from here on, and is no error.
-sys.excepthook = lambda kind, *rest: kind is KeyboardInterrupt or sys.__excepthook__(kind, *rest)
+sys.excepthook = lambda kind, *rest: (
+    None if kind is KeyboardInterrupt else sys.__excepthook__(kind, *rest)
+)
 
 import vidcap
 from vidcap.config.base import Settings

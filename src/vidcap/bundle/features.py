@@ -92,8 +92,8 @@ class FeatureReader:
                 for span in pairwise(chain((first + n * every for n in range(count)), [last])):
                     yield Piece(job, *span), Source(video.name, video, "", *span)
             else:
-                span = self._span(job, video, request) if timed else (start, end)
-                yield Piece(job, *span), Source(video.name, video, "", start, end)
+                times = self._span(job, video, request) if timed else (start, end)
+                yield Piece(job, *times), Source(video.name, video, "", start, end)
         except (VidcapError, OSError) as error:
             yield Piece(job, error=error), BadVideoError(video, str(error))
 

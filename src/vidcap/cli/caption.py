@@ -71,7 +71,9 @@ def caption(
     ] = False,
 ) -> None:
     """Caption videos, as path<TAB>caption lines. Try: vidcap caption pretrained clips/"""
-    if not any(map(os.path.exists, [bundle, *videos])):  # Say so before any library is imported.
+    if not any(
+        map(os.path.exists, [Path(bundle), *videos])
+    ):  # Say so before any library is imported.
         for problem in _find(videos, arrays=False)[1]:
             tell(problem)
         raise typer.Exit(1)

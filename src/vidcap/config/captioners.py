@@ -90,11 +90,11 @@ class VlmSettings(CaptionerSettings):
     """A pretrained video-language model, and the LoRA adapters that are trained on it."""
 
     # It brings its own sizes and output layer, so these are not among its keys.
-    hidden: ClassVar[None]  # type: ignore[assignment, misc]
-    embedding: ClassVar[None]  # type: ignore[assignment, misc]
-    tied_embeddings: ClassVar[None]  # type: ignore[assignment, misc]
-    standardize: ClassVar[None]  # type: ignore[assignment, misc]
-    unigram_start: ClassVar[None]  # type: ignore[assignment, misc]
+    hidden: ClassVar[None]  # type: ignore[misc]
+    embedding: ClassVar[None]  # type: ignore[misc]
+    tied_embeddings: ClassVar[None]  # type: ignore[misc]
+    standardize: ClassVar[None]  # type: ignore[misc]
+    unigram_start: ClassVar[None]  # type: ignore[misc]
 
     tower: VlmTowerSettings  # The backbone of the system's features, which names the model.
     prompt: str = "Describe the video in one sentence."

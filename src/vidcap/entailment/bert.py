@@ -89,7 +89,7 @@ class Bfloat16(Float32):
         self.bias = self.bias.bfloat16()
 
     def __call__(self, rows: Tensor) -> Tensor:
-        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        after: tuple[object, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
         multiply = torch.ops.mkldnn._linear_pointwise
         product: Tensor = multiply(rows.bfloat16(), self.weight, self.bias, *after)
         return product
@@ -133,7 +133,7 @@ class Int8(Float32):
         self.packed = torch.ops.onednn.qlinear_prepack(self.weight, None)
 
     def _multiply(self, levels: Tensor, step: float, zero: int, bias: Tensor | None) -> Tensor:
-        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        after: tuple[object, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
         # Its fast kernels take only unsigned bytes, to which PyTorch converts floats slowly.
         unsigned = levels.round_().to(torch.int8).view(torch.uint8).add_(128)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(

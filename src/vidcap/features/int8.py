@@ -33,7 +33,7 @@ class Int8Product:
         return cls._made.setdefault(id(layer.weight), cls(layer))
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = _Multiply.apply(inputs, self)  # type: ignore[no-untyped-call]
+        outputs: Tensor = _Multiply.apply(inputs, self)
         return outputs
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ class _Multiply(torch.autograd.Function):
         return product.forward(inputs)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return context.product.backward(gradient), None
 
 

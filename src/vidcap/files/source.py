@@ -60,7 +60,9 @@ def read_module(name: str) -> Module | None:
     if not below and spec.origin:
         files.append(Path(spec.origin))
     path = next((file for file in files if file.suffix == ".py" and file.is_file()), None)
-    return path and _parse(path, name if path.stem == "__init__" else name.rpartition(".")[0])
+    if path is None:
+        return None
+    return _parse(path, name if path.stem == "__init__" else name.rpartition(".")[0])
 
 
 def _homes(top: str) -> set[Path]:

@@ -76,7 +76,8 @@ class ExpectedCider(CiderD):
         tables = []
         for block in np.array_split(order, len(order) // BLOCK + 1):
             cells, cell, sentence, values = self._entries(rows[block].tobytes())
-            tables.append(Table(cells, np.bincount(cell, values * shares[block][sentence])))
+            sums = np.bincount(cell, values * shares[block][sentence])
+            tables.append(Table(cells, np.asarray(sums, np.float64)))
 
         def expected(candidates: Sequence[Sentence]) -> Floats:
             starts = range(0, len(candidates), CHUNK)

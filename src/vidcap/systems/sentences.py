@@ -36,7 +36,7 @@ class Sentences(Ensemble):
 
 def split(text: str) -> tuple[list[str], str]:
     """The finished sentences, and what follows them."""
-    sentences, begun, words = [], "", text.split()
+    sentences, begun, words = list[str](), "", text.split()
     for word, following in zip(words, [*words[1:], ""], strict=False):
         begun = f"{begun} {word}".lstrip()
         stops = word.rstrip(_CLOSERS).endswith((".", "!", "?")) and not following[:1].islower()

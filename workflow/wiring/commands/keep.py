@@ -25,7 +25,7 @@ def keep(datasets: Sequence[str], reason: str) -> None:
         stamp, dataset = latest(record), records.dataset_of(record)
         if datasets and dataset and dataset not in datasets:
             continue
-        script = RENAMED.get(stamp["script"], stamp["script"])
+        script: str = RENAMED.get(stamp["script"]) or stamp["script"]
         modules = [RENAMED.get(module, module) for module in stamp["modules"]]
         if not (SCRIPTS / f"{script}.py").exists():
             continue

@@ -155,7 +155,9 @@ class View:
             status += f", {len(self._running)} running"
         if self._costs and not self._ended.is_set():
             status += f"; about {span(self.time_left())} left"
-        return Group(stages, *(["", jobs] if self._running else []), "", Text(status, "bold"))
+        return Group(
+            stages, Group("", jobs) if self._running else Group(), "", Text(status, "bold")
+        )
 
     def time_left(self) -> float:
         """The estimate, corrected by how long the jobs so far have taken."""
@@ -184,7 +186,7 @@ def _progress(running: _Running) -> tuple[float, str]:
 view = View(Console(stderr=True, highlight=False))
 
 
-class LogHandler(LogHandlerBase):  # type: ignore[misc]
+class LogHandler(LogHandlerBase):
     writes_to_stream = has_filter = has_formatter = True
     writes_to_file = needs_rulegraph = False
 
