@@ -12,9 +12,7 @@ rule index_neighbours:
     input:
         clips="results/{dataset}/corpus/train.json",
         features=planned(
-            lambda plan, w: plan.feature_files(
-                "train", plan.system(w.system).neighbour_features
-            )
+            lambda plan, w: plan.feature_files("train", plan.system(w.system).neighbour_features)
         ),
     output:
         neighbours="results/{dataset}/neighbours/{system}.safetensors",
