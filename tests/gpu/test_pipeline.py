@@ -31,7 +31,7 @@ def test_from_videos_to_captions(device, fresh):  # noqa: F811
     bundle = "results/mine/bundles/vlm_cider_rl"
     fresh.snakemake(TABLE, bundle, env=machine if device.type == "cuda" else None)
     rows = fresh.read_tsv(TABLE)
-    assert [(row["system"], row["videos"]) for row in rows] == [(name, "4") for name in ROWS]
+    assert [(row["system"], row["videos"]) for row in rows] == 2 * [(name, "4") for name in ROWS]
     for name in ("cident_rl", "joint_attention", "vlm_cider_rl"):
         record = fresh.read_json(f"results/mine/models/{name}/seed1/provenance.json")
         assert [used.partition(":")[0] for used in record["devices"]] == [device.type]
