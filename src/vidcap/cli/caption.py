@@ -71,9 +71,8 @@ def caption(
     ] = False,
 ) -> None:
     """Caption videos, as path<TAB>caption lines. Try: vidcap caption pretrained clips/"""
-    if not any(
-        map(os.path.exists, [Path(bundle), *videos])
-    ):  # Say so before any library is imported.
+    # Tell of mistyped paths before any library is imported.
+    if not any(map(os.path.exists, [Path(bundle), *videos])):
         for problem in _find(videos, arrays=False)[1]:
             tell(problem)
         raise typer.Exit(1)
