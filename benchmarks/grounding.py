@@ -1,9 +1,11 @@
 """How often grounding prefers a reference to the same caption with one noun swapped for another.
 
 Run it in a project, as `python -m benchmarks.grounding CLIPS.json FEATURES.h5`, on a split's
-corpus file and its `siglip` features.
+corpus file and its `siglip` features. With FEATURES.h5 alone, it makes those clips the
+average video that grounding is centred on.
 """
 
+import json
 import random
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +16,8 @@ from HanTa.HanoverTagger import HanoverTagger
 
 from vidcap.config.features import FeatureSettings, TransformersSettings
 from vidcap.corpus.clips import load_clips, references
-from vidcap.metrics.grounding import SplitGrounding
+from vidcap.features.file import FeatureFile
+from vidcap.metrics.grounding import AVERAGE_VIDEOS, Grounding, SplitGrounding, pooled
 from vidcap.text.tokenize import ptb_tokens
 
 MODEL = TransformersSettings(name="transformers", model="google/siglip-base-patch16-224")
@@ -41,7 +44,13 @@ def swaps(clips: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str, str]]:
                 yield id, " ".join(words), " ".join(false)
 
 
-def main(clips: Path, features: Path) -> None:
+def store_average(features: Path) -> None:
+    file, model = FeatureFile(features), Grounding(FeatureSettings(backbone=MODEL), "cpu").model
+    average = np.mean([pooled(file.read(id)) for id in file.ids], axis=0)
+    AVERAGE_VIDEOS.write_text(json.dumps({model: average.round(3).tolist()}) + "\n")
+
+
+def compare(clips: Path, features: Path) -> None:
     ids, true, false = zip(*swaps(references(load_clips(clips))), strict=True)
     grounding = SplitGrounding(FeatureSettings(backbone=MODEL), [features], "auto")
     won = grounding(ids, true) > grounding(ids, false)
@@ -51,4 +60,5 @@ def main(clips: Path, features: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    paths = [Path(each) for each in sys.argv[1:]]
+    compare(*paths) if paths[1:] else store_average(*paths)

@@ -1,28 +1,37 @@
-"""Split msrvtt800 anew for config/holdout.yaml: a third of its train and val becomes val.
+"""Split msrvtt800 anew for config/pretrained.yaml. The test split stays as it is.
 
-Sixty validation clips are too few to choose a recipe on. The test split stays as it is.
+Sixty validation clips are too few to choose a recipe on, so in `holdout` a third of train and val
+becomes val. `clips16` and `clips70` are what a user might label: a few of the hold-out's clips.
 """
 
 import csv
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from vidcap.corpus.clips import Clip
 from vidcap.corpus.folds import fold
 from vidcap.corpus.read import read_corpus
 
 FOLDER = Path("resources/msrvtt800")
+FEW_TRAINING, FEW_VALIDATION = (16, 70), 8
 
 
 def main() -> None:
     corpus = read_corpus([FOLDER / "videodatainfo.json"])
-    clips = [
-        replace(clip, split="val" if clip.split == "test" else "train")
-        for clip in fold(corpus, 0, 3).clips
-    ]
-    with (FOLDER / "holdout.csv").open("w", newline="", encoding="utf-8") as file:
+    clips, test = fold(corpus, 0, 3).clips, corpus.split("test")
+    train = [replace(clip, split="train") for clip in clips if clip.split != "test"]
+    val = [replace(clip, split="val") for clip in clips if clip.split == "test"]
+    _write("holdout", [*train, *val, *test])
+    for count in FEW_TRAINING:
+        _write(f"clips{count}", [*train[:count], *val[:FEW_VALIDATION], *test])
+
+
+def _write(name: str, clips: Iterable[Clip]) -> None:
+    with (FOLDER / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(["video", "caption", "split", "group"])
-        for clip in (*clips, *corpus.split("test")):
+        for clip in clips:
             table.writerows([clip.id, caption, clip.split, clip.group] for caption in clip.captions)
 
 

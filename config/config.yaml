@@ -275,6 +275,8 @@ editions:
         consensus:
           features: siglip
           discount: 2
+          candidate_videos: 20
+          grounding: 1.5
           samples: 32
           candidate_samples: false
           batched: true

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -13,7 +15,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.file import write_features
 from vidcap.files.formats import read_tsv
 from vidcap.metrics.captions import save_captions
-from vidcap.metrics.grounding import Grounding, SplitGrounding
+from vidcap.metrics.grounding import Grounding, SplitGrounding, pooled
 from vidcap.metrics.split import score_split
 from vidcap.report.significance import write_significance
 from vidcap.report.tables import write_table
@@ -52,6 +54,28 @@ def test_of_one_frame_it_is_the_models_own_cosine_whatever_the_case(siglip):
     found = Grounding(settings(siglip), "cpu")(["A Man sings", "a dog runs"], [frame] * 2)
     assert found == pytest.approx((own.text_embeds @ own.image_embeds[0]).numpy(), abs=1e-5)
     assert abs(found[0] - found[1]) > 1e-3
+
+
+def test_a_caption_gets_nothing_for_what_it_shares_with_the_average_video(
+    siglip, tmp_path, monkeypatch, caplog
+):
+    texts, (average, other) = list(CAPTIONS.values()), np.random.default_rng(0).random((2, 1, 8))
+    plain = Grounding(settings(siglip), "cpu", centred=False)
+    assert not caplog.text
+    unknown = Grounding(settings(siglip), "cpu")
+    assert "average video is not known" in caplog.text
+    assert unknown(texts, [other] * 2) == pytest.approx(plain(texts, [other] * 2))
+
+    (known := tmp_path / "known").write_text(json.dumps({plain.model: pooled(average).tolist()}))
+    monkeypatch.setattr("vidcap.metrics.grounding.AVERAGE_VIDEOS", known)
+    expected = plain(texts, [other] * 2) - plain(texts, [average] * 2)
+    assert Grounding(settings(siglip), "cpu")(texts, [other] * 2) == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_the_default_models_average_video_is_known(caplog):
+    Grounding(settings("google/siglip-base-patch16-224"), "cpu")
+    assert "average video" not in caplog.text
 
 
 def test_features_that_no_text_tower_matches_are_refused(siglip, tmp_path):

@@ -221,6 +221,20 @@ def test_samples_that_only_vote_are_never_chosen():
     assert chosen() == "zebra on ice" != chosen(candidate_samples=False)
 
 
+def test_grounding_chooses_among_the_best_by_the_videos_own_frames():
+    def grounding(captions, frames):
+        assert len(captions) == 8
+        assert all(each is UNSEEN[0] for each in frames)
+        return np.array([0.1 * ("seen" in caption) for caption in captions])
+
+    def chosen(weight):
+        return best(Consensus(index(grounding=weight), ["f"], grounding=grounding), UNSEEN[0])
+
+    assert (chosen(1e-3), chosen(99)) == ("a dog runs fast", "a dog is seen")
+    with pytest.raises(VidcapError, match="text tower"):
+        choose(index(grounding=1))
+
+
 def test_cident_avoids_what_the_neighbours_do_not_entail():
     class Judge:
         def entailed(self, captions, references, beta):

@@ -2,9 +2,11 @@
 
 import shutil
 
+import pytest
 import yaml
 
 import vidcap
+from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.models.tiny_vlm import save_tiny_vlm
 from tests.workflow.test_research import VAL, trainings
 
@@ -15,17 +17,28 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
     project = fresh
     tower = save_tiny_vlm(project / "models/vlm") | {"model": "./models/vlm"}
     short = {"captioner": {"max_length": 8}}
+    save_tiny_siglip(project / "models/siglip")
+    siglip = {"backbone": {"name": "transformers", "model": "./models/siglip"}}
     project.configure(
-        features={"vlm": {"backbone": tower}},
+        features={"vlm": {"backbone": tower}, "siglip": siglip},
         systems={"vlm": short | {"xe": {"epochs": 1}}, "vlm_zero_shot": short},
     )
     own = {"best": {"consensus": {"features": "tiny", "samples": 4}}}
     project.configure_dataset(edition=2, systems=ROWS, overrides={"systems": own})
+    assert "best.consensus.grounding: needs the first" in project.snakemake(VAL, fails=True)
+    own["best"]["consensus"]["features"] = "siglip"
+    project.configure_dataset(overrides={"systems": own})
     assert trainings(project.pending(VAL)) == {"vlm_zero_shot 1", "vlm 1", "vlm_cident_rl 1"}
     project.snakemake(VAL, "results/mine/captions/best/val.json")
     assert [row["system"] for row in project.read_tsv(VAL)] == ROWS
 
-    project.snakemake("results/mine/bundles/vlm")
+    project.snakemake("results/mine/bundles/vlm", "results/mine/bundles/best")
+    best = vidcap.load(shutil.copytree(project / "results/mine/bundles/best", project / "b"), "cpu")
+    id, details = project.read_json("results/mine/captions/best/val.details.json")[
+        "videos"
+    ].popitem()
+    caption, score = best.describe(project / f"data/videos/{id}.mp4").best[0]
+    assert [caption, pytest.approx(score, abs=1e-3)] == details["ranked"][0]
     bundle = shutil.copytree(project / "results/mine/bundles/vlm", project / "moved")
     assert "PeftModel.from_pretrained" in (bundle / "README.md").read_text()
     said = project.read_json("results/mine/captions/vlm/val.json")[0]

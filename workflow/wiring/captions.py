@@ -109,7 +109,7 @@ def bundled_models(plan: Plan, w: Wildcards) -> list[str]:
         raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {source}.")
     sets = feature_sets(plan, w.system) | grounding.in_confidence(plan, w.system)
     pins = [pin for name in sets for pin in backbone_model(plan, name)]
-    return [*pins, *systems.pretrained(plan, w)]
+    return list(dict.fromkeys([*pins, *systems.pretrained(plan, w)]))
 
 
 def bundling(plan: Plan, w: Wildcards) -> Arguments:

@@ -8,6 +8,7 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
+from wiring.features import backbone_model
 from wiring.plan import Plan, Wildcards
 from wiring.stamps import only
 
@@ -49,11 +50,13 @@ def system_files(plan: Plan, name: str) -> SystemFiles:
     if system.consensus and not system.source:
         penalty = system.consensus.entailment
         distilled = penalty and penalty.classifier == "distilled"
+        compared = plan.feature_set(system.neighbour_features[0])
         consensus = ConsensusFiles(
             neighbours=Path(plan.folder, "neighbours", f"{name}.safetensors"),
             features=system.neighbour_features,
             entailment=nli_settings(plan) if penalty else None,
             classifier=Path(plan.folder, "entailment") if distilled else None,
+            siglip=compared.backbone if system.consensus.grounding else None,
         )
     files = tuple(member.files for member in members(plan, name))
     return SystemFiles(
@@ -98,4 +101,5 @@ def distilled(plan: Plan, w: Wildcards) -> list[str]:
 def pretrained(plan: Plan, w: Wildcards) -> list[str]:
     """The hub models that the system runs on its features."""
     consensus = system_files(plan, w.system).consensus
-    return plan.nli_model() if consensus and consensus.entailment else []
+    siglip = backbone_model(plan, consensus.features[0]) if consensus and consensus.siglip else []
+    return siglip + (plan.nli_model() if consensus and consensus.entailment else [])

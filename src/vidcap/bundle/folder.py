@@ -92,6 +92,10 @@ class Bundle:
                 consensus = consensus.model_copy(update={"entailment": nli})
             else:
                 self._check_hub_name(nli.model, nli.revision)
+        if consensus:
+            grounded = consensus.features[0] if consensus.settings.grounding else None
+            siglip = grounded and self.feature_settings(grounded).backbone
+            consensus = consensus.model_copy(update={"siglip": siglip})
         return SystemFiles(
             members=tuple(map(member, manifest.members)),
             tagger_features=manifest.tagger_features,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from vidcap.config.experiment import Experiment
+from vidcap.config.features import TransformersSettings
 from vidcap.config.problems import Problems
 
 
@@ -50,6 +51,8 @@ def check_systems(
         for feature in system.consensus.features if system.consensus else ():
             if feature not in features:
                 problems.unknown(f"{key}.consensus.features", "feature set", feature, features)
+        if system.consensus and system.consensus.grounding:
+            _check_grounding(experiment, name, problems)
         for path, reference in (("from", system.source), ("init_from", system.init_from)):
             other = other_system(reference or "", datasets)
             if other and other[1].partition("+")[0] not in systems:
@@ -84,6 +87,16 @@ def check_origins(experiments: Mapping[str, Experiment], problems: Problems) -> 
     for dataset, experiment in experiments.items():
         for name in experiment.systems:
             follow(((dataset, name),))
+
+
+def _check_grounding(experiment: Experiment, name: str, problems: Problems) -> None:
+    first = experiment.features.get(experiment.systems[name].neighbour_features[0])
+    if first and not isinstance(first.backbone, TransformersSettings):
+        problems.add(
+            f"systems.{name}.consensus.grounding",
+            "needs the first of the consensus's `features` to be a SigLIP model's, like `siglip`. "
+            "Put such a set first, or set this to 0.",
+        )
 
 
 def _check_members(experiment: Experiment, name: str, problems: Problems) -> None:

@@ -1,9 +1,11 @@
 """Grounding: how well a caption fits the frames themselves. It needs no references.
 
 It is the cosine between SigLIP's embedding of the caption and the mean of the frames' embeddings,
-which are the features of a `transformers` backbone on that model.
+which are the features of a `transformers` backbone on that model. Vague and garbled texts are near
+to every picture, so a text's cosine with the average video is taken off.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,15 +18,22 @@ from vidcap.config.features import FeatureSettings, TransformersSettings
 from vidcap.errors import VidcapError
 from vidcap.features.file import FeatureFile, Rows
 from vidcap.files.devices import choose_device
+from vidcap.files.digests import digest
+from vidcap.files.formats import read_json
 from vidcap.files.hub import quiet_transformers, snapshot
 from vidcap.metrics.scores import GROUNDING, Scores
 
+logger = logging.getLogger(__name__)
+
 BATCH_CAPTIONS = 32
+# By `Grounding.model`, which a copy in a folder keeps. `python -m benchmarks.grounding` makes one.
+AVERAGE_VIDEOS = Path(__file__).with_name("average_videos.json")
 _REMEDY = "Name a feature set like `siglip`: a SigLIP model, with no `pooling` or `weights`."
 
 
 class Grounding:
-    def __init__(self, features: FeatureSettings, device: str) -> None:
+    def __init__(self, features: FeatureSettings, device: str, centred: bool = True) -> None:
+        """Not `centred`, it is the plain cosine, which favours captions that are safe to say."""
         from transformers import AutoConfig, AutoModel, AutoTokenizer
 
         backbone = features.backbone
@@ -39,19 +48,28 @@ class Grounding:
                 raise VidcapError(f"{backbone.model} has no SigLIP text tower. {_REMEDY}")
             self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             whole = AutoModel.from_pretrained(folder, dtype=torch.float32)
+        self.model = digest(whole.text_model.head.bias.tolist())
+        average = read_json(AVERAGE_VIDEOS).get(self.model) if centred else 0
+        if average is None:
+            logger.warning(
+                "The average video is not known for %s, so grounding is its plain cosine, which "
+                "favours vague captions. It is known for the default `siglip`.",
+                backbone.model,
+            )
+        self._average = np.array(average or 0)
         self._device = choose_device(device)
         self._tower = whole.text_model.to(self._device).eval()
         self._length = config.text_config.max_position_embeddings
 
     def __call__(self, captions: Sequence[str], frames: Sequence[Rows]) -> NDArray[np.float64]:
-        """One cosine for each caption, against its own video's rows."""
+        """One score for each caption, against its own video's rows."""
         distinct = list(dict.fromkeys(captions))
         texts: dict[str, NDArray[np.float64]] = {}
         for first in range(0, len(distinct), BATCH_CAPTIONS):
             batch = distinct[first : first + BATCH_CAPTIONS]
             texts.update(zip(batch, self._embed(batch), strict=True))
         pairs = zip(captions, frames, strict=True)
-        return np.array([texts[text] @ _unit(_unit(rows).mean(0)) for text, rows in pairs])
+        return np.array([texts[text] @ (pooled(rows) - self._average) for text, rows in pairs])
 
     @torch.inference_mode()
     def _embed(self, captions: Sequence[str]) -> NDArray[np.float64]:
@@ -82,6 +100,10 @@ def with_grounding(scores: Scores, cosines: NDArray[np.float64]) -> Scores:
     totals = scores.totals | {GROUNDING: 100 * float(cosines.mean())}
     statistics = scores.statistics | {GROUNDING: cosines[:, None]}
     return replace(scores, totals=totals, statistics=statistics)
+
+
+def pooled(rows: Rows) -> NDArray[np.float64]:
+    return _unit(_unit(rows).mean(0))
 
 
 def _unit(vectors: Rows | NDArray[np.float64]) -> NDArray[np.float64]:

@@ -89,7 +89,7 @@ class Evidence:
         for name, features in grounding.items():
             from vidcap.metrics.grounding import Grounding
 
-            self._grounding[name] = Grounding(features, device)
+            self._grounding[name] = Grounding(features, device, centred=False)
 
     def signals(self, batch: Sequence[ClipFeatures], captions: Sequence[Sequence[str]]) -> Signals:
         texts = [caption for own in captions for caption in own]

@@ -23,6 +23,7 @@ from vidcap.text.detokenize import ptb_text
 from vidcap.text.tokenize import ptb_tokens
 
 if TYPE_CHECKING:
+    from vidcap.metrics.grounding import Grounding
     from vidcap.models.memory import Memory
     from vidcap.systems.ensemble import Ensemble, Member
 
@@ -30,8 +31,8 @@ Choices = list[tuple[str, float]]  # Captions and their expected rewards, the be
 
 PARENTS = 24  # The candidates that are spliced.
 FINALISTS = 64  # The candidates that the networks read.
-JUDGED = 8  # The candidates that the entailment classifier reads,
-JUDGING_VIDEOS = 4  # against the captions of this many neighbours.
+JUDGED = 8  # The candidates that SigLIP and the entailment classifier read.
+JUDGING_VIDEOS = 4  # The neighbours whose captions the classifier reads them against.
 AGREEING_VIDEOS = 8  # The neighbours that a caption is compared with, for its confidence.
 # Every video starts from this seed, so its samples depend on nothing but its own inputs. A seed
 # hashed from those would change with their last digit.
@@ -48,12 +49,15 @@ class Consensus:
         features: Sequence[str],
         members: Sequence["Member"] = (),
         judge: Judge | None = None,
+        grounding: "Grounding | None" = None,  # For the first of `features`.
     ) -> None:
         self.neighbours, self.settings, self.features = neighbours, neighbours.settings, features
         self.members, self.labels = members, [member.label for member in members]
         if self.settings.entailment and judge is None:
             raise VidcapError("consensus.entailment needs a classifier. Pass one as `judge`.")
-        self._judge = judge
+        if self.settings.grounding and grounding is None:
+            raise VidcapError("consensus.grounding needs a text tower. Pass one as `grounding`.")
+        self._judge, self._grounding = judge, grounding
         self._references = lru_cache(maxsize=2048)(
             lambda video: [_words(caption) for caption in neighbours.captions[video]]
         )
@@ -80,7 +84,7 @@ class Consensus:
         ):
             beams = [caption for each in own for caption, _ in each.best]
             by_member = {label: text for each in own for label, text in each.by_member.items()}
-            choices = self._choose_for(clip, beams, drawn)[: decoding.beam]
+            choices = self._grounded(self._choose_for(clip, beams, drawn), clip)[: decoding.beam]
             found.append(Description(None, None, choices, tagged, by_member=by_member))
         return found
 
@@ -190,6 +194,15 @@ class Consensus:
                 scores = np.concatenate([scores, expected(new)])
                 candidates, scores = _best(candidates + new, scores, FINALISTS)
         return candidates, scores
+
+    def _grounded(self, choices: Choices, clip: ClipFeatures) -> Choices:
+        """Neighbours and samples only guess at what is seen. This looks at the frames."""
+        if self._grounding is None:
+            return choices
+        captions, scores = zip(*choices[:JUDGED], strict=True)
+        cosines = self._grounding(captions, [clip.sets[self.features[0]][0]] * len(captions))
+        totals = np.add(scores, self.settings.grounding * cosines).tolist()
+        return sorted(zip(captions, totals, strict=True), key=lambda choice: -choice[1])
 
     def _penalties(self, captions: Sequence[str], weights: Weights) -> Floats:
         """The penalty times the chance that a video like this one does not entail the caption."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from vidcap.config.base import Settings
-from vidcap.config.features import VlmTowerSettings
+from vidcap.config.features import FeatureSettings, TransformersSettings, VlmTowerSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import DecodingSettings
 
@@ -32,6 +32,8 @@ class ConsensusFiles(Settings):
     features: tuple[str, ...]  # The names of the sets that it was built from.
     entailment: EntailmentSettings | None = None  # The exact judge, or the distilled one's teacher.
     classifier: Path | None = None  # The distilled judge's folder.
+    # The first set's backbone, for grounding. A bundle takes it from its account of that set.
+    siglip: TransformersSettings | None = Field(None, exclude_if=lambda value: not value)
 
 
 class SystemFiles(Settings):
@@ -66,13 +68,18 @@ def open_system(
     from vidcap.systems.neighbours import Neighbours
 
     with ExitStack() as stack:
-        judge = None
+        judge = grounding = None
         if consensus.entailment or consensus.classifier:
             from vidcap.entailment.distilled import open_judge
 
             judging = open_judge(consensus.entailment, consensus.classifier, device, verdicts)
             judge = stack.enter_context(judging)
-        yield Consensus(Neighbours.load(consensus.neighbours), consensus.features, members, judge)
+        if consensus.siglip:
+            from vidcap.metrics.grounding import Grounding
+
+            grounding = Grounding(FeatureSettings(backbone=consensus.siglip), device, centred=False)
+        neighbours = Neighbours.load(consensus.neighbours)
+        yield Consensus(neighbours, consensus.features, members, judge, grounding)
 
 
 def load_members(files: SystemFiles, device: str) -> list["Member"]:

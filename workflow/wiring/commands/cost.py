@@ -12,6 +12,7 @@ from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.rewards import PenaltySettings
 from vidcap.config.systems import SystemSettings
 from vidcap.corpus.clips import SPLITS
+from vidcap.systems.consensus import JUDGED
 from vidcap.video.source import Source
 from wiring import scores
 from wiring.adapter import PendingJob
@@ -201,6 +202,7 @@ class Estimator:
             net = self._captioner(plan, plan.system(member))
             operations += len(plan.experiment.seeds(member)) * (net.video + width * net.caption)
             fast |= net.is_pretrained
+        operations += JUDGED * _GROUNDING if system.consensus and system.consensus.grounding else 0
         return self._cost(videos * operations, 1.5 + videos / 50 * bool(system.consensus), 0, fast)
 
     def calibrate_confidence(self, plan: Plan, job: PendingJob) -> Cost:
