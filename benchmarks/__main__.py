@@ -14,6 +14,7 @@ BENCHMARKS = (
     "xe",
     "beam",
     "vlm",
+    "frames",
     "entailment",
     "score",
     "extract",

@@ -1,8 +1,8 @@
 """How well a captioner's confidence tells the captions that a reference entails from the rest.
 
-Run these in a project. A bundle reads the split's stored features. `pretrained` reads the first
-COUNT videos, and prints the calibration that bundle/pretrained.py holds. What was calibrated on
-the split is judged out of fold.
+Run these in a project. A bundle reads the split's stored features and captions. `pretrained` reads
+the first COUNT videos, and prints the calibration that bundle/pretrained.py holds. What was
+calibrated on the split is judged out of fold.
 
     python -m benchmarks.confidence results/DATASET/bundles/SYSTEM results/DATASET test
     python -m benchmarks.confidence pretrained results/DATASET val VIDEOS COUNT
@@ -25,6 +25,7 @@ from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import load_clips, references
 from vidcap.entailment.cident import Entailment
 from vidcap.files.devices import choose_device
+from vidcap.metrics.captions import load_captions
 from vidcap.systems.confidence import Calibrated, Calibration
 from vidcap.systems.split import split_batches
 from vidcap.systems.system import ClipFeatures, Signals
@@ -49,6 +50,7 @@ def main(captioner: str, dataset: str, split: str, videos: str = "", count: str 
         sys.exit(f"{captioner} has no calibration. Build it again.")
     reader = FeatureReader(sets, choose_device("auto"))
     batches: Iterable[tuple[Sequence[str], list[ClipFeatures]]]
+    stored: dict[str, str] = {}
     if videos:
         ids = list(truths)[: int(count)]
         groups = (ids[first : first + BATCH] for first in range(0, len(ids), BATCH))
@@ -57,11 +59,13 @@ def main(captioner: str, dataset: str, split: str, videos: str = "", count: str 
         )
     else:
         files = {name: Path(dataset, "features", name, f"{split}.h5") for name in sets}
+        stored = load_captions(Path(dataset, "captions", Path(captioner).name, f"{split}.json"))
         batches = split_batches(list(sets), files, 40)
 
-    owners, captions, rows = zip(*_described(system, decoding, batches), strict=True)
+    owners, captions, rows = zip(*_described(system, decoding, batches, stored), strict=True)
     signals = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    entailed = Entailment(NLI, "auto").entailed(captions, [truths[id] for id in owners], NLI.beta)
+    judge = Entailment(NLI, "auto", Path(dataset).parent / "cache" / "entailment")
+    entailed = judge.entailed(captions, [truths[id] for id in owners], NLI.beta)
     if isinstance(given, Pretrained) or split == "val":
         chances = _out_of_fold(signals, entailed)
         system.calibration = Calibration.fit(signals, entailed.tolist(), "", "siglip")
@@ -85,9 +89,13 @@ def _described(
     system: Calibrated,
     decoding: DecodingSettings,
     batches: Iterable[tuple[Sequence[str], list[ClipFeatures]]],
+    stored: dict[str, str],
 ) -> Iterator[tuple[str, str, dict[str, float]]]:
     for ids, batch in batches:
-        captions = [each.caption for each in system.system.describe(batch, decoding)]
+        if stored:
+            captions = [stored[id] for id in ids]
+        else:
+            captions = [each.caption for each in system.system.describe(batch, decoding)]
         signals = system.signals(batch, [[each] for each in captions])
         for row, (id, caption) in enumerate(zip(ids, captions, strict=True)):
             own = {name: float(values[row]) for name, values in signals.items()}

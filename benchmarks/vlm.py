@@ -52,6 +52,14 @@ def run(tower: VlmTowerSettings = TOWER) -> list[Row]:
         return [sides.caption(), *sides.cross_entropy(), sides.policy_gradient()]
 
 
+def captioned(model: Vlm, encoder: VideoEncoder, videos: Sequence[Path]) -> list[str]:
+    """Greedily, from the files."""
+    encoded: Any = encode_clips({"vlm": encoder}, videos)
+    batch = [ClipFeatures("", each.sets) for each in encoded]
+    found = Ensemble([Member("vlm", model, ["vlm"])]).describe(batch, DecodingSettings(beam=1))
+    return [each.caption for each in found]
+
+
 class _Sides:
     def __init__(self, tower: VlmTowerSettings, folder: Path) -> None:
         self.folder, (self.clips, self.videos) = folder, _clips(folder)
@@ -74,14 +82,10 @@ class _Sides:
         self.data = SplitData(files, self.ours.settings, "training")
 
     def caption(self) -> Row:
-        system, found = Ensemble([Member("vlm", self.ours, ["vlm"])]), {}
+        found = {}
 
         def together() -> None:
-            encoded: Any = encode_clips({"vlm": self.encoder}, self.videos)
-            batch = [ClipFeatures("", each.sets) for each in encoded]
-            found["ours"] = [
-                each.caption for each in system.describe(batch, DecodingSettings(beam=1))
-            ]
+            found["ours"] = captioned(self.ours, self.encoder, self.videos)
 
         def one_by_one() -> None:
             found["plain"], chat = [], self.ours.tokenizer
@@ -104,7 +108,11 @@ class _Sides:
         cached = {name: value for name, value in rows.items() if not name.startswith("pixel")}
         inputs = self.data.inputs.read([self.clips[0].id])
         visual = inputs["features"].values.view(FRAMES, -1, self.ours.state_width)
-        cached["image_hidden_states"] = visual.repeat(PLAIN_ROWS, 1, 1)
+        ids = cached.pop("input_ids")
+        seen = (ids == self.plain.config.image_token_id)[..., None]
+        cached["inputs_embeds"] = self.ours.embed(ids).masked_scatter(
+            seen, visual.repeat(PLAIN_ROWS, 1, 1)
+        )
 
         losses = []
 
