@@ -89,8 +89,8 @@ systems:
     extends: vlm
     rl: { reward: cider }
   vlm_cident_rl:
-    extends: vlm
-    rl: { reward: cider, entailment: { penalty: 0.45, beta: 0.33 } }
+    extends: vlm # at the paper's penalty of 0.45, it falls back on a few safe captions
+    rl: { reward: cider, entailment: { penalty: 0.15, beta: 0.33 } }
 
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos

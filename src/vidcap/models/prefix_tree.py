@@ -15,6 +15,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 ATTENTION = "prefix_tree"
+MOST_PLAIN_KEYS = 512  # Plain attention keeps its weights for the backward pass; fused does not.
 Cache = list[tuple[Tensor, Tensor]]  # Each layer's keys and values: (videos, heads, tokens, width).
 
 
@@ -71,9 +72,12 @@ class Growth:
             keys, values = self._past[layer]
             key, value = torch.cat([keys, key], dim=2), torch.cat([values, value], dim=2)
         self._layers.setdefault(layer, (key, value))  # Gradient checkpointing comes here twice.
-        mixed = F.scaled_dot_product_attention(
-            query, key, value, self._sees, is_causal=not self._past, scale=scale, enable_gqa=True
-        )
+        if query.is_cpu and value.dtype == torch.bfloat16 and key.shape[2] <= MOST_PLAIN_KEYS:
+            mixed = _plain_attention(query * scale, key, value, self._sees)
+        else:
+            mixed = F.scaled_dot_product_attention(
+                query, key, value, self._sees, 0, not self._past, scale=scale, enable_gqa=True
+            )
         rows = mixed.transpose(1, 2).flatten(0, 1)
         return (rows if self._cells is None else rows.index_select(0, self._cells))[None]
 
@@ -88,6 +92,17 @@ class Growth:
 def filled(counts: Tensor) -> Tensor:
     """The mask of a grid whose rows hold so many items."""
     return torch.arange(int(counts.max()), device=counts.device) < counts[:, None]
+
+
+def _plain_attention(query: Tensor, key: Tensor, value: Tensor, sees: Tensor | None) -> Tensor:
+    """Two matrix products. On a CPU in bfloat16, PyTorch's fused kernel is far slower."""
+    videos, groups, keys, width = key.shape
+    new = query.shape[2]
+    if sees is None:
+        sees = torch.ones(1, 1, new, keys, dtype=torch.bool).tril()
+    scores = (query.reshape(videos, groups, -1, width) @ key.mT).view(videos, -1, new, keys)
+    weights = (scores + torch.where(sees, 0.0, -torch.inf).to(scores)).softmax(dim=3)
+    return (weights.view(videos, groups, -1, keys) @ value).view(query.shape)
 
 
 def _attention(
