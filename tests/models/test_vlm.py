@@ -210,3 +210,21 @@ def test_models_that_cannot_work_are_refused(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
     with pytest.raises(VidcapError, match=r'"bert".*smolvlm, qwen2_vl'):
         tuned(tower | {"size": 96})
+
+
+def test_a_caption_that_goes_on_alone_keeps_only_its_own_keys(smol):
+    model = tuned(smol)
+    first, second = torch.arange(6) + 40, torch.arange(6) + 50
+
+    def logits(rows):
+        decoder = model.decoder(model.encode(features(model)), 2)
+        decoder.advance(torch.full((6,), decoder.start))
+        decoder.advance(first)
+        decoder.keep(rows, 2, rows)
+        return decoder.advance(second[rows]), decoder._cache[0][0].shape
+
+    with torch.no_grad():
+        (together, _), (alone, shape) = logits(torch.arange(6)), logits(torch.tensor([3]))
+    torch.testing.assert_close(alone[0], together[3], atol=1e-4, rtol=0)
+    prompt = model.tokenizer.prompt(len(VIDEOS[1]), model.settings.prompt)
+    assert (shape[0], shape[2]) == (1, len(prompt.tokens) + 2)

@@ -35,6 +35,7 @@ from vidcap.search.decoder import Decoder
 
 logger = logging.getLogger(__name__)
 ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.
+WORTH_PRUNING = 0.8  # A decoder's cache is copied when only this share of it is still in use.
 
 
 class _Pretrained:
@@ -250,10 +251,11 @@ class _TreeDecoder(Decoder):
         vocabulary = len(self.banned)
         edges, self._nodes = (self._nodes * vocabulary + token).unique(return_inverse=True)
         parents, tokens = edges // vocabulary, edges % vocabulary
-        self._owners = self._owners[parents]
-        real = filled(self._owners.bincount(minlength=self.videos))  # (videos, new)
+        self._owners, self._sees = self._owners[parents], self._sees[parents]
+        self._prune()
+        real = filled(self._owners.bincount(minlength=len(self._positions)))  # (videos, new)
         itself = torch.eye(real.shape[1], dtype=torch.bool, device=real.device)
-        self._sees = torch.cat([self._sees[parents], itself[real.nonzero()[:, 1]]], dim=1)
+        self._sees = torch.cat([self._sees, itself[real.nonzero()[:, 1]]], dim=1)
         sees = self._sees.new_zeros(*real.shape, self._sees.shape[1])
         sees[real] = self._sees
 
@@ -265,3 +267,17 @@ class _TreeDecoder(Decoder):
 
     def keep(self, rows: Tensor, slots: int, cells: Tensor) -> None:
         self._nodes = self._nodes[rows]
+
+    def _prune(self) -> None:
+        """Drop ended videos and dead branches, or one long caption would drag them all along."""
+        videos, owners = self._owners.unique(return_inverse=True)
+        seers = torch.zeros(len(videos), self._sees.shape[1], device=owners.device)
+        seen = seers.index_add_(0, owners, self._sees.float()) > 0  # (videos, cached tokens)
+        width = int(seen.sum(dim=1).max())
+        if len(videos) * width > WORTH_PRUNING * len(self._positions) * seen.shape[1]:
+            return
+        kept = (~seen).byte().argsort(dim=1, stable=True)[:, :width]
+        cells = videos[:, None], slice(None), kept  # They give (videos, tokens, heads, width).
+        self._cache = [(k[cells].swapdims(1, 2), v[cells].swapdims(1, 2)) for k, v in self._cache]
+        self._sees = self._sees.gather(1, kept[owners])
+        self._owners, self._positions = owners, self._positions[videos]
