@@ -93,6 +93,20 @@ def test_a_wide_beam_ranks_every_caption_as_exhaustive_search_does(size, length_
         assert unpadded(tokens[0]) == max(expected, key=expected.get)
 
 
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_no_repeat_ngram_removes_the_captions_that_repeat_and_no_others(size):
+    def found(**settings):
+        beams = beam_search(decoder(random_table(0, 1)), DecodingSettings(beam=150, **settings))
+        return [unpadded(row) for row in beams.tokens[beams.scores.isfinite()]]
+
+    def repeats(caption):
+        ngrams = [caption[at : at + size] for at in range(len(caption) - size + 1)]
+        return len(set(ngrams)) < len(ngrams)
+
+    assert any(map(repeats, found()))
+    assert found(no_repeat_ngram=size) == [each for each in found() if not repeats(each)]
+
+
 def test_beam_1_is_greedy():
     tables = (random_table(0, videos=30), random_table(1, videos=30))
     narrow = beam_search(decoder(*tables), DecodingSettings(beam=1)).tokens[:, 0]

@@ -146,7 +146,7 @@ def _adapter_defaults(size: Size | None) -> Raw:
             "baseline": "leave_one_out",
             "gamma": 1,
         },
-        "decoding": {"beam": 3},
+        "decoding": {"beam": 3, "no_repeat_ngram": 12},
     }
 
 

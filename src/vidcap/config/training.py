@@ -41,3 +41,4 @@ class RlSettings(BatchSettings):
 class DecodingSettings(Settings):
     beam: Count = 5
     length_penalty: NonNegative = 1  # Captions are ranked by log-probability / length ** this.
+    no_repeat_ngram: int = Field(0, ge=0, exclude_if=lambda size: not size)  # In tokens; 0 is off.

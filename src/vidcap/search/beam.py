@@ -63,6 +63,8 @@ def beam_search(decoder: Decoder, settings: DecodingSettings) -> Beams:
 
     for position in range(steps):
         log_probs = decoder.advance(token.flatten()).log_softmax(dim=1)
+        if 0 < settings.no_repeat_ngram <= position:
+            _ban_repeats(log_probs, tokens.flatten(0, 1)[:, :position], settings.no_repeat_ngram)
         totals, parents, token = _extend(totals, log_probs.add_(decoder.bias(position)), settings)
         tokens = tokens.flatten(0, 1)[parents]
         tokens[:, :, position] = token
@@ -82,6 +84,13 @@ def beam_search(decoder: Decoder, settings: DecodingSettings) -> Beams:
         cells = videos[:, None] * width + torch.arange(width, device=device)
         decoder.keep(parents.flatten(), width, cells.flatten())
     return found
+
+
+def _ban_repeats(log_probs: Tensor, written: Tensor, size: int) -> None:
+    """A loop is likelier with every turn, so per token it would outscore any sentence."""
+    ngrams = written.unfold(1, size, 1)  # (rows, ngrams, size)
+    begun = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(dim=2)
+    log_probs.scatter_add_(1, ngrams[:, :, -1], torch.where(begun, -torch.inf, 0.0))
 
 
 def _extend(
