@@ -15,6 +15,7 @@ BENCHMARKS = (
     "beam",
     "vlm",
     "frames",
+    "precision",
     "entailment",
     "score",
     "extract",

@@ -1,4 +1,5 @@
-# The pretrained model's study in docs/results.md, at the default settings.
+# The pretrained model's study in docs/results.md. The hold-out trains on fewer captions and
+# samples than the defaults, to fit two cores.
 #
 #     python -m benchmarks.holdout
 #     snakemake --cores 2 results/tables/{holdout.val,clips16,clips70}.tsv \
@@ -15,14 +16,16 @@ datasets:
     caption_unlisted: false
     overrides:
       systems:
-        vlm_cider_rl: &as_it_ends # its row shows what RL did, even if that is worse
-          rl: { validate_start: false }
-        vlm_cident_rl: *as_it_ends
+        vlm: { xe: { epoch_captions: 10 } }
+        vlm_cider_rl: &five_samples # its row shows what RL did, even if that is worse
+          rl: { captions_per_video: 5, epoch_captions: 5, validate_start: false }
+        vlm_cident_rl: *five_samples
 
   clips16: &few_clips
     <<: *holdout
     annotations: resources/msrvtt800/clips16.csv
     systems: [nearest, vlm, best]
+    overrides: {}
   clips70:
     <<: *few_clips
     annotations: resources/msrvtt800/clips70.csv
