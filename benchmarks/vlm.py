@@ -43,6 +43,7 @@ TOWER = VlmTowerSettings(
 )
 FRAMES, VIDEOS, CAPTIONS, EPOCHS, SAMPLES, TOKENS = 2, 4, 10, 3, 8, 16
 PLAIN_ROWS = 4
+CAPTIONED = 8  # A Captioner's batch on a CPU, as VIDEOS is a training's.
 CPU = torch.device("cpu")
 
 
@@ -62,7 +63,8 @@ def captioned(model: Vlm, encoder: VideoEncoder, videos: Sequence[Path]) -> list
 
 class _Sides:
     def __init__(self, tower: VlmTowerSettings, folder: Path) -> None:
-        self.folder, (self.clips, self.videos) = folder, _clips(folder)
+        clips, self.videos = _clips(folder)
+        self.folder, self.clips = folder, clips[:VIDEOS]
         self.note = f"{tower.model}, {FRAMES} frames of {tower.size} px, float32"
         features = FeatureSettings(backbone=tower, frames=FRAMES, sampling="even", seek=True)
         self.encoder = VideoEncoder(features, CPU)
@@ -77,7 +79,7 @@ class _Sides:
         self.encoder(self.videos[0])
         files = SplitFiles(folder / "clips.json", [folder / "rows.h5"])
         save_clips(files.clips, self.clips)
-        rows = ((c.id, *self.encoder(v)) for c, v in zip(self.clips, self.videos, strict=True))
+        rows = ((clip.id, *self.encoder(self.videos[n])) for n, clip in enumerate(self.clips))
         self.encoding_seconds = seconds(lambda: write_features(files.features[0], rows))
         self.data = SplitData(files, self.ours.settings, "training")
 
@@ -99,7 +101,7 @@ class _Sides:
         ours, baseline = seconds(together), seconds(one_by_one)
         require(found["ours"] == found["plain"], f"the captions are {found}")
         note = f"{self.note}; greedy, at most {TOKENS} tokens"
-        return Row("vlm_caption", VIDEOS / ours, VIDEOS / baseline, "videos/s", note=note)
+        return Row("vlm_caption", CAPTIONED / ours, CAPTIONED / baseline, "videos/s", note=note)
 
     def cross_entropy(self) -> list[Row]:
         settings = XeSettings(batch_videos=VIDEOS, captions_per_video=CAPTIONS)
@@ -239,9 +241,9 @@ def _clips(folder: Path) -> tuple[list[Clip], list[Path]]:
     """Of MSR-VTT if it is there, and else the demo's."""
     if data := real_data():
         folder = data / "msrvtt800"
-        clips = read_corpus([folder / "videodatainfo.json"]).split("train")[:VIDEOS]
+        clips = read_corpus([folder / "videodatainfo.json"]).split("train")[:CAPTIONED]
     else:
-        render_demo(folder, VIDEOS)
-        clips = list(demo_clips(VIDEOS))
+        render_demo(folder, CAPTIONED)
+        clips = list(demo_clips(CAPTIONED))
     clips = [replace(clip, captions=clip.captions[:CAPTIONS]) for clip in clips]
     return clips, [folder / "videos" / f"{clip.id}.mp4" for clip in clips]

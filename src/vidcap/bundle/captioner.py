@@ -43,8 +43,8 @@ class VideoCaptioner:
             sets = {name: opened.feature_settings(name) for name in opened.manifest.features}
             self._reader = FeatureReader(sets, choose_device(device))
             self._system = opened.load(device)
-        # On a CPU, larger batches gain little and keep the records waiting.
-        self._batch_size = 4 if choose_device(device).type == "cpu" else 32
+        # On a CPU, 16 are no faster than 8, and keep the records waiting.
+        self._batch_size = 8 if choose_device(device).type == "cpu" else 32
 
     @overload
     def caption(
