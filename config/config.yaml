@@ -81,7 +81,10 @@ systems:
     seeds: [1]
   vlm_zero_shot:
     features: vlm
-    captioner: { name: vlm, prompt: Describe the video in one short sentence., max_length: 48 }
+    captioner:
+      name: vlm
+      prompt: What is happening in the video? Give a very brief answer.
+      max_length: 48
     xe: { epochs: 0, validate_start: true }
     decoding: { beam: 1 }
     seeds: [1]

@@ -23,11 +23,11 @@ GROUNDING = "google/siglip-base-patch16-224"
 SIZE = 512  # Untuned, the model gains more from pixels than from frames.
 GROUNDING_FRAMES = 4
 CALIBRATION = Calibration(  # From `python -m benchmarks.confidence`.
-    weights={"probability": 0.676, "samples_least": 0.254, "brevity": 0.477, "grounding": 3.354},
-    bias=-0.118,
+    weights={"probability": 0.613, "samples_least": 2.151, "brevity": 1.802, "grounding": 8.632},
+    bias=3.810,
     grounding="siglip",
-    fitted_on="the default model's short captions of 92 clips of MSR-VTT, 14% of which a reference "
-    "entails. There it could not tell those from the rest: see docs/confidence.md",
+    fitted_on="the default model's short captions of 140 clips of MSR-VTT, half of which a "
+    "reference entails. It is a rough guide: see docs/confidence.md",
 )
 
 
@@ -39,7 +39,8 @@ class Style(NamedTuple):
 
 
 STYLES = {
-    "short": Style("Describe the video in one short sentence.", 2, 1, 48),
+    # Asked to describe it in one short sentence, the model writes twice as much, and invents more.
+    "short": Style("What is happening in the video? Give a very brief answer.", 2, 1, 48),
     "detailed": Style("Describe the video in detail.", 4, 5, 192),
 }
 
