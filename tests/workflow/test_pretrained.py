@@ -1,5 +1,6 @@
 """A pretrained model's systems through the workflow, on a tiny one."""
 
+import re
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ import yaml
 import vidcap
 from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.models.tiny_vlm import save_tiny_vlm
+from tests.workflow.project import CORES, jobs_in
 from tests.workflow.test_research import VAL, trainings
 
 ROWS = ["vlm_zero_shot", "vlm", "vlm_cident_rl", "best"]
@@ -54,3 +56,16 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
 
     project.configure(systems={"again": {"captioner": {"rank": 4}}})
     assert "`init_from` decides it" in project.snakemake(f"{model}/weights.safetensors", fails=True)
+
+
+@pytest.mark.skipif(int(CORES) < 2, reason="needs two cores")
+def test_a_pretrained_model_gets_several_threads_even_on_little_data(fresh):
+    tower = save_tiny_vlm(fresh / "models/vlm") | {"model": "./models/vlm"}
+    fresh.configure(features={"vlm": {"backbone": tower}})
+    fresh.configure_dataset(systems=["xe", "vlm"])
+    listed = fresh.snakemake("results/mine/bundles/xe", "results/mine/bundles/vlm", "--dry-run")
+    blocks = re.split(r"\n\n+|\n(?=\[)", listed)
+    threaded = jobs_in("\n".join(f"{block}\n" for block in blocks if "    threads: " in block))
+    for job in ("train_captioner {} 1", "caption_split {} val", "calibrate_confidence {}"):
+        assert job.format("vlm") in threaded
+        assert job.format("xe") in jobs_in(listed) - threaded

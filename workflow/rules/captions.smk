@@ -46,7 +46,7 @@ rule caption_split:
         dataset=OURS,
     conda:
         ENVIRONMENT
-    threads: planned(network_threads)
+    threads: planned(captions.threads)
     resources:
         **needs(mem_gb=8, minutes=60, gpu=captions.uses_networks),
     params:
@@ -103,7 +103,7 @@ rule calibrate_confidence:
         "results/logs/{dataset}/calibrate_confidence/{system}.log",
     conda:
         ENVIRONMENT
-    threads: planned(network_threads)
+    threads: planned(captions.threads)
     resources:
         **needs(mem_gb=8, minutes=60, gpu=True),
     params:

@@ -8,6 +8,7 @@ from vidcap.errors import VidcapError
 from vidcap.systems.stored import SystemFiles
 from wiring import grounding, systems
 from wiring.features import backbone_model
+from wiring.jobs import network_threads
 from wiring.plan import Plan, Wildcards
 from wiring.stamps import Argument, Arguments, added, digested, in_order, only, untracked
 from wiring.systems import Member, feature_sets, members, system_files
@@ -21,6 +22,11 @@ def indexing(plan: Plan, w: Wildcards) -> Arguments:
 
 def uses_networks(plan: Plan, w: Wildcards) -> bool:
     return bool(plan.system(w.system).source or members(plan, w.system))
+
+
+def threads(plan: Plan, w: Wildcards) -> int:
+    trained = [plan.system(member.system) for member in members(plan, w.system)]
+    return network_threads(plan, w, any(systems.towers(plan, each) for each in trained))
 
 
 def features(plan: Plan, w: Wildcards) -> list[str]:

@@ -107,9 +107,9 @@ class Jobs:
         return reasons
 
 
-def network_threads(plan: Plan, w: Wildcards) -> int:
-    """Small jobs finish sooner side by side, on one thread each."""
-    return 1 if plan.is_small else 4
+def network_threads(plan: Plan, w: Wildcards, is_pretrained: bool = False) -> int:
+    """Small jobs finish sooner side by side. A pretrained model's is long, and often runs alone."""
+    return 1 if plan.is_small and not is_pretrained else 4
 
 
 def usable_cores() -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from vidcap.config.features import FeatureSettings
+from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
@@ -27,6 +27,12 @@ def reads(system: SystemSettings, name: str) -> bool:
     if system.init_from or system.captioner is None:
         return name == "features"
     return name in system.captioner.reads
+
+
+def towers(plan: Plan, system: SystemSettings) -> list[str]:
+    """Its feature sets that are a pretrained model's visual tokens."""
+    backbones = {name: plan.feature_set(name).backbone for name in system.features}
+    return [name for name, each in backbones.items() if isinstance(each, VlmTowerSettings)]
 
 
 def members(plan: Plan, system: str) -> list[Member]:

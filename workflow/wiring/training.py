@@ -4,7 +4,6 @@ from pathlib import Path
 
 from vidcap.config.captioners import JointAttentionSettings, TopkAttentionSettings
 from vidcap.config.experiment import Experiment
-from vidcap.config.features import VlmTowerSettings
 from vidcap.config.rewards import PenaltySettings
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
@@ -13,7 +12,7 @@ from wiring.features import backbone_model
 from wiring.jobs import network_threads
 from wiring.plan import Plan, Wildcards
 from wiring.stamps import Arguments, in_order
-from wiring.systems import nli_settings, reads
+from wiring.systems import nli_settings, reads, towers
 
 
 def rl_models(experiment: Experiment) -> list[str]:
@@ -50,10 +49,8 @@ def start(plan: Plan, w: Wildcards) -> list[str]:
 
 def pretrained(plan: Plan, w: Wildcards) -> list[str]:
     """The hub models that training runs. The distilled classifier asks the NLI model if unsure."""
-    system = plan.model(w.model).system
-    towers = [name for name in system.features if _is_tower(plan, name)]
-    towers += grounding.in_reward(plan, w)
-    pins = [pin for name in towers for pin in backbone_model(plan, name)]
+    sets = [*towers(plan, plan.model(w.model).system), *grounding.in_reward(plan, w)]
+    pins = [pin for name in sets for pin in backbone_model(plan, name)]
     return pins + (plan.nli_model() if _penalty(plan, w) else [])
 
 
@@ -97,7 +94,8 @@ def gpus(plan: Plan, w: Wildcards) -> int:
 
 
 def threads(plan: Plan, w: Wildcards) -> int:
-    return network_threads(plan, w) * gpus(plan, w)
+    is_pretrained = bool(towers(plan, plan.model(w.model).system))
+    return network_threads(plan, w, is_pretrained) * gpus(plan, w)
 
 
 def priority(plan: Plan, w: Wildcards) -> int:
@@ -111,10 +109,6 @@ def entities_needed(plan: Plan) -> dict[str, int]:
     captioners = {name: plan.system(name).captioner for name in trained}
     kinds = (TopkAttentionSettings, JointAttentionSettings)
     return {name: each.k for name, each in captioners.items() if isinstance(each, kinds)}
-
-
-def _is_tower(plan: Plan, features: str) -> bool:
-    return isinstance(plan.feature_set(features).backbone, VlmTowerSettings)
 
 
 def _penalty(plan: Plan, w: Wildcards) -> PenaltySettings | None:
