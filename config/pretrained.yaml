@@ -29,3 +29,4 @@ datasets:
   clips70:
     <<: *few_clips
     annotations: resources/msrvtt800/clips70.csv
+    systems: [vlm_zero_shot, nearest, vlm, best]
