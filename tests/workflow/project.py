@@ -128,10 +128,12 @@ class Project:
         return read_tsv(self / path)
 
 
-def jobs_in(output):
+def jobs_in(output, saying=""):
     """Each job's rule and wildcards, such as "train_captioner xe 1". "mine" goes unsaid."""
     jobs = set()
     for rule, block in re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", output, re.M):
+        if saying not in block:
+            continue
         wildcards = "".join(re.findall(r"^    wildcards: (.*)$", block, re.M))
         values = re.findall(r"\w+=([^,]+)", wildcards)
         rule = rule.removesuffix("_rl")  # Both parts of train_captioner go by its name.

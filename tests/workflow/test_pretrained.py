@@ -1,6 +1,5 @@
 """A pretrained model's systems through the workflow, on a tiny one."""
 
-import re
 import shutil
 
 import pytest
@@ -64,8 +63,7 @@ def test_a_pretrained_model_gets_several_threads_even_on_little_data(fresh):
     fresh.configure(features={"vlm": {"backbone": tower}})
     fresh.configure_dataset(systems=["xe", "vlm"])
     listed = fresh.snakemake("results/mine/bundles/xe", "results/mine/bundles/vlm", "--dry-run")
-    blocks = re.split(r"\n\n+|\n(?=\[)", listed)
-    threaded = jobs_in("\n".join(f"{block}\n" for block in blocks if "    threads: " in block))
+    threaded = jobs_in(listed, saying="    threads: ")
     for job in ("train_captioner {} 1", "caption_split {} val", "calibrate_confidence {}"):
         assert job.format("vlm") in threaded
         assert job.format("xe") in jobs_in(listed) - threaded

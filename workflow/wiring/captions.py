@@ -25,7 +25,7 @@ def uses_networks(plan: Plan, w: Wildcards) -> bool:
 
 
 def threads(plan: Plan, w: Wildcards) -> int:
-    trained = [plan.system(member.system) for member in members(plan, w.system)]
+    trained = map(plan.system, plan.experiment.trained_members(w.system))
     return network_threads(plan, w, any(systems.towers(plan, each) for each in trained))
 
 
