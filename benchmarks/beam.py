@@ -6,8 +6,8 @@ from benchmarks.measure import Row, require, seconds
 from benchmarks.paper_size import forward_flops, random_features, untrained
 from benchmarks.plain import PlainCaptioner
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.beam import beam_search
 from vidcap.models.lstm_attention import LstmAttention
-from vidcap.search.beam import beam_search
 from vidcap.systems.split import BATCH_CAPTIONS
 
 PLAIN_VIDEOS = 16

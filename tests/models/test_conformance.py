@@ -7,10 +7,10 @@ from torch import nn
 from docs.examples.mean_gru import MeanGru
 from tests.training.toy import ARCHITECTURES, small
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.beam import beam_search
+from vidcap.decoding.decoder import Mixture
 from vidcap.models.inputs import moved
 from vidcap.models.memory import Memory
-from vidcap.search.beam import beam_search
-from vidcap.search.decoder import Mixture
 from vidcap.training.conformance import CAPTIONS, Nonconforming, check_captioner, example
 from vidcap.training.task import cross_entropy
 

@@ -10,6 +10,8 @@ from benchmarks.plain import PlainCaptioner, renamed
 from tests.training.toy import small
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.beam import beam_search
+from vidcap.decoding.decoder import NO_TOKEN
 from vidcap.errors import VidcapError
 from vidcap.loop.masked import pad
 from vidcap.models.bidirectional import Bidirectional
@@ -17,8 +19,6 @@ from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.packed import pack
 from vidcap.models.standardize import Standardize
 from vidcap.models.transformer import sinusoids
-from vidcap.search.beam import beam_search
-from vidcap.search.decoder import NO_TOKEN
 from vidcap.text.vocabulary import END, START
 from vidcap.training.conformance import CAPTIONS, example
 from vidcap.training.task import cross_entropy

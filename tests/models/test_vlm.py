@@ -12,11 +12,11 @@ from PIL import Image
 from tests.models.tiny_vlm import FAMILIES, SIZE, save_tiny_vlm
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.sampling import sample
 from vidcap.errors import VidcapError
 from vidcap.features.vlm import VlmTower
 from vidcap.loop.masked import pad
 from vidcap.models.vlm import Vlm
-from vidcap.search.sampling import sample
 
 CPU = torch.device("cpu")
 CAPTIONS = [["a red square", "a red star moves", "a red square"], ["Blue!"], ["up", "a circle"]]

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from vidcap.config.training import DecodingSettings
-from vidcap.search.beam import beam_search
-from vidcap.search.decoder import Decoder
-from vidcap.search.sampling import greedy
+from vidcap.decoding.beam import beam_search
+from vidcap.decoding.decoder import Decoder
+from vidcap.decoding.sampling import greedy
 from vidcap.systems.sentences import _SentenceDecoder, finish
 
 

@@ -7,10 +7,10 @@ from pydantic import ValidationError
 
 from tests.training.toy import CPU
 from vidcap.config.training import RlSettings, XeSettings
+from vidcap.decoding.sampling import sample
 from vidcap.errors import VidcapError
 from vidcap.models.packed import pack
 from vidcap.models.trained import load_model
-from vidcap.search.sampling import sample
 from vidcap.text.vocabulary import END, PAD, START, UNKNOWN
 from vidcap.training.data import SplitData
 from vidcap.training.policy_gradient import leave_one_out, policy_gradient

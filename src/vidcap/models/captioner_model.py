@@ -11,15 +11,15 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from vidcap.config.captioners import CAPTIONERS, CaptionerSettings
+from vidcap.decoding.beam import Scored
+from vidcap.decoding.decoder import Decoder
+from vidcap.decoding.sampling import Rollout, sample
 from vidcap.loop.masked import Inputs, Masked
 from vidcap.models.base import Captioner
 from vidcap.models.memory import Memory
 from vidcap.models.model import Model, Tokens, TrainingData
 from vidcap.models.packed import pack
 from vidcap.models.step_linear import one_gradient_product
-from vidcap.search.beam import Scored
-from vidcap.search.decoder import Decoder
-from vidcap.search.sampling import Rollout, sample
 from vidcap.text.vocabulary import END, START, UNKNOWN, Vocabulary
 
 

@@ -13,13 +13,13 @@ from torch import nn
 
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.beam import Scored, beam_search
+from vidcap.decoding.decoder import Decoder, Tokenizer
+from vidcap.decoding.sampling import Rollout, Sample, greedy, sample
 from vidcap.errors import VidcapError
 from vidcap.loop.masked import Inputs, Masked
 from vidcap.models.inputs import InputFiles
 from vidcap.models.memory import Memory
-from vidcap.search.beam import Scored, beam_search
-from vidcap.search.decoder import Decoder, Tokenizer
-from vidcap.search.sampling import Rollout, Sample, greedy, sample
 from vidcap.text.vocabulary import Vocabulary
 
 Captions = Sequence[Sequence[str | Sample]]  # Each video's; at least one.

@@ -23,6 +23,7 @@ from torch.utils.checkpoint import checkpoint
 
 from vidcap.config.captioners import EntityVlmSettings, VlmSettings
 from vidcap.config.features import VlmTowerSettings
+from vidcap.decoding.decoder import Decoder
 from vidcap.errors import VidcapError
 from vidcap.features.vlm import load_vlm, place, precision
 from vidcap.files.atomic import atomic_path
@@ -31,7 +32,6 @@ from vidcap.models.memory import Memory
 from vidcap.models.model import Model, Tokens, TrainingData
 from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
 from vidcap.models.vlm_text import HINTED, Chat, plain_usage
-from vidcap.search.decoder import Decoder
 
 logger = logging.getLogger(__name__)
 ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.beam import Scored, beam_search
+from vidcap.decoding.decoder import Mixture
+from vidcap.decoding.sampling import sample
 from vidcap.entities.tagger import Tagger
 from vidcap.errors import VidcapError
 from vidcap.loop.devices import flushed_denormals
 from vidcap.loop.masked import pad
 from vidcap.models.memory import Memory
 from vidcap.models.model import Model
-from vidcap.search.beam import Scored, beam_search
-from vidcap.search.decoder import Mixture
-from vidcap.search.sampling import sample
 from vidcap.systems.system import (
     AGREEING_SAMPLES,
     Attention,

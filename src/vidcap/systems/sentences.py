@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from vidcap.decoding.decoder import Decoder, Mixture, Tokenizer
 from vidcap.models.memory import Memory
-from vidcap.search.decoder import Decoder, Mixture, Tokenizer
 from vidcap.systems.ensemble import Ensemble, Member
 
 _REPEAT = 8  # No run of this many tokens is written twice. Shorter ones recur in good prose.

@@ -12,13 +12,13 @@ from torch import Tensor
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.sampling import Sample
 from vidcap.errors import VidcapError
 from vidcap.loop.masked import Inputs, Masked, pad
 from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.memory import Memory
 from vidcap.models.model import Model
 from vidcap.models.trained import model_class
-from vidcap.search.sampling import Sample
 from vidcap.text.vocabulary import Vocabulary
 from vidcap.training.task import cross_entropy
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from vidcap.decoding.sampling import Rollout
 from vidcap.loop.masked import Inputs
 from vidcap.models.model import Captions, Model
-from vidcap.search.sampling import Rollout
 
 
 def policy_gradient(rollout: Rollout, reward: Tensor, baseline: Tensor) -> Tensor:

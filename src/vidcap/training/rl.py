@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.training import RlSettings
+from vidcap.decoding.sampling import Sample
 from vidcap.entailment.cident import Judge
 from vidcap.errors import VidcapError
 from vidcap.loop.fit import fit
@@ -20,7 +21,6 @@ from vidcap.models.model import Model
 from vidcap.models.trained import describe_model, load_model
 from vidcap.rewards.build import Penalty, build_reward
 from vidcap.rewards.grounding import ByVideo
-from vidcap.search.sampling import Sample
 from vidcap.training.data import Batch, SplitData, SplitFiles
 from vidcap.training.policy_gradient import (
     Divergence,

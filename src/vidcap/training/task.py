@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.training import BatchSettings
+from vidcap.decoding.sampling import Sample
 from vidcap.errors import VidcapError
 from vidcap.metrics.cider import CiderD
 from vidcap.models.inputs import moved
 from vidcap.models.memory import Memory
 from vidcap.models.model import Captions, Model, TrainingData
-from vidcap.search.sampling import Sample
 from vidcap.text.tokenize import ptb_tokens
 from vidcap.text.vocabulary import Vocabulary
 from vidcap.training.data import Batch, Batches, Plan, SplitData

@@ -11,12 +11,12 @@ from tests.training.toy import ARCHITECTURES, small
 from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.beam import beam_search
+from vidcap.decoding.decoder import NO_TOKEN, Mixture
+from vidcap.decoding.sampling import greedy, sample
 from vidcap.models.base import Captioner, Step
 from vidcap.models.captioner_model import CaptionerModel
 from vidcap.models.memory import Memory
-from vidcap.search.beam import beam_search
-from vidcap.search.decoder import NO_TOKEN, Mixture
-from vidcap.search.sampling import greedy, sample
 from vidcap.text.vocabulary import END, SPECIALS, START, UNKNOWN, Vocabulary
 from vidcap.training.conformance import example
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from vidcap.search.decoder import NO_TOKEN, Decoder, Tokenizer
+from vidcap.decoding.decoder import NO_TOKEN, Decoder, Tokenizer
 
 
 @dataclass(frozen=True)

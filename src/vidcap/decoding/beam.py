@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from vidcap.config.training import DecodingSettings
+from vidcap.decoding.decoder import NO_TOKEN, Decoder, Tokenizer
 from vidcap.errors import VidcapError
-from vidcap.search.decoder import NO_TOKEN, Decoder, Tokenizer
 
 
 @dataclass(frozen=True)
