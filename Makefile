@@ -29,10 +29,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
-	PYTHONPATH=workflow $(BIN)/python -m wiring.releases --check
+	$(BIN)/python -m vidcap.project.releases --check
 
 shipped: .venv/installed
-	PYTHONPATH=workflow $(BIN)/python -m wiring.releases
+	$(BIN)/python -m vidcap.project.releases
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks

@@ -4,12 +4,9 @@
 #
 # The config is config/config.yaml, with vidcap.yaml and then --configfile laid over it.
 
-import sys
-
 from snakemake.utils import min_version
 
 min_version("9.27")
-sys.path.insert(0, str(workflow.current_basedir.join("workflow")))
 
 
 include: "workflow/rules/common.smk"

@@ -173,8 +173,9 @@ def copy_source(source, folder):
 
 def ship(source):
     """Make a copy of the source a release, as `make shipped` does."""
-    path = {"PYTHONPATH": f"{source / 'workflow'}:{source / 'src'}"}
-    subprocess.run([sys.executable, "-m", "wiring.releases"], env=os.environ | path, check=True)
+    path = {"PYTHONPATH": str(source / "src")}
+    command = [sys.executable, "-m", "vidcap.project.releases"]
+    subprocess.run(command, env=os.environ | path, check=True)
     return compiled(source)
 
 

@@ -11,9 +11,7 @@ import pytest
 from tests.workflow.project import ROOT, Project
 
 _SNAKEFILE = """
-import sys
-sys.path.insert(0, {workflow!r})
-from wiring.adapter import Adapter
+from vidcap.project.adapter import Adapter
 
 adapter = Adapter(workflow)
 adapter.limit(int(config.get("cores", 1)), lambda: int(config.get("gpus", 0)))
@@ -42,7 +40,7 @@ rule second:
 
 @pytest.fixture
 def snakemake(tmp_path):
-    (tmp_path / "Snakefile").write_text(_SNAKEFILE.format(workflow=str(ROOT / "workflow")))
+    (tmp_path / "Snakefile").write_text(_SNAKEFILE.format())
     (tmp_path / "environment.yaml").write_text("dependencies: []\n")
     project = Project(tmp_path, ROOT, os.environ["PATH"])
     command = [sys.executable, "-m", "snakemake", "--nocolor", "--scheduler", "greedy", "-c4"]
@@ -50,9 +48,8 @@ def snakemake(tmp_path):
 
 
 @pytest.fixture
-def adapter(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "workflow")
-    from wiring import adapter
+def adapter():
+    from vidcap.project import adapter
 
     return adapter
 

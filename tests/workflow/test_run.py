@@ -9,12 +9,9 @@ from rich.console import Console
 
 from tests.workflow.project import ROOT, TABLE
 from tests.workflow.small import add_plugins
-
-sys.path.insert(0, str(ROOT / "workflow"))
-
-from wiring.adapter import PendingJob
-from wiring.commands import view as views
-from wiring.commands.cost import Cost, Estimator
+from vidcap.cli import view as views
+from vidcap.cli.cost import Cost, Estimator
+from vidcap.project.adapter import PendingJob
 
 FRAMES = "results/mine/frames/3fps/val-0.json"
 

@@ -1,9 +1,9 @@
 from vidcap.config.schema import NAME
-from wiring import captions, corpus, features, library, reports, scores, systems, training
-from wiring.adapter import Adapter, end_lost_slurm_jobs
-from wiring.jobs import DATASET, Jobs, network_threads, usable_cores, usable_gpus
-from wiring.project import Project, plain_errors
-from wiring.stamps import in_order, only, untracked, without
+from vidcap.project import captions, corpus, features, library, reports, scores, systems, training
+from vidcap.project.adapter import Adapter, end_lost_slurm_jobs
+from vidcap.project.jobs import DATASET, Jobs, network_threads, usable_cores, usable_gpus
+from vidcap.project.project import Project, plain_errors
+from vidcap.project.stamps import in_order, only, untracked, without
 
 ENVIRONMENT = "../../envs/vidcap.yaml"
 

@@ -9,7 +9,7 @@ from vidcap.bundle.records import Request
 from vidcap.bundle.task import Task
 from vidcap.config.training import DecodingSettings
 from vidcap.files.digests import ContentDigests, digest
-from wiring.shards import DIGESTS, ShardIndex, stored_sources
+from vidcap.project.shards import DIGESTS, ShardIndex, stored_sources
 
 with Job(globals()["snakemake"]) as job:
     given = job.arguments

@@ -2,8 +2,8 @@
 
 from harness import Job
 from vidcap.files.digests import digest
+from vidcap.project.shards import ShardIndex, lacking_features, stored_sources
 from vidcap.video.store import decode_videos
-from wiring.shards import ShardIndex, lacking_features, stored_sources
 
 with Job(globals()["snakemake"]) as job:
     sources, fps = stored_sources(job.arguments["sources"]), job.arguments["fps"]

@@ -6,8 +6,8 @@ from harness import Job
 from vidcap.config.features import FeatureSettings
 from vidcap.features.extract import extract_features, store_name
 from vidcap.files.packs import stored_keys
+from vidcap.project.shards import ShardIndex, lacking_features, stored_sources
 from vidcap.video.store import decode_videos
-from wiring.shards import ShardIndex, lacking_features, stored_sources
 
 with Job(globals()["snakemake"]) as job:
     settings, discard = job.settings("features", FeatureSettings), job.arguments["discard"]

@@ -2,7 +2,7 @@
 
 from harness import Job
 from vidcap.features.extract import gather_features
-from wiring.shards import check_failures, locate_features, voided_on_error
+from vidcap.project.shards import check_failures, locate_features, voided_on_error
 
 with Job(globals()["snakemake"]) as job:
     indexes, ids = job.inputs("indexes"), job.arguments["ids"]

@@ -19,7 +19,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 
 # A conda environment holds the libraries, but not this project. Users' own code may lie in ".".
-sys.path += [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "src"), "."]
+sys.path += [str(Path(__file__).parents[2] / "src"), "."]
 
 # Ctrl-C may come at any time from here on, and is no error.
 sys.excepthook = lambda kind, *rest: (
@@ -34,8 +34,8 @@ from vidcap.files import devices
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.digests import ContentDigests, digest, file_digest
 from vidcap.files.formats import read_json
-from wiring.logs import QUIET, WARNING, progress_file
-from wiring.records import RECORD, Record, Records, now, write_record
+from vidcap.project.logs import QUIET, WARNING, progress_file
+from vidcap.project.records import RECORD, Record, Records, now, write_record
 
 if TYPE_CHECKING:
     import torch

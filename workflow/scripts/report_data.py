@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness import Job
 from vidcap.features.copies import load_copies
+from vidcap.project.shards import check_failures, failures
 from vidcap.report.data import BadVideo, write_data_report
-from wiring.shards import check_failures, failures
 
 with Job(globals()["snakemake"]) as job:
     splits, files, missing = (job.arguments[name] for name in ("splits", "files", "missing"))

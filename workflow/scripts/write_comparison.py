@@ -2,8 +2,8 @@
 
 from harness import Job
 from vidcap.config.datasets import HumanEvaluationSettings
+from vidcap.project.shards import sources_from
 from vidcap.report.human import write_comparison
-from wiring.shards import sources_from
 
 with Job(globals()["snakemake"]) as job:
     settings = job.settings("settings", HumanEvaluationSettings)

@@ -2,8 +2,8 @@
 
 from harness import Job
 from vidcap.bundle.library import stored_records
+from vidcap.project.shards import failures, locate_features, voided_on_error
 from vidcap.report.library import write_library
-from wiring.shards import failures, locate_features, voided_on_error
 
 with Job(globals()["snakemake"]) as job:
     indexes, paths = job.inputs("indexes"), dict(job.arguments["paths"])

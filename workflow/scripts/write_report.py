@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from harness import Job
+from vidcap.project.shards import sources_from
 from vidcap.report.gallery import GalleryInputs
 from vidcap.report.html import ReportInputs, write_report
-from wiring.shards import sources_from
 
 with Job(globals()["snakemake"]) as job:
     rows = job.arguments["rows"]

@@ -1,13 +1,11 @@
 """Commands that work on a project: a folder with a vidcap.yaml, resources/ and results/.
 
-Only the workflow knows how those folders are laid out, so these hand over to it.
+Each imports its work when it runs, so that --help is quick.
 """
 
 import shutil
 import sys
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
@@ -55,7 +53,9 @@ def run() -> None:
     `--verbose` shows all that Snakemake and the jobs print. `--config a.b=c` changes a setting.
     """
     arguments = sys.argv[sys.argv.index("run") + 1 :]  # As typed: the parser would drop a "--".
-    _command("run").run(arguments)
+    from vidcap.cli.run import run
+
+    run(arguments)
 
 
 def check(
@@ -66,7 +66,9 @@ def check(
     config: Overrides = None,
 ) -> None:
     """Check the config and the data, and say what would run, why, and at what cost."""
-    _command("check").check(targets or [], _files(configfile, config))
+    from vidcap.cli.check import check
+
+    check(targets or [], _files(configfile, config))
 
 
 def settings(
@@ -76,12 +78,16 @@ def settings(
     config: Overrides = None,
 ) -> None:
     """Print every setting that holds, and where it comes from."""
-    _command("settings").show_settings(dataset, system, _files(configfile, config))
+    from vidcap.cli.settings import show_settings
+
+    show_settings(dataset, system, _files(configfile, config))
 
 
 def table(dataset: str, configfile: ConfigFiles = None, config: Overrides = None) -> None:
     """Show a table of the systems that have finished, even while others are running."""
-    _command("table").show_table(dataset, _files(configfile, config))
+    from vidcap.cli.table import show_table
+
+    show_table(dataset, _files(configfile, config))
 
 
 def export(
@@ -97,7 +103,9 @@ def export(
     configfile: ConfigFiles = None,
 ) -> None:
     """Write a dataset's clips, captions and splits for other tools to train on."""
-    _command("export").export(dataset, format, output, prompt, configfile or [])
+    from vidcap.cli.export import export
+
+    export(dataset, format, output, prompt, configfile or [])
 
 
 def keep(
@@ -105,7 +113,9 @@ def keep(
     reason: Annotated[str, typer.Option(help="Why the change is harmless; it is recorded.")] = "",
 ) -> None:
     """Keep finished results after a harmless change of code, or an upgrade."""
-    _command("keep").keep(datasets or [], reason)
+    from vidcap.cli.keep import keep
+
+    keep(datasets or [], reason)
 
 
 def clean(
@@ -113,13 +123,12 @@ def clean(
     configfile: ConfigFiles = None,
 ) -> None:
     """Remove the cached frames and features that nothing refers to."""
-    _command("clean").clean(dry_run, configfile or [])
+    from vidcap.cli.clean import clean
+
+    clean(dry_run, configfile or [])
 
 
 def _files(files: list[Path] | None, overrides: list[str] | None) -> list[Path]:
-    return [*(files or []), *_command("dry_run").override_files(overrides or [])]
+    from vidcap.cli.dry_run import override_files
 
-
-def _command(name: str) -> ModuleType:
-    sys.path.insert(0, str(PIPELINE / "workflow"))
-    return import_module(f"wiring.commands.{name}")
+    return [*(files or []), *override_files(overrides or [])]

@@ -11,7 +11,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 
 # Settings reach a stage as values, and file handling changes no result.
-_NEUTRAL = ("vidcap.config", "vidcap.files", "vidcap.errors")
+_NEUTRAL = ("vidcap.config", "vidcap.files", "vidcap.errors", "vidcap.project")
 
 
 @dataclass(frozen=True)

@@ -16,19 +16,19 @@ from snakemake.exceptions import print_exception
 from snakemake_interface_logger_plugins.common import LogEvent
 from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
 
+from vidcap.cli import view as plugin
+from vidcap.cli.dry_run import override_files, snakemake_arguments
+from vidcap.cli.view import view
 from vidcap.errors import VidcapError
+from vidcap.project import reports
+from vidcap.project.jobs import Jobs
+from vidcap.project.logs import QUIET, WARNING
+from vidcap.project.plan import Plan, plan_of
+from vidcap.project.project import ROOT, Project
+from vidcap.project.scores import score_files
 from vidcap.report.preview import format_captions, format_table
 from vidcap.report.tables import load_scored
 from vidcap.report.verdict import verdict
-from wiring import reports
-from wiring.commands import view as plugin
-from wiring.commands.dry_run import override_files, snakemake_arguments
-from wiring.commands.view import view
-from wiring.jobs import Jobs
-from wiring.logs import QUIET, WARNING
-from wiring.plan import Plan, plan_of
-from wiring.project import ROOT, Project
-from wiring.scores import score_files
 
 _MOST_PATHS, _SHOWN_CAPTIONS = 12, 8
 

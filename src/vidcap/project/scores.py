@@ -8,11 +8,11 @@ from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import SPLITS, Split
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
-from wiring import grounding
-from wiring.features import backbone_model, shard_indexes
-from wiring.plan import Plan, Wildcards
-from wiring.stamps import Arguments, added, digested, only, untracked
-from wiring.systems import members
+from vidcap.project import grounding
+from vidcap.project.features import backbone_model, shard_indexes
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.stamps import Arguments, added, digested, only, untracked
+from vidcap.project.systems import members
 
 
 def scored_splits(plan: Plan) -> list[Split]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from vidcap import snakefile
 from vidcap.config.editions import taken_names
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
@@ -14,11 +15,11 @@ from vidcap.config.registry import allow_local_plugins
 from vidcap.config.schema import parse_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
-from wiring.records import Records
-from wiring.shards import DIGESTS
-from wiring.staleness import Staleness
+from vidcap.project.records import Records
+from vidcap.project.shards import DIGESTS
+from vidcap.project.staleness import Staleness
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(snakefile()).parent
 USER_CONFIG = Path("vidcap.yaml")
 RESERVED = ("cache", "logs", "pretrained", "provenance", "reports", "tables")
 _NEAR_NAMES = ("vidcap.yaml", "vidcap.yml")

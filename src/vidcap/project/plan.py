@@ -17,10 +17,10 @@ from vidcap.corpus.predictions import read_predictions
 from vidcap.errors import VidcapError
 from vidcap.files.download import is_url
 from vidcap.files.hub import is_local
-from wiring.catalog import Catalog
-from wiring.fetch import local_path
-from wiring.project import Project
-from wiring.shards import register_user
+from vidcap.project.catalog import Catalog
+from vidcap.project.fetch import local_path
+from vidcap.project.project import Project
+from vidcap.project.shards import register_user
 
 T = TypeVar("T")
 Wildcards = Any  # Snakemake's object, with an attribute for each wildcard.

@@ -1,9 +1,9 @@
 """Where grounding is used: in a bundle's confidence, in the tables, and as a reward."""
 
 from vidcap.config.features import FeatureSettings
-from wiring.features import backbone_model
-from wiring.plan import Plan, Wildcards
-from wiring.systems import feature_sets
+from vidcap.project.features import backbone_model
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.systems import feature_sets
 
 Sets = dict[str, FeatureSettings]  # The set that grounding reads, or none.
 

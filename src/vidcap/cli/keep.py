@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from vidcap.config.registry import allow_local_plugins
 from vidcap.errors import VidcapError
-from wiring import records
-from wiring.releases import RENAMED, SCRIPTS, current_code
-from wiring.staleness import has_code, latest
+from vidcap.project import records
+from vidcap.project.releases import RENAMED, SCRIPTS, current_code
+from vidcap.project.staleness import has_code, latest
 
 
 def keep(datasets: Sequence[str], reason: str) -> None:

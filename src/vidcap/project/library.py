@@ -11,10 +11,10 @@ from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
 from vidcap.corpus.clips import SPLITS
 from vidcap.errors import VidcapError
+from vidcap.project.features import backbone_model
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.stamps import Argument, Arguments, digested
 from vidcap.video.source import Source
-from wiring.features import backbone_model
-from wiring.plan import Plan, Wildcards
-from wiring.stamps import Argument, Arguments, digested
 
 
 def default_targets(plan: Plan) -> list[str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from vidcap.corpus.clips import Clip, clip_rows, load_clips
 from vidcap.errors import VidcapError
-from wiring.plan import Plan, Wildcards
-from wiring.stamps import Arguments, digested, untracked
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.stamps import Arguments, digested, untracked
 
 
 def arguments(plan: Plan, w: Wildcards) -> Arguments:

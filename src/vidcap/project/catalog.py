@@ -19,9 +19,9 @@ from vidcap.corpus.read import read_corpus
 from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
+from vidcap.project.fetch import local_path, unpacked
+from vidcap.project.project import Project
 from vidcap.video.source import Source
-from wiring.fetch import local_path, unpacked
-from wiring.project import Project
 
 SYNTHETIC = "resources/{dataset}/synthetic"
 

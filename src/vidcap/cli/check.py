@@ -7,18 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from vidcap.cli.cost import Cost, Estimator, span, wall_time
+from vidcap.cli.dry_run import open_project, pending_jobs
 from vidcap.config.datasets import EDITIONS
 from vidcap.corpus.summary import short_summary
 from vidcap.corpus.times import Timing
+from vidcap.project import library
+from vidcap.project.adapter import PendingJob
+from vidcap.project.jobs import usable_cores, usable_gpus
+from vidcap.project.plan import Plan, plan_of
+from vidcap.project.project import Project
+from vidcap.project.reports import too_little_data
 from vidcap.video.source import BadVideoError
-from wiring import library
-from wiring.adapter import PendingJob
-from wiring.commands.cost import Cost, Estimator, span, wall_time
-from wiring.commands.dry_run import open_project, pending_jobs
-from wiring.jobs import usable_cores, usable_gpus
-from wiring.plan import Plan, plan_of
-from wiring.project import Project
-from wiring.reports import too_little_data
 
 T = TypeVar("T")
 LONG_RUN = 86_400  # Seconds.

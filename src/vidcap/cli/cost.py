@@ -8,18 +8,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vidcap.cli.rates import Footage, machine_rates, sample_footage
 from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.rewards import PenaltySettings
 from vidcap.config.systems import SystemSettings
 from vidcap.corpus.clips import SPLITS
+from vidcap.project import scores
+from vidcap.project.adapter import PendingJob
+from vidcap.project.plan import Plan, plan_of
+from vidcap.project.project import Project
+from vidcap.project.shards import ShardIndex
 from vidcap.systems.consensus import JUDGED
 from vidcap.video.source import Source
-from wiring import scores
-from wiring.adapter import PendingJob
-from wiring.commands.rates import Footage, machine_rates, sample_footage
-from wiring.plan import Plan, plan_of
-from wiring.project import Project
-from wiring.shards import ShardIndex
 
 
 class Network(NamedTuple):

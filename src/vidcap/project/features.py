@@ -9,10 +9,10 @@ from vidcap.corpus.clips import Clip, Split
 from vidcap.errors import VidcapError
 from vidcap.features.pretrained import hub_model
 from vidcap.files.digests import digest
-from wiring.catalog import SYNTHETIC
-from wiring.plan import Plan, Wildcards, pin_file
-from wiring.releases import FIRST_BACKBONE_KEYS, FIRST_BACKBONES, FIRST_FEATURE_KEYS
-from wiring.stamps import Argument, Arguments, added, digested, tracked, untracked
+from vidcap.project.catalog import SYNTHETIC
+from vidcap.project.plan import Plan, Wildcards, pin_file
+from vidcap.project.releases import FIRST_BACKBONE_KEYS, FIRST_BACKBONES, FIRST_FEATURE_KEYS
+from vidcap.project.stamps import Argument, Arguments, added, digested, tracked, untracked
 
 
 def rendered_videos(plan: Plan, w: Wildcards) -> list[str]:

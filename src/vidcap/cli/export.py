@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from vidcap.cli.dry_run import open_project
 from vidcap.config.base import suggestion
 from vidcap.errors import VidcapError
+from vidcap.project.catalog import Catalog
 from vidcap.report.export import NEED_VIDEOS, export_corpus
-from wiring.catalog import Catalog
-from wiring.commands.dry_run import open_project
 
 
 def export(

@@ -13,12 +13,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from vidcap import snakefile
 from vidcap.files.digests import digest, file_digest
 from vidcap.files.source import code_of, read_module, source_digest
+from vidcap.project.shards import failures, video_corrections
 from vidcap.video.corrections import CORRECTIONS as VIDEO_CORRECTIONS
-from wiring.shards import failures, video_corrections
 
-WORKFLOW = Path(__file__).parents[1]
+WORKFLOW = Path(snakefile()).with_name("workflow")
 SCRIPTS = WORKFLOW / "scripts"
 SHIPPED = WORKFLOW / "releases" / "shipped.json"  # `make shipped` writes it.
 
@@ -174,5 +175,5 @@ if __name__ == "__main__":
     elif SHIPPED.read_text() != shipped_digests():
         sys.exit(
             f"{SHIPPED.name} is out of date. `make shipped` declares that your changes alter no "
-            "result, but for the corrections in workflow/wiring/releases.py."
+            "result, but for the corrections in vidcap/project/releases.py."
         )

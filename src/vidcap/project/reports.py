@@ -4,12 +4,12 @@ from pathlib import Path
 
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
-from wiring import library
-from wiring.plan import Plan, Wildcards, plan_of
-from wiring.project import Project
-from wiring.scores import tagger_seeds
-from wiring.stamps import Argument, Arguments, digested
-from wiring.systems import members
+from vidcap.project import library
+from vidcap.project.plan import Plan, Wildcards, plan_of
+from vidcap.project.project import Project
+from vidcap.project.scores import tagger_seeds
+from vidcap.project.stamps import Argument, Arguments, digested
+from vidcap.project.systems import members
 
 _SHOWN: tuple[Split, ...] = ("test", "val", "unlabelled", "train")
 

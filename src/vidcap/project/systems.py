@@ -7,10 +7,10 @@ from pathlib import Path
 from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.systems import SystemSettings
+from vidcap.project.features import backbone_model
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.stamps import only
 from vidcap.systems.stored import ConsensusFiles, MemberFiles, SystemFiles
-from wiring.features import backbone_model
-from wiring.plan import Plan, Wildcards
-from wiring.stamps import only
 
 
 @dataclass(frozen=True)

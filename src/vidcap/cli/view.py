@@ -22,13 +22,13 @@ from rich.text import Text
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from vidcap.cli.cost import Cost, Estimator, span, wall_time
 from vidcap.errors import VidcapError
+from vidcap.project.adapter import PendingJob
+from vidcap.project.jobs import usable_gpus
+from vidcap.project.logs import WARNING, progress_file
+from vidcap.project.project import Project
 from vidcap.report.escape import one_line
-from wiring.adapter import PendingJob
-from wiring.commands.cost import Cost, Estimator, span, wall_time
-from wiring.jobs import usable_gpus
-from wiring.logs import WARNING, progress_file
-from wiring.project import Project
 
 _MOST_WARNINGS, _MOST_RUNNING, _LAST_LINES = 3, 8, 8
 

@@ -16,8 +16,8 @@ from vidcap.config.read import read_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from vidcap.files.formats import write_json
-from wiring.adapter import PENDING, PendingJob
-from wiring.project import ROOT, Project
+from vidcap.project.adapter import PENDING, PendingJob
+from vidcap.project.project import ROOT, Project
 
 OVERRIDES = Path(".snakemake/vidcap/overrides")
 _PREAMBLE = re.compile(r"\A.*^( *Config MD5: \w+|Building DAG of jobs\.+)$", re.M | re.S)

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from vidcap.cli.dry_run import open_project
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.packs import prune
-from wiring import library
-from wiring.catalog import shard_names
-from wiring.commands.dry_run import open_project
-from wiring.fetch import unpacked_leftovers
-from wiring.project import Project
-from wiring.shards import ShardIndex, cache_users
+from vidcap.project import library
+from vidcap.project.catalog import shard_names
+from vidcap.project.fetch import unpacked_leftovers
+from vidcap.project.project import Project
+from vidcap.project.shards import ShardIndex, cache_users
 
 
 def clean(dry_run: bool, config_files: Sequence[Path]) -> None:

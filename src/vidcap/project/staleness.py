@@ -14,9 +14,9 @@ from vidcap.bundle.manifest import MANIFEST
 from vidcap.errors import VidcapError
 from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 from vidcap.files.formats import read_json
-from wiring.records import Record, Records
-from wiring.releases import ADDED_INPUTS, CORRECTIONS, current_code, first_code
-from wiring.stamps import Arguments, Stamp, make_stamp, tracked
+from vidcap.project.records import Record, Records
+from vidcap.project.releases import ADDED_INPUTS, CORRECTIONS, current_code, first_code
+from vidcap.project.stamps import Arguments, Stamp, make_stamp, tracked
 
 
 class Staleness:

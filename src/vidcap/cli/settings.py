@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from vidcap.cli.dry_run import OVERRIDES, open_project
 from vidcap.config.base import suggestion
 from vidcap.config.editions import by_edition
 from vidcap.config.experiment import Experiment
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
 from vidcap.errors import VidcapError
+from vidcap.project.plan import plan_of
+from vidcap.project.project import USER_CONFIG, Project
 from vidcap.report.escape import one_line
-from wiring.commands.dry_run import OVERRIDES, open_project
-from wiring.plan import plan_of
-from wiring.project import USER_CONFIG, Project
 
 Key = tuple[str, ...]
 _NOT_SETTINGS = ("overrides", "help", "addresses")  # The first shows where it takes effect.

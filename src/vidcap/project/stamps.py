@@ -19,7 +19,7 @@ from vidcap.config.rewards import REWARDS
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
-from wiring.releases import CORRECTIONS, FIRST_BACKBONES, code_name, current_code
+from vidcap.project.releases import CORRECTIONS, FIRST_BACKBONES, code_name, current_code
 
 Arguments = Mapping[str, Any]
 Stamp = dict[str, Any]

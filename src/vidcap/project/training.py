@@ -7,12 +7,12 @@ from vidcap.config.experiment import Experiment
 from vidcap.config.rewards import PenaltySettings
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
-from wiring import grounding, transfer
-from wiring.features import backbone_model
-from wiring.jobs import network_threads
-from wiring.plan import Plan, Wildcards
-from wiring.stamps import Arguments, in_order
-from wiring.systems import nli_settings, reads, towers
+from vidcap.project import grounding, transfer
+from vidcap.project.features import backbone_model
+from vidcap.project.jobs import network_threads
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.stamps import Arguments, in_order
+from vidcap.project.systems import nli_settings, reads, towers
 
 
 def rl_models(experiment: Experiment) -> list[str]:

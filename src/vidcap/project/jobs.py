@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from vidcap.config.experiment import Experiment
 from vidcap.config.schema import NAME
-from wiring.adapter import Adapter
-from wiring.plan import Plan, Wildcards, plan_of
-from wiring.project import Project, plain_errors
-from wiring.records import keep
-from wiring.staleness import latest
-from wiring.stamps import Arguments, Stamp, plain
+from vidcap.project.adapter import Adapter
+from vidcap.project.plan import Plan, Wildcards, plan_of
+from vidcap.project.project import Project, plain_errors
+from vidcap.project.records import keep
+from vidcap.project.staleness import latest
+from vidcap.project.stamps import Arguments, Stamp, plain
 
 T = TypeVar("T")
 DATASET = rf"{NAME}(/fold\d+)?"

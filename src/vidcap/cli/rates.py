@@ -49,7 +49,8 @@ def machine_rates(device: str) -> Rates:
     )
     with suppress(OSError, VidcapError, TypeError):
         return Rates(**read_json(path))
-    command, environment = [sys.executable, __file__, device], os.environ | {"OMP_NUM_THREADS": "1"}
+    command = [sys.executable, "-P", "-m", __name__, device]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise VidcapError(done.stderr.strip().rpartition("\n")[2].rpartition("Error: ")[2])

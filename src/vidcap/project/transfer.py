@@ -12,9 +12,9 @@ from vidcap.config.consistency import other_system
 from vidcap.config.features import FeatureSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.errors import VidcapError
-from wiring.plan import Plan
-from wiring.stamps import Argument
-from wiring.systems import feature_sets, reads
+from vidcap.project.plan import Plan
+from vidcap.project.stamps import Argument
+from vidcap.project.systems import feature_sets, reads
 
 # They leave the weights' shapes alone. A tower is compared with the other features.
 _MAY_DIFFER = ("dropout", "max_length", "prompt", "gradient_checkpointing", "tower")

@@ -4,14 +4,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from vidcap.cli.dry_run import open_project, pending_jobs
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_json
 from vidcap.metrics.split import score_split
+from vidcap.project.plan import Plan, plan_of
+from vidcap.project.scores import reported_entailment, scored_splits
 from vidcap.report.preview import print_preview
 from vidcap.report.tables import write_table
-from wiring.commands.dry_run import open_project, pending_jobs
-from wiring.plan import Plan, plan_of
-from wiring.scores import reported_entailment, scored_splits
 
 
 def show_table(dataset: str, config_files: Sequence[Path]) -> None:

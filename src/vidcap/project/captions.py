@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from vidcap.config.experiment import Experiment
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
+from vidcap.project import grounding, systems
+from vidcap.project.features import backbone_model
+from vidcap.project.jobs import network_threads
+from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.stamps import Argument, Arguments, added, digested, in_order, only, untracked
+from vidcap.project.systems import Member, feature_sets, members, system_files
+from vidcap.project.transfer import borrowed, captioner_of
 from vidcap.systems.stored import SystemFiles
-from wiring import grounding, systems
-from wiring.features import backbone_model
-from wiring.jobs import network_threads
-from wiring.plan import Plan, Wildcards
-from wiring.stamps import Argument, Arguments, added, digested, in_order, only, untracked
-from wiring.systems import Member, feature_sets, members, system_files
-from wiring.transfer import borrowed, captioner_of
 
 
 def indexing(plan: Plan, w: Wildcards) -> Arguments:

@@ -1,0 +1,1 @@
+"""What the rules ask of the config. Only this package knows the layout of results/."""
