@@ -4,9 +4,9 @@ import pytest
 
 from tests.corpus.files import captions, delimited, read, splits, write
 from vidcap.config.annotations import FORMATS
-from vidcap.corpus.locate import locate_videos
 from vidcap.corpus.read import read_corpus
 from vidcap.errors import VidcapError
+from vidcap.video.locate import locate_videos
 
 MSVD_SIZES = {"train": 1200, "val": 100, "test": 670}
 MSRVTT_SIZES = {"train": 6513, "val": 497, "test": 2990}

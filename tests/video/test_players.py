@@ -10,8 +10,9 @@ from PIL import Image
 
 from tests.video.synthetic import images, numbers, picture, source, write_video
 from vidcap.corpus.clips import Clip
-from vidcap.corpus.locate import locate_videos, video_files
 from vidcap.video.corrections import CORRECTIONS, corrections
+from vidcap.video.find import video_files
+from vidcap.video.locate import locate_videos
 from vidcap.video.picture import Painter
 from vidcap.video.reader import duration
 from vidcap.video.source import BadVideoError, Source

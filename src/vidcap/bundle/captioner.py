@@ -11,11 +11,11 @@ from vidcap.bundle.features import FeatureReader
 from vidcap.bundle.folder import Bundle
 from vidcap.bundle.pretrained import Pretrained
 from vidcap.bundle.records import Job, Piece, Record, Request, records
-from vidcap.corpus.locate import video_files
 from vidcap.errors import VidcapError
 from vidcap.features.arrays import array_files
 from vidcap.files.devices import choose_device
 from vidcap.systems.system import ClipFeatures, Description
+from vidcap.video.find import video_files
 from vidcap.video.source import Frames
 
 File = str | os.PathLike[str]

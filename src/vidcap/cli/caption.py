@@ -142,7 +142,7 @@ def caption(
 
 def _find(given: Sequence[Path], arrays: bool) -> tuple[dict[Path, Path], list[str]]:
     """Each file with its name below the folder that was given, and what could not be found."""
-    from vidcap.corpus.locate import video_files
+    from vidcap.video.find import video_files
 
     files, problems = {}, []
     for path in given:

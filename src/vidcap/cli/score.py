@@ -143,7 +143,7 @@ def _on_shared_clips(sets: Mapping[Path, Captions]) -> list[Captions]:
 
 def _videos_alone(folder: Path) -> "Corpus":
     from vidcap.corpus.clips import Clip, Corpus
-    from vidcap.corpus.locate import locate_videos
+    from vidcap.video.locate import locate_videos
 
     if not (files := locate_videos([], folder).unlisted):
         raise VidcapError(f"{folder} holds no videos. Check the path.")
@@ -152,7 +152,7 @@ def _videos_alone(folder: Path) -> "Corpus":
 
 
 def _grounded(scored: list["Scores"], corpus: "Corpus", folder: Path, model: str) -> list["Scores"]:
-    from vidcap.corpus.locate import locate_videos
+    from vidcap.video.locate import locate_videos
 
     ids, clips = scored[0].ids, {clip.id: clip for clip in corpus.clips}
     paths = locate_videos(corpus.clips, folder).paths

@@ -17,6 +17,7 @@ VIDEO_EXTENSIONS = frozenset(
 )
 SUBTITLE_EXTENSIONS = (".srt", ".vtt", ".ass", ".ssa")
 SUBTITLE_LANGUAGE = re.compile(r"\.([a-z]{2,3})(?:[-_][A-Za-z]{2,4})?(?=\.(?:srt|vtt|ass|ssa)$)")
+_MOUNT = "Mount its disk, or remove the link."
 
 
 def normal_name(name: str) -> str:
@@ -53,8 +54,12 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
-def walk(folder: Path) -> Iterator[str]:
-    """The visible files under a folder, as relative paths. A linked folder is entered once."""
+def walk(folder: Path, unseen: dict[Path, str] | None = None) -> Iterator[str]:
+    """The visible files under a folder, as relative paths. A linked folder is entered once.
+
+    `unseen` gets a message for each folder that can't be listed and each link that leads to
+    nothing. Without it, such a folder is an error and such a link is passed over.
+    """
     seen = set()
     real, linked = [""], list[str]()
     while real or linked:  # Real folders first, so that a file gets the name that has no link.
@@ -66,9 +71,13 @@ def walk(folder: Path) -> Iterator[str]:
         try:
             entries = sorted(os.scandir(here), key=lambda entry: entry.name)
         except OSError as error:
-            raise VidcapError(
-                f"{here} cannot be listed ({error.strerror}). Check the path and its permissions."
-            ) from error
+            why = f"{here} cannot be listed ({error.strerror}). Check the path and its permissions."
+            if unseen is None:
+                raise VidcapError(why) from error
+            unseen[here] = why
+            continue
+        if unseen is not None and not entries and here.is_symlink():  # As a bare mount point is.
+            unseen[here] = f"{here} is a link to an empty folder. {_MOUNT}"
         for entry in entries:
             if is_hidden(entry.name) or entry.name == "lost+found":
                 continue
@@ -77,7 +86,10 @@ def walk(folder: Path) -> Iterator[str]:
                     real.append(f"{prefix}{entry.name}/")
                 else:
                     yield prefix + entry.name
-            elif os.path.isfile(entry):  # False for a broken link.
+            elif not os.path.exists(entry):
+                if unseen is not None:
+                    unseen[Path(entry)] = f"{entry.path} is a link that leads nowhere. {_MOUNT}"
+            elif not os.path.isdir(entry):
                 yield prefix + entry.name
-            elif os.path.isdir(entry) and not identity.is_relative_to(Path(entry).resolve()):
+            elif not identity.is_relative_to(Path(entry).resolve()):
                 linked.append(f"{prefix}{entry.name}/")

@@ -22,10 +22,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from vidcap.corpus.locate import match_names, name_stem, video_files
 from vidcap.corpus.names import is_hidden
 from vidcap.errors import VidcapError
 from vidcap.files.archives import DAMAGE
+from vidcap.video.find import video_files
+from vidcap.video.locate import match_names, name_stem
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".safetensors", ".h5", ".hdf5")
 _MOST_COLLECTIONS = 32  # More files than this in a folder are single videos'.

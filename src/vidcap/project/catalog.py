@@ -14,13 +14,14 @@ from vidcap.config.datasets import DatasetSettings, Download
 from vidcap.config.recipes import Size
 from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.folds import fold
-from vidcap.corpus.locate import locate_videos, video_files
 from vidcap.corpus.read import read_corpus
 from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from vidcap.project.fetch import local_path, unpacked
 from vidcap.project.project import Project
+from vidcap.video.find import video_files
+from vidcap.video.locate import locate_videos
 from vidcap.video.source import Source
 
 SYNTHETIC = "resources/{dataset}/synthetic"

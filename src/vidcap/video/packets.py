@@ -170,8 +170,10 @@ def _is_steady(path: Path, changed: int) -> bool:
 
 
 def open_container(path: Path) -> InputContainer:
+    if not path.exists():
+        raise BadVideoError(path, "the file is missing", may_pass=True)
     if not path.is_file():
-        raise BadVideoError(path, "the file is missing")
+        raise BadVideoError(path, "it is a pipe, a socket or a device, and not a file")
     size = path.stat().st_size
     if size == 0:
         raise BadVideoError(path, "the file is empty")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import av
 
-from vidcap.corpus.locate import numbered_images
 from vidcap.video import colour
+from vidcap.video.find import numbered_images
 from vidcap.video.packets import Track, open_container
 from vidcap.video.picture import Geometry, Painter, Size
 from vidcap.video.sampling import TOLERANCE, Shown, on_screen, ticks
@@ -170,7 +170,9 @@ def _image(folder: Path, name: str) -> av.VideoFrame:
         with blaming(folder / name), open_container(folder / name) as container:
             return Reader(Track(folder / name, container)).first
     except BadVideoError as error:
-        raise BadVideoError(folder, f"of its frame {name}, {error.cause}") from error
+        raise BadVideoError(
+            folder, f"of its frame {name}, {error.cause}", error.may_pass
+        ) from error
 
 
 @contextmanager
@@ -178,7 +180,9 @@ def blaming(video: Path | Frames) -> Iterator[None]:
     """What goes wrong while this video is decoded or drawn becomes its BadVideoError."""
     try:
         yield
-    except (av.FFmpegError, PermissionError) as error:
+    except OSError as error:  # FFmpeg's too, where the system gave it one.
+        raise BadVideoError(video, f"it can't be read ({error.strerror})", True) from error
+    except av.FFmpegError as error:
         cause = f"it can't be read, and may be truncated or not a video ({error.strerror})"
         raise BadVideoError(video, cause) from error
     except (ValueError, ArithmeticError) as error:

@@ -104,8 +104,12 @@ def _rgb(image: Any) -> "Image":
 
 
 class BadVideoError(VidcapError):
-    """One video can't be used. Stages that handle many record the cause and go on."""
+    """One video can't be used. Stages that handle many record the cause and go on.
 
-    def __init__(self, path: Path | Frames, cause: str) -> None:
-        super().__init__(f"{path}: {cause}. Replace the file, or leave it out.")
-        self.path, self.cause = path, cause
+    If it `may_pass`, the disk is at fault and not the content: store nothing, and try again.
+    """
+
+    def __init__(self, path: Path | Frames, cause: str, may_pass: bool = False) -> None:
+        remedy = "Check the file and its disk, and run again" if may_pass else "Replace the file"
+        super().__init__(f"{path}: {cause}. {remedy}, or leave it out.")
+        self.path, self.cause, self.may_pass = path, cause, may_pass

@@ -8,19 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vidcap.corpus.clips import Clip
-from vidcap.corpus.names import (
-    VIDEO_EXTENSIONS,
-    base_name,
-    folders,
-    is_hidden,
-    normal_name,
-    walk,
-    without_extension,
-)
+from vidcap.corpus.names import VIDEO_EXTENSIONS, base_name, folders, normal_name, without_extension
 from vidcap.errors import VidcapError
-
-__all__ = ["VIDEO_EXTENSIONS", "Located", "locate_videos", "video_files"]
-_IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+from vidcap.video.find import ending_in, image_folders, listing
 
 
 @dataclass(frozen=True)
@@ -30,35 +20,15 @@ class Located:
     unlisted: dict[str, Path]  # Files that no clip names, under ids that no clip has.
 
 
-def video_files(folder: Path, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> list[Path]:
-    """The videos under a folder, at any depth, in order. Failing any, its folders of frames."""
-    files = _listing(folder, suffixes)
-    if not files and suffixes == VIDEO_EXTENSIONS:
-        files = [name for name in _image_folders(folder) if numbered_images(folder / name)]
-    return [folder / file for file in files]
-
-
-def numbered_images(folder: Path) -> list[str]:
-    """A folder's frames in the order of their numbers, or none if it has several series."""
-    series = defaultdict(list)
-    for name in os.listdir(folder):
-        # MMAction2 keeps optical flow beside the frames.
-        if name.lower().endswith(_IMAGES) and not is_hidden(name) and not name.startswith("flow_"):
-            parts = re.split(r"(\d+)", name.lower().rpartition(".")[0])
-            if len(parts) > 1:
-                series[tuple(parts[::2])].append(([*map(int, parts[1::2])], name))
-    return [name for _, name in sorted(*series.values())] if len(series) == 1 else []
-
-
 def locate_videos(
     clips: Iterable[Clip], folder: Path, suffixes: Collection[str] = VIDEO_EXTENSIONS
 ) -> Located:
     """Find each clip's file. Pass the clips of all splits, or the others' count as unlisted."""
-    clips = list(clips)
-    stems = {file: name_stem(file, suffixes) for file in _listing(folder, suffixes)}
+    clips, names = list(clips), listing(folder)
+    stems = {file: name_stem(file, suffixes) for file in ending_in(suffixes, names)}
     found = match_names([clip.video for clip in clips], stems, folder, suffixes)
     if suffixes == VIDEO_EXTENSIONS and (rest := [c.video for c in clips if c.video not in found]):
-        frames = {name: name_stem(name) for name in _image_folders(folder) if name}
+        frames = {name: name_stem(name) for name in image_folders(names) if name}
         found |= match_names(rest, frames, folder)
     taken = set(found.values())
     others = {file: stem for file, stem in stems.items() if file not in taken}
@@ -100,18 +70,6 @@ def match_names(
         if not wanted:
             break
     return found
-
-
-def _listing(folder: Path, suffixes: Collection[str]) -> list[str]:
-    if not folder.is_dir():
-        raise VidcapError(f"{folder} is not a folder. Check the path, or put the files there.")
-    endings = tuple(suffix.lower() for suffix in suffixes)
-    return sorted(file for file in walk(folder) if file.lower().endswith(endings))
-
-
-def _image_folders(folder: Path) -> list[str]:
-    images = (file for file in walk(folder) if file.lower().endswith(_IMAGES))
-    return sorted({image.rpartition("/")[0] for image in images})
 
 
 def _folders_under(folder: Path, files: Iterable[str]) -> set[str]:

@@ -2,8 +2,9 @@ import pytest
 
 from tests.corpus.files import write
 from vidcap.corpus.clips import Clip
-from vidcap.corpus.locate import locate_videos, video_files
 from vidcap.errors import VidcapError
+from vidcap.video.find import video_files
+from vidcap.video.locate import locate_videos
 
 
 def locate(folder, files, videos, **options):
