@@ -165,3 +165,22 @@ def test_scn_gets_its_published_scores(real_data):
         70.6,
         77.7,
     ]
+
+
+def test_the_work_on_each_video_does_not_grow_with_their_number(monkeypatch):
+    class Id(str):
+        hashed = 0
+
+        def __hash__(self):
+            Id.hashed += 1
+            return super().__hash__()
+
+    def hashes_per_video(videos):
+        captions = {Id(at): f"a dog runs {at} miles" for at in range(videos)}
+        references = {id: ["a dog walks", caption] for id, caption in captions.items()}
+        Id.hashed = 0
+        Scorer(references, meteor=False).score([captions])
+        return Id.hashed / videos
+
+    monkeypatch.setattr("vidcap.metrics.coco.has_java", lambda: False)
+    assert hashes_per_video(200) == pytest.approx(hashes_per_video(20), rel=0.1)

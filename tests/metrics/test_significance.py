@@ -1,4 +1,5 @@
 from dataclasses import astuple
+from itertools import product
 
 import numpy as np
 import pytest
@@ -92,3 +93,43 @@ def test_results_follow_the_seed_and_need_two_videos():
     other = intervals(scores, seed=1)
     assert intervals(scores) == intervals(part(scores, range(29, -1, -1))) != other
     assert intervals(Scores()) == intervals(part(scores, [0])) == compare(Scores(), Scores()) == {}
+
+
+def cider_of(values):
+    return scores_of([f"v{at}" for at in range(len(values))], {"CIDEr-D": np.c_[values]})
+
+
+@pytest.mark.parametrize("videos", [2, 4, 6, 11])
+@pytest.mark.parametrize("ties", [0, 100])
+def test_winning_on_every_video_is_as_likely_as_a_coin_always_landing_one_way(videos, ties):
+    better = cider_of(np.r_[np.linspace(2, 3, videos), np.ones(ties)])
+    worse = cider_of(np.ones(videos + ties))
+    assert compare(better, worse)["CIDEr-D"].p == 2 / 2**videos
+    assert compare(worse, better)["CIDEr-D"].p == 2 / 2**videos
+
+
+def p_by_definition(a, b, metric):
+    gaps = []
+    for swap in product([False, True], repeat=a.videos):
+        both = a.statistics[metric], b.statistics[metric]
+        ours, theirs = (np.where(np.c_[list(swap)], y, x).sum(0) for x, y in (both, both[::-1]))
+        gaps.append(abs(total(metric, ours, a.videos) - total(metric, theirs, a.videos)))
+    return np.mean(np.array(gaps) >= gaps[0] - 1e-9)
+
+
+def test_p_is_the_share_of_all_swaps_that_give_as_large_a_gap():
+    rng = np.random.default_rng(5)
+    a, b = simulate(rng, np.full(9, 0.7)), simulate(rng, np.full(9, 0.55))
+    exact = {metric: p_by_definition(a, b, metric) for metric in a.statistics}
+    assert {metric: each.p for metric, each in compare(a, b).items()} == exact
+    sampled = [compare(a, b, samples=200, seed=seed) for seed in range(50)]
+    for metric, p in exact.items():
+        assert np.mean([each[metric].p for each in sampled]) == pytest.approx(p, abs=0.02)
+
+
+@pytest.mark.parametrize("videos", [3, 8, 15])
+def test_equal_systems_are_seldom_called_different_on_few_videos(videos):
+    rng = np.random.default_rng(6)
+    trials = rng.exponential(size=(1000, 2, videos))
+    found = [compare(cider_of(a), cider_of(b), samples=200)["CIDEr-D"].p for a, b in trials]
+    assert np.mean(np.array(found) <= 0.05) < 0.065

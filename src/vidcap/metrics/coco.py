@@ -156,14 +156,13 @@ def _cider(sets: list[list[Pair]], references: References) -> list[Array | None]
         logger.warning("CIDEr-D and CIDEnt are NA, as they need references of two videos or more.")
         return [None] * len(sets)
     documents = [tuple(id for id, _ in own) if len(own) > 1 else tuple(references) for own in sets]
-    scores: dict[tuple[str, ...], dict[Pair, float]] = {}
+    scores: list[Array | None] = [None] * len(sets)
     for ids in set(documents):
-        sharing = (own for own, theirs in zip(sets, documents, strict=True) if theirs == ids)
-        if pairs := sorted(set().union(*sharing)):
+        sharing = {at: sets[at] for at, theirs in enumerate(documents) if theirs == ids}
+        if pairs := sorted(set().union(*sharing.values())):
             cider = CiderD({id: [text.split() for text in references[id]] for id in ids})
             values = cider.score([id for id, _ in pairs], [text.split() for _, text in pairs])
-            scores[ids] = dict(zip(pairs, values.tolist(), strict=True))
-    return [
-        np.array([scores[ids][pair] for pair in own], float)[:, None]
-        for own, ids in zip(sets, documents, strict=True)
-    ]
+            of = dict(zip(pairs, values.tolist(), strict=True))
+            for at, own in sharing.items():
+                scores[at] = np.array([of[pair] for pair in own], float)[:, None]
+    return scores

@@ -1,8 +1,11 @@
-"""Bootstrap intervals and paired tests (Koehn 2004), by resampling the videos' statistics."""
+"""Bootstrap intervals (Koehn 2004) and paired permutation tests (Riezler and Maxwell 2005).
 
-from collections.abc import Iterator
+Both work on each video's statistics, so that a corpus metric is computed anew for every sample.
+"""
+
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +17,10 @@ from vidcap.metrics.totals import total
 SAMPLES = 2000
 _PERCENTILES = (2.5, 97.5)
 _BLOCK = 250  # Samples multiplied at once, to bound memory.
+_ROUNDING = 1e-9  # Differences closer than this are equal.
+
+Statistics = dict[str, Array]  # (videos, width) for each metric.
+Weights = NDArray[np.uint8]  # (samples, videos)
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,8 @@ def intervals(
     """A 95% interval for each metric that was computed. One video gives none."""
     if scores.videos < 2:
         return {}
-    resampled = _resample(scores, sorted(scores.ids), samples, seed)
-    return {metric: _interval(totals) for metric, _, totals in resampled}
+    sums = _sums(_draws(scores.videos, samples, seed), _rows(scores, sorted(scores.ids)))
+    return {metric: _interval(total(metric, each, scores.videos)) for metric, each in sums.items()}
 
 
 def compare(a: Scores, b: Scores, samples: int = SAMPLES, seed: int = 0) -> dict[str, Comparison]:
@@ -41,42 +48,74 @@ def compare(a: Scores, b: Scores, samples: int = SAMPLES, seed: int = 0) -> dict
     ids = sorted(set(a.ids) & set(b.ids))
     if a.ids and b.ids and not ids:
         raise VidcapError("The two systems share no video. Compare systems on the same split.")
-    if len(ids) < 2:
+    if (videos := len(ids)) < 2:
         return {}
-    theirs = {metric: rest for metric, *rest in _resample(b, ids, samples, seed)}
+    ours, theirs = _rows(a, ids), _rows(b, ids)
+    changes = {metric: theirs[metric] - rows for metric, rows in ours.items() if metric in theirs}
+    draws = _draws(videos, samples, seed)
+    our_draws, their_draws = _sums(draws, ours), _sums(draws, theirs)
+    swapped = _sums(_swaps(videos, samples, seed), changes)
     comparisons = {}
-    for metric, observed, totals in _resample(a, ids, samples, seed):
-        if metric in theirs:
-            difference = float(observed - theirs[metric][0])
-            differences = totals - theirs[metric][1]
-            # Centred, the resampled differences show what chance gives between equal systems.
-            extreme = np.abs(differences - differences.mean()) >= abs(difference) - 1e-9
-            p = (int(extreme.sum()) + 1) / (samples + 1)
-            comparisons[metric] = Comparison(difference, *_interval(differences), p)
+    for metric, change in changes.items():
+        our_sum, their_sum = ours[metric].sum(axis=0), theirs[metric].sum(axis=0)
+        observed = float(_gap(metric, our_sum, their_sum, videos))
+        moved = _every_swap(change, samples)
+        moved = swapped[metric] if moved is None else moved
+        # Between equal systems, each way to swap their captions is as likely as the one observed.
+        by_chance = _gap(metric, our_sum + moved, their_sum - moved, videos)
+        p = float(np.mean(np.abs(by_chance) >= abs(observed) - _ROUNDING))
+        interval = _interval(_gap(metric, our_draws[metric], their_draws[metric], videos))
+        comparisons[metric] = Comparison(observed, *interval, p)
     return comparisons
 
 
-def _resample(
-    scores: Scores, ids: list[str], samples: int, seed: int
-) -> Iterator[tuple[str, Array, Array]]:
-    """Each metric, with its total on `ids` and on every sample of them (samples,)."""
+def _gap(metric: str, ours: Array, theirs: Array, videos: int) -> Array:
+    return total(metric, ours, videos) - total(metric, theirs, videos)
+
+
+def _rows(scores: Scores, ids: list[str]) -> Statistics:
     position = {id: index for index, id in enumerate(scores.ids)}
-    tables = [table[[position[id] for id in ids]] for table in scores.statistics.values()]
-    joined, draws = np.hstack(tables), _draws(len(ids), samples, seed)
-    sums = np.vstack([draws[at : at + _BLOCK] @ joined for at in range(0, samples, _BLOCK)])
-    parts = np.hsplit(sums, np.cumsum([table.shape[1] for table in tables[:-1]], dtype=int))
-    for metric, table, part in zip(scores.statistics, tables, parts, strict=True):
-        yield metric, total(metric, table.sum(axis=0), len(ids)), total(metric, part, len(ids))
+    order = [position[id] for id in ids]
+    return {metric: rows[order] for metric, rows in scores.statistics.items()}
+
+
+def _sums(weights: Weights, statistics: Statistics) -> Statistics:
+    """Each metric's statistics, summed over the videos with each sample's weights."""
+    if not statistics:
+        return {}
+    joined = np.hstack(list(statistics.values()))
+    sums = np.vstack([weights[at : at + _BLOCK] @ joined for at in range(0, len(weights), _BLOCK)])
+    ends = np.cumsum([rows.shape[1] for rows in statistics.values()])
+    return dict(zip(statistics, np.hsplit(sums, ends[:-1]), strict=True))
 
 
 @lru_cache(maxsize=2)
-def _draws(videos: int, samples: int, seed: int) -> NDArray[np.uint8]:
-    """How often each sample holds each video (samples, videos): the same for every system."""
+def _draws(videos: int, samples: int, seed: int) -> Weights:
+    """How often each bootstrap sample holds each video: the same for every system."""
     rng = np.random.default_rng(seed)
     draws = np.empty((samples, videos), np.uint8)
     for row in draws:
         row[:] = np.bincount(rng.integers(videos, size=videos), minlength=videos)
     return draws
+
+
+@lru_cache(maxsize=2)
+def _swaps(videos: int, samples: int, seed: int) -> Weights:
+    """Random videos to swap, after the observed choice of none, without which p is too small."""
+    swaps = np.random.default_rng(seed).integers(2, size=(samples + 1, videos), dtype=np.uint8)
+    swaps[0] = 0
+    return swaps
+
+
+def _every_swap(change: Array, most: int) -> Array | None:
+    """What each choice of videos to swap moves (choices, width), unless there are over `most`.
+
+    Swapping a tie moves nothing. One video stays, as the opposite choice only turns the gap's sign.
+    """
+    free = change[change.any(axis=1)][1:]
+    if 2 ** len(free) > most:
+        return None
+    return np.array(list(product((0.0, 1.0), repeat=len(free)))) @ free
 
 
 def _interval(totals: Array) -> tuple[float, float]:
