@@ -18,7 +18,7 @@ datasets:
       - best_retrieval
       - best_network
       - lstm_consensus
-      - msrvtt800_single/best
+      - msrvtt800_single/lstm_consensus
       - xe
       - cider_rl
       - cident_rl
@@ -34,4 +34,4 @@ datasets:
     train_captions: 1
     overrides:
       systems:
-        best: { seeds: [1] }
+        lstm_consensus: { seeds: [1] }

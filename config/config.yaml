@@ -3,7 +3,7 @@
 
 device: auto # auto takes a free GPU if there is one; or cpu, cuda, cuda:N
 cache: results/cache # frames, features and entailment verdicts; projects may share one folder
-keep_frames: null # true takes disk, but spares another backbone the decoding; edition 1 keeps them
+keep_frames: false # true takes disk, but spares another backbone the decoding
 checkpoint_seconds: 180 # the most training that an interruption can cost
 
 # Feature sets: how a video becomes rows of numbers.
@@ -17,18 +17,22 @@ features:
     backbone: { name: transformers, model: facebook/dinov2-small }
     frames: 4
     sampling: even
+    precision: auto # the fastest arithmetic that the machine has units for
   clip:
     backbone: { name: transformers, model: openai/clip-vit-base-patch32 }
     frames: 12
     sampling: even
+    precision: auto
   siglip: # stronger, for three times the arithmetic
     backbone: { name: transformers, model: google/siglip-base-patch16-224 }
     frames: 4
     sampling: even
+    precision: auto
   resnet18: # the quickest
     backbone: { name: timm, model: timm/resnet18.a1_in1k }
     frames: 4
     sampling: even
+    precision: auto
   vlm: # the visual tokens of the pretrained model that the vlm systems tune
     backbone: { name: vlm, model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct, size: 384 }
     frames: 2
@@ -99,26 +103,41 @@ systems:
   constant: { consensus: { neighbours: 0 } } # ...over all training videos
   nearest: { consensus: {} } # ...over those that look like this one
 
-  # What edition 1 recommends. docs/results.md has the evidence for each part.
+  # The recommended system, and the best that needs no pretrained captioner.
+  # docs/results.md has the evidence for each part.
   best:
+    extends: vlm
+    consensus:
+      features: siglip
+      discount: 2
+      candidate_videos: 20
+      grounding: 1.5
+      samples: 32
+      candidate_samples: false
+      batched: true
+      keep_style: true
+  lstm_consensus:
     preferred_features: [siglip, dinov2] # unless the dataset names its own
     captioner: { name: lstm_attention, tied_embeddings: true, dropout: 0.4 }
     consensus: { discount: 2, splices: 2, sample_share: 0.2, fluency: 0.02 }
-  lstm_consensus: { extends: best } # its name under every edition
 
 # Datasets. A new one needs only `annotations` and `videos`.
 # The addresses are as public projects give them, and have not been checked.
 datasets:
   demo:
-    edition: 2
     synthetic: 300
     features: resnet18
-    systems: [xe, cider_rl, cident_rl, entity_gru]
+    systems: [xe, cider_rl, cident_rl, entity_gru, vlm]
     seeds: [1, 2]
     shards: 2
+    overrides:
+      features:
+        vlm: # the quick model, on small frames
+          backbone: { model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct, size: 128 }
+      systems:
+        vlm: { xe: { epochs: 1, batch_videos: 2 }, decoding: { beam: 1 } }
 
   msrvtt:
-    edition: 2
     annotations: resources/msrvtt/annotations
     videos: resources/msrvtt/videos
     download: false # true takes both from the addresses below
@@ -142,15 +161,16 @@ datasets:
       features:
         siglip: &twelve_frames { frames: 12 }
         dinov2: *twelve_frames
+        vlm: &full_size_vlm # for a GPU, and untried; add `vlm` or `best` to `systems`
+          { backbone: { size: 512 }, frames: 8, short_side: 512 }
       systems:
-        best: &full_size_best # untried at this size; add it to `systems`
+        lstm_consensus: &full_size_lstm # untried at this size; add it to `systems`
           features: [siglip, dinov2]
           captioner: { hidden: 512, embedding: 256, standardize: true, unigram_start: true }
           xe: { learning_rate: 1e-3, schedule: cosine, warmup_steps: 200, epochs: 12 }
           seeds: [1, 2, 3]
 
   msvd:
-    edition: 2
     annotations: resources/msvd/annotations
     videos: resources/msvd/videos
     download: false # true takes the clips from the address below
@@ -172,16 +192,15 @@ datasets:
     entities: { miner: stanza }
     entailment: { penalty: 0.75 }
     overrides:
-      features: { siglip: *twelve_frames, dinov2: *twelve_frames }
+      features: { siglip: *twelve_frames, dinov2: *twelve_frames, vlm: *full_size_vlm }
       systems:
-        best: *full_size_best
+        lstm_consensus: *full_size_lstm
         cider_rl:
           rl: { gamma: 0.9985, learning_rate: 1e-6 }
         cident_rl:
           rl: { gamma: 0.9990, learning_rate: 1e-6, entailment: { penalty: 0.75 } }
 
   vatex:
-    edition: 2
     annotations: resources/vatex/annotations
     videos: resources/vatex/videos # only for features other than vatex_i3d
     download: false # true takes the captions from the addresses below
@@ -203,15 +222,15 @@ datasets:
     caption_unlisted: false
     entities: { miner: stanza }
     overrides:
+      features: { vlm: *full_size_vlm } # this needs its videos
       systems:
-        best: # untried at this size; add it to `systems`
-          <<: *full_size_best
+        lstm_consensus: # untried at this size; add it to `systems`
+          <<: *full_size_lstm
           features: vatex_i3d
           captioner:
             { hidden: 512, embedding: 256, standardize: true, unigram_start: true, max_length: 30 }
 
-  msrvtt800:
-    edition: 2
+  msrvtt800: &msrvtt800
     annotations: resources/msrvtt800/videodatainfo.json
     videos: resources/msrvtt800/videos
     help: |
@@ -230,15 +249,18 @@ datasets:
       - top5
       - top10
       - top50
+      - lstm_consensus
+      - vlm_zero_shot
+      - vlm
       - best
     seeds: [1, 2, 3, 4, 5]
     caption_unlisted: false
     overrides:
       systems:
-        xe: # better than the default size in cross-validation, for three times the work
+        xe: &wider_xe # better than the default size in cross-validation, for three times the work
           captioner: { name: lstm_attention, hidden: 256 }
           xe: { learning_rate: 5e-3, epochs: 12, patience: 12 }
-        cident_rl:
+        cident_rl: &distilled
           rl: { entailment: { classifier: distilled } }
         gru_attention: &one_seed { seeds: [1] }
         transformer: *one_seed
@@ -247,61 +269,20 @@ datasets:
         top5: *one_seed
         top10: *one_seed
         top50: *one_seed
-        best: *one_seed
+        lstm_consensus: *one_seed
+
+  msrvtt800_inception: # the first paper's systems on its own features
+    <<: *msrvtt800
+    features: inception_v4
+    systems: [constant, nearest, xe, cider_rl, cident_rl, entity_gru]
+    overrides:
+      systems: { xe: *wider_xe, cident_rl: *distilled, entity_gru: *two_seeds }
 
   droid750:
-    edition: 2
     annotations: resources/droid750/captions.csv
     videos: resources/droid750/videos
     help: |
       droid750 is 745 clips of a robot arm, from DROID (Khazatsky et al. 2024).
       Put or link captions.csv and videos/ in resources/droid750/. See docs/datasets.md.
-    systems: [constant, nearest, xe, lstm_consensus, best]
+    systems: [constant, nearest, xe, lstm_consensus, vlm_zero_shot, vlm, best]
     caption_unlisted: false
-
-# What each edition changes in all of the above, for the datasets that have it or a later one.
-editions:
-  2:
-    renamed: { best: lstm_consensus } # with the datasets' overrides of it, and its trained models
-    every_dataset:
-      grounding: { in_confidence: true }
-    every_system: # unless the dataset has `size: paper`
-      rl: { validate_start: true }
-    features: # the fastest arithmetic that the machine has units for
-      dinov2: &fastest { precision: auto }
-      siglip: *fastest
-      clip: *fastest
-      resnet18: *fastest
-    systems:
-      best: # docs/results.md has the evidence for each part
-        extends: vlm
-        consensus:
-          features: siglip
-          discount: 2
-          candidate_videos: 20
-          grounding: 1.5
-          samples: 32
-          candidate_samples: false
-          batched: true
-          keep_style: true
-    datasets:
-      demo:
-        systems: [xe, cider_rl, cident_rl, entity_gru, vlm]
-        overrides:
-          features:
-            vlm: # the quick model, on small frames
-              backbone: { model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct, size: 128 }
-          systems:
-            vlm: { xe: { epochs: 1, batch_videos: 2 }, decoding: { beam: 1 } }
-      msrvtt: &full_size_vlm # for a GPU, and untried; add `vlm` or `best` to `systems`
-        overrides:
-          features:
-            vlm: { backbone: { size: 512 }, frames: 8, short_side: 512 }
-      msvd: *full_size_vlm
-      vatex: *full_size_vlm # these need its videos
-      msrvtt800:
-        systems:
-          [constant, nearest, xe, cider_rl, cident_rl, gru_attention, transformer, pooled_gru,
-           entity_gru, top5, top10, top50, lstm_consensus, vlm_zero_shot, vlm, best]
-      droid750:
-        systems: [constant, nearest, xe, lstm_consensus, vlm_zero_shot, vlm, best]

@@ -7,7 +7,6 @@
 
 datasets:
   holdout: &holdout
-    edition: 2
     annotations: resources/msrvtt800/holdout.csv
     videos: resources/msrvtt800/videos
     features: siglip

@@ -3,7 +3,6 @@
 
 datasets:
   mine:
-    edition: 2 # the defaults that this project keeps, whatever later releases recommend
     # A CSV, TSV, xlsx, JSON or JSON Lines file with the columns video and caption.
     # Optional columns: split (train, val, test), group, start, end.
     # With no captions, leave this out: `vidcap run` then captions the videos.

@@ -1,3 +1,4 @@
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,7 @@ def test_vatex_has_the_entity_papers_values():
 def test_a_new_dataset_needs_two_keys_and_scales_with_its_size():
     settings = config(MINE)
     single = settings.experiment("mine", Size(videos=1600, captions=1600))
-    large = settings.experiment("mine", Size(videos=20_000, captions=200_000))
+    large = settings.experiment("mine", Size(videos=25_000, captions=250_000))
     assert single.dataset.entities.miner == "hanta"
     assert (
         single.features[single.systems["xe"].features[0]].backbone.model == "facebook/dinov2-small"
@@ -88,21 +89,88 @@ def test_a_new_dataset_needs_two_keys_and_scales_with_its_size():
     assert single.systems["xe"].captioner.hidden < large.systems["xe"].captioner.hidden == 1024
 
 
-def test_best_takes_stronger_features_unless_the_dataset_names_its_own():
+def test_sizes_grow_smoothly_to_the_papers():
+    mine = config(MINE)
+    counts = [round(900 * 1.25**step) for step in range(17)]  # Up to 32,000.
+    steps = [mine.experiment("mine", Size(n, 20 * n)).systems for n in counts]
+    paper = mine.experiment("mine").systems
+    for name in ("xe", "transformer", "top50"):
+        systems = [each[name] for each in steps]
+        assert systems[0].captioner.hidden == 128
+        assert systems[-1].captioner.hidden == paper[name].captioner.hidden
+        for less, more in pairwise(systems):
+            assert 1 <= more.captioner.hidden / less.captioner.hidden < 1.3
+            assert 1 <= less.xe.learning_rate / more.xe.learning_rate < 1.4
+
+
+def test_a_dataset_that_says_nothing_gets_the_strongest_defaults():
+    settings = config(MINE)
+    mine = settings.experiment("mine", Size(600, 12_000))
+    assert (mine.systems["best"].captioner.name, mine.model("best").name) == ("vlm", "vlm")
+    assert mine.dataset.grounding.in_confidence and not settings.keep_frames
+    assert mine.features["dinov2"].precision == "auto"
+    assert mine.systems["cider_rl"].rl.validate_start and mine.systems["xe"].rl is None
+    assert not settings.experiment("msrvtt").systems["cider_rl"].rl.validate_start  # As published.
+
+
+def test_msrvtt800_inception_differs_from_msrvtt800_only_in_its_features_and_rows():
+    settings, size = config(), Size(600, 12_000)
+    ours, theirs = (settings.experiment(n, size) for n in ("msrvtt800_inception", "msrvtt800"))
+    assert ours.dataset.videos == theirs.dataset.videos
+    assert ours.feature_sets(list(ours.dataset.systems)) == ["inception_v4"]
+    assert [len(ours.seeds(name)) for name in ("xe", "cider_rl", "cident_rl")] == [5, 5, 5]
+    for name in ours.dataset.systems:
+        assert (
+            ours.systems[name].model_copy(update={"features": ("dinov2",)}) == theirs.systems[name]
+        )
+
+
+@pytest.mark.parametrize("dataset", ["demo: {edition: 1}", "demo: {edition: 2}"])
+def test_an_edition_is_refused_with_the_upgrade_step(dataset):
+    (message,) = problems(f"datasets: {{{dataset}}}").values()
+    assert "Delete this line" in message and "CHANGELOG.md" in message
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "vlm: {captioner: lstm_attention}",
+        "vlm_cider_rl: {extends: cider_rl}",
+        "lstm_consensus: {captioner: {name: lstm_attention, hidden: 64}}",
+        "best: {extends: xe}",
+    ],
+)
+def test_a_users_own_system_is_not_mixed_with_a_built_in_recipe_of_its_name(entry):
+    key = f"systems.{entry.partition(':')[0]}"
+    assert "Give yours another name" in problems(f"systems: {{{entry}}}")[key]
+    config(f"datasets: {{demo: {{overrides: {{systems: {{{entry}}}}}}}}}")  # The other way out.
+
+
+def test_a_built_in_recipe_can_be_adjusted():
+    own = "systems: {vlm: {captioner: {name: vlm, rank: 4}}, vlm_mine: {extends: xe}}"
+    assert config(own).experiment("demo").systems["best"].captioner.rank == 4
+
+
+def test_the_template_is_a_valid_config():
+    template = (Path(__file__).parents[2] / "config" / "template.yaml").read_text()
+    assert config(template).experiment("mine").dataset.annotations == ("captions.csv",)
+
+
+def test_lstm_consensus_takes_stronger_features_unless_the_dataset_names_its_own():
     free = config(MINE).experiment("mine", Size(16, 16))
     assert {"constant", "nearest", "xe", "best"} == set(free.dataset.systems)
-    assert "siglip" in free.systems["best"].features
+    assert "siglip" in free.systems["lstm_consensus"].features
     assert free.systems["nearest"].features == ("dinov2",)
     named = config(MINE, "datasets: {mine: {features: dinov2}}").experiment("mine", Size(16, 16))
-    assert named.systems["best"].features == ("dinov2",)
+    assert named.systems["lstm_consensus"].features == ("dinov2",)
 
 
-def test_the_ablation_has_best_as_it_is_and_its_rows_are_checked():
+def test_the_ablation_has_lstm_consensus_as_it_is_and_its_rows_are_checked():
     ablation = (Path(__file__).parents[2] / "config" / "ablation.yaml").read_text()
     size = Size(600, 12_000)
     ours, theirs = (each.experiment("msrvtt800", size) for each in (config(), config(ablation)))
-    assert ours.systems["best"] == theirs.systems["best"]
-    assert ours.seeds("best") == theirs.seeds("best")
+    assert ours.systems["lstm_consensus"] == theirs.systems["lstm_consensus"]
+    assert ours.seeds("lstm_consensus") == theirs.seeds("lstm_consensus")
     found = problems("datasets: {demo: {ablation: [xe, msvd/bset]}}")
     assert found == {"datasets.demo.ablation": 'there is no system "bset". Did you mean "best"?'}
 

@@ -23,7 +23,7 @@ def test_from_videos_to_captions(device, fresh):  # noqa: F811
             "vlm": {"captioner": {"max_length": 8}, "xe": once},
         },
     )
-    fresh.configure_dataset(edition=2, systems=ROWS, tagger={"folds": 2})
+    fresh.configure_dataset(systems=ROWS, tagger={"folds": 2})
     machine = {  # The other tests hide the GPUs and nvidia-smi.
         "PATH": os.environ["PATH"],
         "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0"),

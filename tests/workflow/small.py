@@ -11,6 +11,7 @@ _NETWORK = {"hidden": 16, "embedding": 8}
 _BACKBONE = {"name": "timm", "model": "test_resnet", "weights": "models/backbone.safetensors"}
 
 CONFIG = {
+    "keep_frames": True,
     "features": {"tiny": {"backbone": _BACKBONE, "frames": 2, "sampling": "even"}},
     "systems": {
         "xe": {
@@ -29,6 +30,7 @@ CONFIG = {
             "systems": ["xe", "cider_rl", "cident_rl", "entity_gru"],
             "seeds": [1],
             "shards": 2,
+            "grounding": {"in_confidence": False},  # It would take the real SigLIP.
             "tagger": {"hidden": 8, "epochs": 2},
             "entailment": {"model": "./models/nli"},
         }

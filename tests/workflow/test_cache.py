@@ -61,9 +61,10 @@ def test_cleaning_keeps_what_is_in_use(project):
     assert (stored(cache, "features"), stored(cache, "frames")) == (28, 0)
 
 
-def test_edition_2_keeps_no_frames_and_a_second_backbone_does_not_rerun_the_first(fresh):
+def test_without_kept_frames_a_second_backbone_does_not_rerun_the_first(fresh):
+    fresh.configure(keep_frames=False)
     add_plugins(fresh)
-    fresh.configure_dataset(features="colours", edition=2)
+    fresh.configure_dataset(features="colours")
     first = "results/mine/features/colours/val.h5"
     output = fresh.snakemake(first)
     assert (counted("Decoded", output), counted("Extracted", output)) == (4, 4)

@@ -25,7 +25,7 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
         systems={"vlm": short | {"xe": {"epochs": 1}}, "vlm_zero_shot": short},
     )
     own = {"best": {"consensus": {"features": "tiny", "samples": 4}}}
-    project.configure_dataset(edition=2, systems=ROWS, overrides={"systems": own})
+    project.configure_dataset(systems=ROWS, overrides={"systems": own})
     assert "best.consensus.grounding: needs the first" in project.snakemake(VAL, fails=True)
     own["best"]["consensus"]["features"] = "siglip"
     project.configure_dataset(overrides={"systems": own})

@@ -81,22 +81,6 @@ def test_a_researchers_own_edits_still_rerun(upgraded, tmp_path):
     }
 
 
-def test_check_mentions_the_newer_edition_in_one_line(upgraded):
-    (line,) = [x for x in upgraded.vidcap("check", "mine").splitlines() if "dition" in x]
-    assert "datasets.mine.edition: 2" in line
-
-
-def test_edition_2_keeps_the_models_of_the_system_that_it_renames(upgraded):
-    old_name, new_name = (
-        f"results/mine/models/{name}/seed1/weights.safetensors"
-        for name in ("best", "lstm_consensus")
-    )
-    upgraded.snakemake(old_name)
-    upgraded.configure_dataset(edition=2)
-    assert jobs_in(upgraded.snakemake(new_name)) == set()
-    assert (upgraded / new_name).read_bytes() == (upgraded / old_name).read_bytes()
-
-
 def test_its_bundles_give_the_same_captions(upgraded):
     assert old.captions_of_bundles(upgraded) == (upgraded / "captions.txt").read_text()
 

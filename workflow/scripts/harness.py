@@ -192,7 +192,6 @@ class Job:
         record: Record = {
             "made": now(),
             "wildcards": self.wildcards,
-            "edition": self.arguments["edition"],
             "stamp": self.stamp,
             "kept": [],
             "inputs": self._input_digests,

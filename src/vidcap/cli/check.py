@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from vidcap.cli.cost import Cost, Estimator, span, wall_time
 from vidcap.cli.dry_run import open_project, pending_jobs
-from vidcap.config.datasets import EDITIONS
 from vidcap.corpus.summary import short_summary
 from vidcap.corpus.times import Timing
 from vidcap.project import library
@@ -94,11 +93,6 @@ def _describe(plan: Plan) -> list[str]:
         return [f"{plan.name}: {catalog.total:,} videos and no captions, so it makes a library"]
     lines = [f"{plan.name}: {', '.join(plan.rows)}; seeds {list(plan.dataset.seeds)}"]
     lines += short_summary(catalog.corpus)
-    if plan.dataset.edition < EDITIONS[-1]:
-        lines.append(
-            f"  Edition {EDITIONS[-1]} has better defaults. To take them, set "
-            f"datasets.{plan.name}.edition: {EDITIONS[-1]}"
-        )
     lines += _overruns(plan)
     if catalog.missing:
         names = ", ".join(clip.video for clip in catalog.missing[:5])

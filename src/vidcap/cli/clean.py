@@ -73,4 +73,4 @@ def _in_use(project: Project, index: Path) -> bool:
     if kind == "features":
         return name in names
     rates = {f"{experiment.features[each].fps:g}fps" for each in names}
-    return project.config.keeps_frames(dataset) and name in rates
+    return project.config.keep_frames and name in rates

@@ -101,7 +101,7 @@ class Estimator:
 
     def decode_videos(self, plan: Plan, job: PendingJob) -> Cost:
         clip, count = _footage(plan.whole, float(job.wildcards["fps"])), len(_new(plan, job))
-        kept = count * clip.stored * self._project.config.keeps_frames(plan.catalog.name)
+        kept = count * clip.stored * self._project.config.keep_frames
         return Cost(count * clip.decoding + self.rates.start / 2, kept)
 
     def extract_features(self, plan: Plan, job: PendingJob) -> Cost:

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from vidcap.cli.dry_run import OVERRIDES, open_project
 from vidcap.config.base import suggestion
-from vidcap.config.editions import by_edition
 from vidcap.config.experiment import Experiment
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
@@ -90,9 +89,7 @@ class _Sources:
         self, project: Project, dataset: str, experiment: Experiment, files: Sequence[Path]
     ) -> None:
         self._dataset, self._experiment = dataset, experiment
-        edition, built_in = experiment.dataset.edition, by_edition(project.defaults, {})
-        self._first = dict(_leaves(built_in[1]))
-        self._layers = [(_BUILT_IN, dict(_leaves(built_in[edition])))]
+        self._layers = [(_BUILT_IN, dict(_leaves(merge(project.defaults))))]
         for path in [USER_CONFIG] * USER_CONFIG.exists() + [*files]:
             name = "--config" if path.parent == OVERRIDES.absolute() else str(path)
             self._layers.append((name, dict(_leaves(merge(read_config(path))))))
@@ -111,8 +108,6 @@ class _Sources:
             if _is_same(said, value):
                 # A user's own value can lose to a built-in one in a more particular place.
                 lost = [each for each, *_ in found[index:] if name == _BUILT_IN != each]
-                if name == _BUILT_IN and self._first.get(place, ...) != said:
-                    name = f"edition {self._experiment.dataset.edition}"
                 entry = place[: -len(key)] if place[-len(key) :] == key else place
                 origin = name if entry == title else f"{name}, {'.'.join(entry)}"
                 return f"{origin}; this overrules {lost[0]}" if lost else origin
@@ -123,15 +118,12 @@ class _Sources:
         dataset = "datasets", self._dataset
         if not title or title == dataset:
             yield *title, *key
-            yield "every_dataset", *key
             return
         section, name = title
         names = self._experiment.lineage[name] if section == "systems" else (name,)
         for each in reversed(names):
             yield *dataset, "overrides", section, each, *key
             yield section, each, *key
-        if section == "systems":
-            yield "every_system", *key
         if section == "systems" and key == ("features",):
             yield *dataset, "features"
             yield from (("systems", each, "preferred_features") for each in reversed(names))

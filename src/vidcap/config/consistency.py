@@ -2,15 +2,36 @@
 
 from collections.abc import Collection, Mapping
 
+from vidcap.config.captioners import PRETRAINED
 from vidcap.config.experiment import Experiment
 from vidcap.config.features import TransformersSettings
+from vidcap.config.merge import Raw
 from vidcap.config.problems import Problems
+
+# The built-in systems of many parts. Those parts would slip into a user's system of the same name.
+_RECIPES = ("best", "lstm_consensus", "vlm")
 
 
 def other_system(reference: str, datasets: Collection[str]) -> tuple[str, str] | None:
     """The dataset and system in a reference such as a `from`, or None if it is not of that form."""
     dataset, _, system = reference.partition("/")
     return (dataset, system) if dataset in datasets and system and "/" not in system else None
+
+
+def check_names(own: Mapping[str, Raw], built_in: Collection[str], problems: Problems) -> None:
+    """A user's entry may adjust a built-in recipe, but not be another system under its name."""
+    for name, system in own.items():
+        captioner = system.get("captioner")
+        named = captioner.get("name") if isinstance(captioner, dict) else None
+        origins = [key for key in ("extends", "members", "from", "init_from") if system.get(key)]
+        origins += ["captioner"] if named and named not in PRETRAINED else []
+        if origins and name in built_in and name.startswith(_RECIPES):
+            problems.add(
+                f"systems.{name}",
+                f"is the name of a built-in system, whose other settings would be mixed into "
+                f"yours. Give yours another name. Or, to change the built-in one's `{origins[0]}` "
+                "and keep the rest, move this entry to a dataset's `overrides.systems`.",
+            )
 
 
 def check_dataset(

@@ -1,6 +1,6 @@
 """A dataset: where its data is, and what is run on it."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,9 +9,6 @@ from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Share, Whol
 from vidcap.config.entities import EntitySettings, TaggerSettings
 from vidcap.config.library import LibrarySettings
 from vidcap.config.rewards import EntailmentSettings
-
-Edition = Literal[1, 2]
-EDITIONS: tuple[int, ...] = get_args(Edition)
 
 
 class Download(Settings):
@@ -33,12 +30,11 @@ class HumanEvaluationSettings(Settings):
 
 class GroundingSettings(Settings):
     features: str = "siglip"  # A set made by a model that has a text tower too.
-    in_confidence: bool = False  # Of the bundles that read videos.
+    in_confidence: bool = True  # Of the bundles that read videos.
     in_tables: bool = False
 
 
 class DatasetSettings(Settings):
-    edition: Edition = 1  # Whose defaults hold. config.yaml has what each one changes.
     annotations: OneOrMore[str | Download] = ()
     videos: str | Download | None = None
     format: AnnotationFormat | None = None

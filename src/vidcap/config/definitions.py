@@ -18,7 +18,6 @@ class Definitions:
     """Resolves one dataset's systems."""
 
     written: Mapping[str, Raw]
-    defaults: Raw  # The edition's, for every system.
     dataset: DatasetSettings
     features: Mapping[str, FeatureSettings]
     size: Size | None
@@ -51,11 +50,11 @@ class Definitions:
         raw = merge(self._inherited[parent] or {} if parent else {}, own)
         captioner = raw.get("captioner")
         architecture = str(captioner.get("name")) if isinstance(captioner, dict) else None
-        fine_tunes, grows = bool(raw.get("init_from")), self.dataset.edition >= 2
-        recipe = system_defaults(architecture, self.size, fine_tunes, grows)
-        defaults = merge(recipe, self.defaults)
+        defaults = system_defaults(architecture, self.size, bool(raw.get("init_from")))
+        # RL must beat the model that it starts from, unless it is run as published.
+        defaults = merge(defaults, {"rl": {"validate_start": self.dataset.size == "auto"}})
         if not raw.get("rl") and raw.get("rl") != {}:
-            defaults.pop("rl", None)
+            del defaults["rl"]
         is_free = "features" not in self.dataset.model_fields_set
         preferred = raw.get("preferred_features") if is_free else None
         full = merge({"features": preferred or self.dataset.features}, defaults, raw)

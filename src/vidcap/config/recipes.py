@@ -28,6 +28,7 @@ _PAPERS: dict[str, Raw] = {
     "joint_attention": {"out_of_fold": True},
 }
 _SMALL_NETWORK: Raw = {
+    "hidden": 128,
     "embedding": 128,
     "projection": 128,
     "standardize": True,
@@ -76,22 +77,21 @@ class Size:
         return self.captions < 5000
 
 
-def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool, grows: bool) -> Raw:
-    """The paper's values for a captioner, scaled down: by steps, or smoothly if it `grows`."""
+def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool) -> Raw:
+    """The paper's values for a captioner, scaled down to the amount of data."""
     if captioner in PRETRAINED:
         return _adapter_defaults(size) | {"out_of_fold": captioner == "entity_vlm"}
     paper = _PAPERS.get(captioner or "", {})
-    if size is None or not (size.is_small or grows):
+    if size is None:
         return paper
     # About 60,000 captions in all, whatever their number, under a rate that decays to nothing.
     epochs = min(max(round(60_000 / max(size.captions, 1)), 6), 30)
-    hidden, rate = (128, 1e-2) if size.videos < 2000 or grows else (256, 5e-3)
     batch = {"batch_videos": 4 if size.is_tiny else 16, "clip_norm": 5}
     small: Raw = {
         "text": {"min_count": 1 if size.has_few_captions else 3},
         "xe": batch
         | {
-            "learning_rate": rate / 10 if fine_tunes else rate,
+            "learning_rate": 1e-3 if fine_tunes else 1e-2,
             "schedule": "cosine",
             "warmup_steps": 20,
             "epochs": epochs,
@@ -101,15 +101,14 @@ def system_defaults(captioner: str | None, size: Size | None, fine_tunes: bool, 
     }
     if fine_tunes or captioner is None or captioner not in CAPTIONERS.entries:
         # The sizes are the source model's, or the user's class's.
-        return _grown(merge(paper, small), size.videos) if grows else merge(paper, small)
+        return _grown(merge(paper, small), size.videos)
     keys = CAPTIONERS.settings_class(captioner).model_fields
     network = {key: value for key, value in _SMALL_NETWORK.items() if key in keys}
     if captioner == "transformer":
         del network["embedding"]  # It follows `hidden`.
-    network["hidden"] = hidden
     recipe = merge(paper, small, {"captioner": network}, _SMALL.get(captioner, {}))
     limits = {key: field.default for key, field in keys.items()}
-    return _grown(recipe, size.videos, limits) if grows else recipe
+    return _grown(recipe, size.videos, limits)
 
 
 def _grown(recipe: Raw, videos: int, paper_sizes: Raw | None = None) -> Raw:

@@ -115,7 +115,7 @@ def _first_keys(settings: FeatureSettings) -> dict[str, object]:
 
 def _discarding(plan: Plan, fps: float, shard: str) -> Arguments:
     """If frames aren't kept: where they lie meanwhile, and the stores that they are for."""
-    if plan.project.config.keeps_frames(plan.catalog.name):
+    if plan.project.config.keep_frames:
         return {"discard": untracked(None)}
     sets = {name: plan.feature_set(name) for name in plan.experiment.feature_sets(plan.rows)}
     users = [name for name, each in sets.items() if _reads_frames(each) and each.fps == fps]

@@ -54,7 +54,6 @@ class Jobs:
                 return None
             return plain(values) | {
                 "stamp": stamp,
-                "edition": plan.dataset.edition if plan else 1,
                 "cache": str(project.cache),
                 "device": config.device,
                 "checkpoint_seconds": config.checkpoint_seconds,

@@ -134,12 +134,7 @@ def plan_of(project: Project, name: str) -> Plan:
         hint = suggestion(dataset, project.config.datasets)
         raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
     catalog = _catalog(project, dataset)
-    plan = Plan(name, project, (catalog.fold(int(fold)) if fold else catalog).thinned())
-    for edition, changes in project.defaults["editions"].items():
-        for old, new in changes.get("renamed", {}).items():
-            if plan.dataset.edition >= edition:
-                project.records.copy_model(f"{plan.folder}/models", old, new, edition)
-    return plan
+    return Plan(name, project, (catalog.fold(int(fold)) if fold else catalog).thinned())
 
 
 @cache

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from vidcap import snakefile
-from vidcap.config.editions import taken_names
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
 from vidcap.config.registry import allow_local_plugins
@@ -32,13 +31,8 @@ class Project:
         own = merge(read_config(USER_CONFIG) if USER_CONFIG.exists() else {}, overrides)
         _notice_misnamed_config(own)
         self.records = Records()
-        self.config = parse_config(defaults, own, self.records.editions())
-        taken = taken_names(defaults, own)
-        own_datasets = [
-            name
-            for name in own.get("datasets") or {}
-            if name not in defaults["datasets"] or ("datasets", name) in taken
-        ]
+        self.config = parse_config(defaults, own)
+        own_datasets = [name for name in self.config.datasets if name not in defaults["datasets"]]
         for name in set(own_datasets).intersection(RESERVED):
             raise VidcapError(
                 f"datasets.{name}: results/{name} has another use. Rename the dataset."
