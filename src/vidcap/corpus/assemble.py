@@ -8,7 +8,7 @@ from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.document import Entry
 from vidcap.corpus.language import language_warnings
 from vidcap.corpus.names import base_name, normal_name, without_extension
-from vidcap.corpus.splits import VAL_SHARE, hashed_split, position, split_named
+from vidcap.corpus.splits import VAL_SHARE, episodes, hashed_split, position, split_named
 from vidcap.corpus.values import INVISIBLE, clean
 from vidcap.errors import VidcapError
 
@@ -123,15 +123,17 @@ def span_of(entry: Entry) -> Span:
 
 
 def _clips(videos: list[_Video], official_splits: bool) -> tuple[list[Clip], list[str]]:
+    by_folder = _episodes(videos)
+    shared = {video.id: video.group or by_folder.get(video.name) for video in videos}
     stated: dict[str | None, set[Split]] = defaultdict(set)
     for video in videos:
-        if video.group and video.split and video.split != "unlabelled":
-            stated[video.group].add(video.split)
+        if shared[video.id] and video.split and video.split != "unlabelled":
+            stated[shared[video.id]].add(video.split)
     clips, hashed = [], []
     for video in videos:
         # Without folder or extension, so that a split doesn't depend on how the id is written.
-        group = video.group or base_name(without_extension(video.name))
-        split = video.split or min(stated.get(video.group, ()), default=None)
+        group = shared[video.id] or base_name(without_extension(video.name))
+        split = video.split or min(stated.get(shared[video.id], ()), default=None)
         for span, by_file in video.captions.items():
             captions = _merged(list(by_file.values()))
             id = segment_id(video.id, *span)
@@ -145,6 +147,12 @@ def _clips(videos: list[_Video], official_splits: bool) -> tuple[list[Clip], lis
                 hashed.append(id)
 
     warnings = []
+    if by_folder:
+        name = min(by_folder)
+        warnings.append(
+            f'Names such as that of "{name}" recur from folder to folder, so the videos of each '
+            f'folder, such as "{by_folder[name]}", share a split. To choose, add a `group` column.'
+        )
     if hashed and (official_splits or any(video.split for video in videos)):
         warnings.append(
             f'{len(hashed)} clips, such as "{min(hashed)}", have no stated split, so a hash gave '
@@ -157,6 +165,14 @@ def _clips(videos: list[_Video], official_splits: bool) -> tuple[list[Clip], lis
             "which can flatter the scores. Keep each group in one."
         )
     return sorted(clips, key=lambda clip: clip.id), warnings
+
+
+def _episodes(videos: list[_Video]) -> dict[str, str]:
+    """Of the videos without a group, if a hash is to give any video its split."""
+    splits = {video.split for video in videos}
+    if None not in splits and ("val" in splits or "train" not in splits):
+        return {}
+    return episodes(video.name for video in videos if not video.group)
 
 
 def _time(seconds: float | None) -> str:

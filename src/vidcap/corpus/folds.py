@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from vidcap.corpus.clips import Corpus, Split
-from vidcap.corpus.splits import VAL_SHARE, position
+from vidcap.corpus.names import base_name, without_extension
+from vidcap.corpus.splits import VAL_SHARE, episodes, position
 from vidcap.errors import VidcapError
 
 
@@ -12,6 +13,9 @@ def fold(corpus: Corpus, index: int, folds: int) -> Corpus:
     if folds < 2 or not 0 <= index < folds:
         raise VidcapError(f"There is no fold {index} of {folds}. Use 2 or more, counted from 0.")
     pool = [clip for clip in corpus.clips if clip.split in ("train", "val") and clip.captions]
+    # Stated splits needed no groups, so these may still be mere names, such as a camera's.
+    found = episodes(c.video for c in pool if c.group == base_name(without_extension(c.video)))
+    pool = [replace(clip, group=found.get(clip.video, clip.group)) for clip in pool]
     # Dealt out in turn, so that even a few groups give folds of equal size.
     groups = sorted({clip.group for clip in pool}, key=lambda group: position(group, "fold"))
     held_out = groups[index::folds]
