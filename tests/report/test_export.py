@@ -61,3 +61,15 @@ def test_nothing_is_overwritten_or_written_outside(tmp_path, files, caplog):
     assert "1 clips are left out" in caplog.text
     with pytest.raises(VidcapError, match="exists already"):
         export_corpus(CLIPS, files, "coco", tmp_path / "out", "")
+
+
+@pytest.mark.parametrize("format", ["videofolder", "chat"])
+@pytest.mark.parametrize("bad", ["missing", "broken"])
+def test_a_split_whose_only_clip_is_bad_leaves_the_others(tmp_path, files, caplog, format, bad):
+    (tmp_path / "broken.mp4").write_text("no video")
+    spoilt = files | {"b@0-1": tmp_path / f"{bad}.mp4"}
+    assert export_corpus(CLIPS[:3], spoilt, format, tmp_path / "out", "") == {"train": 1, "val": 1}
+    assert [clip.id for clip in read_corpus([tmp_path / "out"]).clips] == ["-a", "007"]
+    assert "The export has no test split" in caplog.text
+    with pytest.raises(VidcapError, match="No clip can be exported"):
+        export_corpus(CLIPS[2:3], spoilt, format, tmp_path / "none", "")

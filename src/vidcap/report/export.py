@@ -74,24 +74,21 @@ def _coco(clips: Sequence[Clip], files: Mapping[str, Path]) -> dict[str, object]
 def _write_video_folder(
     folder: Path, clips: Sequence[Clip], files: Mapping[str, Path]
 ) -> list[Clip]:
-    written: list[Clip] = []
-    for split, own in _by_split(clips).items():
-        home = folder / ("validation" if split == "val" else split)
-        placed = _place(own, files, home, link=True)
-        rows = (
-            {"file_name": str(path.relative_to(home)), "captions": c.captions, "group": c.group}
-            for c, path in placed.items()
-        )
-        _write_lines(home / "metadata.jsonl", rows)
-        written += placed
-    return written
+    homes = {split: folder / ("validation" if split == "val" else split) for split in SPLITS}
+    placed = _place(clips, files, homes, link=True)
+    for split, own in _by_split(placed).items():
+        names = {clip: str(placed[clip].relative_to(homes[split])) for clip in own}
+        rows = ({"file_name": names[c], "captions": c.captions, "group": c.group} for c in own)
+        _write_lines(homes[split] / "metadata.jsonl", rows)
+    return list(placed)
 
 
 def _write_chats(
     folder: Path, final: Path, clips: Sequence[Clip], files: Mapping[str, Path], prompt: str
 ) -> list[Clip]:
     """A chat for each caption. `*_once.jsonl` has one for each clip, for a model to answer."""
-    placed = _place([clip for clip in clips if clip.captions], files, folder / "clips", link=False)
+    homes = dict.fromkeys(SPLITS, folder / "clips")
+    placed = _place([clip for clip in clips if clip.captions], files, homes, link=False)
 
     def chat(clip: Clip, caption: str) -> dict[str, object]:
         path = placed[clip]
@@ -109,12 +106,13 @@ def _write_chats(
 
 
 def _place(
-    clips: Sequence[Clip], files: Mapping[str, Path], folder: Path, link: bool
+    clips: Sequence[Clip], files: Mapping[str, Path], homes: Mapping[Split, Path], link: bool
 ) -> dict[Clip, Path]:
-    """A file for each clip: a segment is cut out into `folder`, and a whole one linked or left."""
+    """A file for each clip: a segment is cut out, and a whole one linked or left where it is."""
     placed, lost = {}, []
     for clip in tqdm(clips, "Exporting", unit="clip", delay=2, disable=None):
         path, name = files.get(clip.id), without_extension(clip.id).replace("../", "__/")
+        folder = homes[clip.split]
         if path is None or not path.exists():
             lost.append(f"{clip.video} is missing")
         elif clip.start is not None or path.is_dir():
@@ -128,6 +126,8 @@ def _place(
         raise VidcapError(f"No clip can be exported: {lost[0]}. Put the videos in place first.")
     if lost:
         logger.warning("%d clips are left out, such as that %s.", len(lost), lost[0])
+    for split in _by_split(clips).keys() - _by_split(placed).keys():
+        logger.warning("The export has no %s split, as none of its clips can be read.", split)
     return placed
 
 
