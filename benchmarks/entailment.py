@@ -6,9 +6,11 @@ weights. The agreement of a properly trained one is in its own folder's agreemen
 
 import logging
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -24,6 +26,7 @@ from vidcap.entailment.distil import distil
 from vidcap.entailment.distilled import DistilledEntailment
 from vidcap.entailment.labels import save_samples
 from vidcap.entailment.nli import NliModel
+from vidcap.entailment.text import Pair
 from vidcap.loop.run import Run
 
 VIDEOS, SAMPLES = 16, 4  # One training step.
@@ -45,6 +48,21 @@ def all_pairs(
             entailment = model.network(**batch).logits.softmax(dim=1)[:, model.entailment]
             verdicts.append(entailment.max().item() >= SETTINGS.beta)
     return np.array(verdicts)
+
+
+def forward_pass(model: NliModel, pairs: Sequence[Pair]) -> Row:
+    """`Bert` beside the library's model, both in float32 and on the same sorted batches."""
+
+    def timed(own: bool) -> tuple[float, NDArray[np.float32]]:
+        with patch("vidcap.entailment.nli.is_bert", return_value=own):
+            start = time.process_time()
+            odds = model.log_odds(pairs)
+            return time.process_time() - start, odds
+
+    times, odds = zip(*(timed(own) for _ in range(3) for own in (True, False)), strict=True)
+    require(np.allclose(odds[0], odds[1], atol=1e-3), "the NLI model's log-odds differ")
+    ours, plain = (len(pairs) / min(each) for each in (times[::2], times[1::2]))
+    return Row("entail_forward", ours, plain, "pairs/CPU s", note=f"{len(pairs)} pairs")
 
 
 def count_arithmetic(model: NliModel) -> list[int]:
@@ -96,6 +114,8 @@ def run() -> list[Row]:
     exact = Entailment(SETTINGS, CPU)
     all_pairs(exact.model, captions[:1], references[:1])  # Loads the weights, and warms up.
     precision = exact.model.rough or "float32"
+    pairs = [(own[n], text) for text, own in zip(captions, references, strict=True) for n in (0, 1)]
+    forward = forward_pass(exact.model, pairs)
 
     found = []
     plain = seconds(lambda: found.append(all_pairs(exact.model, captions, references)))
@@ -120,6 +140,7 @@ def run() -> list[Row]:
         f"{source}; {fast:.2f} s for a step's {count} captions, {teacher.pairs_run} pairs referred"
     )
     return [
+        forward,
         Row("entail_exact", count / ours, count / plain, "captions/s", flops, note),
         Row("entail_fast", count / fast, count / plain, "captions/s", note=step),
     ]

@@ -265,6 +265,6 @@ def test_msvd_predictions_may_use_numbers(real_data, tmp_path):
 def test_imports_stay_light():
     code = (
         "import sys, vidcap.cli.score; assert 'numpy' not in sys.modules; "
-        "import vidcap.metrics.split, vidcap.metrics.predictions; assert 'torch' not in sys.modules"
+        "import vidcap.metrics.split, vidcap.corpus.predictions; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,8 +8,8 @@ from tests.metrics.sentences import candidates, joined, reference_sets
 from tests.metrics.tiny_nli import LABELS, save_tiny_nli
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.entailment import cache as entailment_cache
-from vidcap.entailment.cache import PairCache
-from vidcap.entailment.cident import MARGINS, Entailment
+from vidcap.entailment.cache import MARGINS, PairCache
+from vidcap.entailment.cident import Entailment
 from vidcap.entailment.nli import NliModel
 from vidcap.entailment.text import likeliest_first
 from vidcap.errors import VidcapError

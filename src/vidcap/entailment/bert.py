@@ -1,5 +1,8 @@
 """A BERT's forward pass with no padding, in float32, bfloat16 or int8.
 
+In float32 it is 1.3 times as fast as transformers' own model on the same sorted batches, and more
+where a batch's lengths differ widely (`entail_forward`, of `python -m benchmarks entailment`).
+
 The rough precisions call oneDNN as PyTorch's compiler does. Autocast would round and lay out the
 weights at every batch, which was measured to cost a quarter of the speed; PyTorch's own dynamic
 quantisation is deprecated.

@@ -19,6 +19,8 @@ from vidcap.entailment.text import Pair
 from vidcap.files.atomic import atomic_path
 from vidcap.files.formats import Format, damaged
 
+# How far off an answer in a rough precision may be. Nearer to a threshold, float32 is run too.
+MARGINS = {"bfloat16": 0.5, "int8": 3.0}
 MOST_PAIRS = 4_000_000  # At 20 bytes each; the oldest go first.
 MOST_UNSAVED = 100_000
 MOST_FILES = 16

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vidcap.config.rewards import EntailmentSettings
-from vidcap.entailment.cache import PairCache
+from vidcap.entailment.cache import MARGINS, PairCache
 from vidcap.entailment.text import Pair, likeliest_first, normalise
 from vidcap.files.digests import ContentDigests
 from vidcap.files.hub import Snapshot, snapshot
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 # Rounding makes a pair's log-odds depend on its batch, by about 1e-5. A pair that is this near to
 # a threshold is run again alone, so that no verdict depends on a batch or on what is cached.
 BORDERLINE = 5e-4
-# A pair whose answer in a rough precision is this near to a threshold is run in float32 too.
-MARGINS = {"bfloat16": 0.5, "int8": 3.0}
 
 
 def cident(cider: NDArray[np.float64], entailed: ArrayLike, penalty: float) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidcap.entailment.bert import Bert, Bfloat16, Float32, Int8, is_bert
-from vidcap.entailment.cident import MARGINS
+from vidcap.entailment.cache import MARGINS
 from vidcap.entailment.text import Pair
 from vidcap.errors import VidcapError
 from vidcap.files.hub import quiet_transformers

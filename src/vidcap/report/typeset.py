@@ -19,6 +19,12 @@ class _Cell(NamedTuple):
 _Block = list[list[_Cell]]
 
 
+class Table(NamedTuple):
+    header: list[str]
+    blocks: list[_Block]  # For each split our rows, then the paper's.
+    notes: list[str]  # They go beneath.
+
+
 def write_markdown(
     scores: Mapping[str, Path], dataset: str, output: Path, warnings: Sequence[str] = ()
 ) -> None:
@@ -62,8 +68,7 @@ def write_latex(
     write_text(output, "\n".join(lines) + "\n")
 
 
-def _table(scores: Mapping[str, Path], dataset: str) -> tuple[list[str], list[_Block], list[str]]:
-    """The header; for each split our rows, then the paper's; and the notes that go beneath."""
+def _table(scores: Mapping[str, Path], dataset: str) -> Table:
     splits, paper = load_scored(scores), PUBLISHED.get(dataset)
     published = [row for row in paper.rows if row.split in scores] if paper else []
     blocks, metrics = [], metrics_of(splits.values())
@@ -76,7 +81,7 @@ def _table(scores: Mapping[str, Path], dataset: str) -> tuple[list[str], list[_B
             blocks.append(theirs)
     if paper and published:
         notes.append(paper.note)
-    return ["System", "Split", "Models", "Videos", *metrics], blocks, notes
+    return Table(["System", "Split", "Models", "Videos", *metrics], blocks, notes)
 
 
 def _our_rows(split: str, scored: SplitScores) -> _Block:
