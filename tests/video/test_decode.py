@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.video.synthetic import CORNER, images, number_of, numbers, picture, write_video
-from vidcap.video import packets, reader
+from vidcap.video import disk, reader
 from vidcap.video.source import BadVideoError
 
 EVERY_FOURTH = [0, 4, 8, 12, 16, 20]
@@ -204,7 +204,7 @@ def test_a_few_broken_frames_are_skipped_and_many_are_not(tmp_path, caplog):
 
     wreck([8])
     assert numbers(path) == [0, 4, 7, 12, 16, 20]
-    assert "skipped 1 broken" in caplog.text
+    assert "a.mp4: skipped some broken" in caplog.text
     wreck(range(5, 20))
     with pytest.raises(BadVideoError, match="frames are broken"):
         numbers(path)
@@ -229,7 +229,7 @@ def test_limits(tmp_path, monkeypatch):
     for name, muxer in [("long.mkv", {}), ("unstated.mkv", {"live": "1"})]:
         with pytest.raises(BadVideoError, match="limit of 12 hours"):
             numbers(write_video(tmp_path / name, milliseconds=long, muxer=muxer))
-    monkeypatch.setattr(packets, "MAX_BYTES", 100)
+    monkeypatch.setattr(disk, "MAX_BYTES", 100)
     with pytest.raises(BadVideoError, match="larger than the limit"):
         numbers(write_video(tmp_path / "a.mp4"))
 

@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.video.synthetic import images, numbers, picture, source, write_video
+from tests.video.synthetic import images, number_of, numbers, picture, source, write_video
 from vidcap.corpus.clips import Clip
 from vidcap.video.corrections import CORRECTIONS, corrections
 from vidcap.video.find import video_files
 from vidcap.video.locate import locate_videos
-from vidcap.video.picture import Painter
+from vidcap.video.picture import Geometry, Painter
 from vidcap.video.reader import duration
-from vidcap.video.source import BadVideoError, Source
+from vidcap.video.seek import SoughtFrames
+from vidcap.video.source import BadVideoError, Frames, Source
 from vidcap.video.store import decode_videos
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -26,6 +27,7 @@ NAMED = {
     "video-untagged-hd": "untagged-hd",
     "video-ycgco": "colour-matrix",
     "video-last-picture-held": "held-picture",
+    "video-alpha": "alpha",
 }
 
 
@@ -55,6 +57,80 @@ def test_files_as_people_have_them(case, file):
     else:
         assert np.abs(colours(frames) - right["rgb_by_frame"]).max() <= right["tolerance"]
     assert corrections(path) == (NAMED[case],) and NAMED[case] in CORRECTIONS
+
+
+def test_an_animated_webp_is_a_video_and_a_still_one_is_not(tmp_path):
+    folder, right = INPUTS / "video-animated-webp", EXPECTED["video-animated-webp"]["right"]
+    (path,) = video_files(folder)
+    assert np.abs(colours(images(path, 1)) - right["rgb_by_frame"]).max() <= right["tolerance"]
+    assert locate_videos([Clip("a", "lights", "train", (), "a")], folder).paths == {"a": path}
+
+    first, *rest = (Image.fromarray(picture(number)) for number in range(4))
+    first.save(tmp_path / "cover.webp")
+    path = tmp_path / "a.webp"
+    first.save(path, save_all=True, append_images=rest, duration=[100, 700, 300, 500])
+    assert video_files(tmp_path) == [path]
+    assert (numbers(path), numbers(path, start=1), duration(path)) == ([0, 1, 1, 2, 3], [2, 3], 1.6)
+    sought = SoughtFrames(path, 3, None, None, Geometry.capped)
+    assert [number_of(image) for image in sought.images([1, 4])] == [1, 3]
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(BadVideoError, match="truncated") as caught:
+        numbers(path)
+    assert not caught.value.may_pass
+
+
+def overlay(*alphas):
+    """Four bands of blue."""
+    rgba = np.full((48, 64, 4), (0, 0, 200, 0), np.uint8)
+    rgba[..., 3] = np.repeat(alphas, 16)
+    return rgba
+
+
+def write_overlays(path, frames, codec, pixels):
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, 1, {"auto-alt-ref": "0"})
+        stream.width, stream.height, stream.pix_fmt = 64, 48, pixels
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgba")))
+        container.mux(stream.encode())
+    return path
+
+
+OPAQUE, PARTLY = overlay(255, 255, 255, 255), overlay(0, 128, 255, 0)
+OVER_WHITE = np.array([[255, 255, 255], [127, 127, 227], [0, 0, 200], [255, 255, 255]])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("a.mov", "prores_ks", "yuva444p10le"),
+        ("a.mov", "qtrle", "argb"),
+        ("a.webm", "libvpx-vp9", "yuva420p"),
+        ("a.webm", "libvpx", "yuva420p"),
+        ("a.apng", "apng", "rgba"),
+        ("a.avi", "png", "rgba"),
+    ],
+)
+def test_transparent_parts_are_white(tmp_path, name, codec, pixels):
+    path = write_overlays(tmp_path / name, [OPAQUE, PARTLY], codec, pixels)
+    assert np.abs(bands(images(path, 1)[1]) - OVER_WHITE).max() <= 8
+    assert np.abs(bands(images(path, 1, start=1)[0]) - OVER_WHITE).max() <= 8
+    assert corrections(path) == ("alpha",)
+    assert corrections(write_overlays(path, [OPAQUE] * 2, codec, pixels)) == ()
+
+
+def test_transparent_images_are_white(tmp_path):
+    image = Image.fromarray(PARTLY)
+    image.save(tmp_path / "1.png")
+    for frame in (*images(tmp_path), *Frames([PARTLY, image]).images):
+        assert np.abs(bands(frame) - OVER_WHITE).max() <= 4
+    image.save(tmp_path / "a.gif")
+    assert bands(images(tmp_path / "a.gif")[0])[0].min() >= 250
+
+
+def test_an_unused_fourth_byte_is_no_transparency(tmp_path):
+    path = write_overlays(tmp_path / "a.avi", [overlay(0, 0, 0, 0)], "rawvideo", "bgra")
+    assert colours(images(path))[0] == pytest.approx((0, 0, 200), abs=4)
 
 
 def test_folders_of_frames():
@@ -106,7 +182,10 @@ def test_only_a_correction_changes_a_key(tmp_path):
     assert Source("a", tmp_path, "d").key == "d"
     spans = [(None, None), (1, 2)]
     assert len({Source("a", tmp_path, "d", *s, c).key for s in spans for c in [(), ["hdr"]]}) == 4
-    assert corrections(tmp_path / "missing.mp4") == ()
+    (tmp_path / "page.mp4").write_text("<html>")
+    assert corrections(tmp_path / "page.mp4") == ()
+    with pytest.raises(BadVideoError, match="missing"):
+        corrections(tmp_path / "unmounted.mp4")
 
 
 @pytest.mark.parametrize("fill", [b"", b"\0"])

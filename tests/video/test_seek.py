@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.video.synthetic import write_video
+from tests.video.synthetic import numbers, write_video
 from vidcap.video.packets import Track
 from vidcap.video.picture import Geometry
 from vidcap.video.reader import sample_frames
@@ -54,6 +54,40 @@ def test_most_of_a_long_video_is_never_read(tmp_path, monkeypatch):
     sought = SoughtFrames(path, 3, None, None, Geometry.capped)
     assert len(list(sought.images(choose(sought.count, 4, "even")))) == 4
     assert len(read) < 150
+
+
+@pytest.mark.parametrize("name", ["joined.ts", "a.h264", "one-key.mp4"])
+def test_the_pieces_of_a_video_that_cannot_be_sought_take_linear_work(tmp_path, monkeypatch, name):
+    def work(minutes):
+        path, read = tmp_path / f"{minutes}-{name}", []
+        if name == "joined.ts":
+            path.write_bytes(2 * write_video(path, 30 * minutes, 1, **KEYED).read_bytes())
+        else:
+            write_video(path, 60 * minutes, 1, **FILES[name])
+        expected = whole(path)
+
+        def counted(self, packets=Track.packets):
+            for packet in packets(self):
+                read.append(packet.pts)
+                yield packet
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Track, "packets", counted)
+            for start in range(0, 60 * minutes, 10):
+                piece = expected[3 * start : 3 * start + 30]
+                assert np.array_equal(whole(path, start, start + 10), piece)
+                sought = SoughtFrames(path, 3, start, start + 10, Geometry.capped)
+                assert np.array_equal(list(sought.images([7, 22])), [piece[7], piece[22]])
+        return len(read)
+
+    assert work(6) < 2.5 * work(3)
+
+
+def test_a_replaced_video_is_not_resumed(tmp_path):
+    path = write_video(tmp_path / "a.h264", 200, 1)
+    assert numbers(path, 1, 100, 102) == [100, 101]
+    write_video(tmp_path / "b.h264", 200, 1, first=50).replace(path)
+    assert numbers(path, 1, 110, 112) == [160, 161]
 
 
 def test_a_truncated_video_and_a_late_segment_are_refused(tmp_path):

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -51,6 +52,18 @@ def test_a_long_shot_is_split_before_it_ends(tmp_path):
     assert next(early).end == 4
     with pytest.raises(VidcapError, match="truncated"):
         list(early)
+
+
+def test_a_very_long_shot_is_not_held_in_memory(tmp_path):
+    path = write_frames(tmp_path / "a.mp4", scene(0, 5) + scene(1, 400) + scene(2, 5), rate=2)
+    spans(path, 0, 1)  # Imports.
+    tracemalloc.start()
+    found = [(shot.end, shot.frames) for shot in shots(path, longest=600, fps=6)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    lengths = [(end, frames and len(frames.images)) for end, frames in found]
+    assert lengths == [(2.5, 15), (202.5, None), (205, 15)]
+    assert peak < 400 * WHITE.nbytes  # The shot has 1,200 such frames.
 
 
 def test_lengths_that_cannot_be_met(tmp_path):

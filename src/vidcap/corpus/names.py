@@ -12,7 +12,7 @@ from vidcap.errors import VidcapError
 VIDEO_EXTENSIONS = frozenset(
     """
     .mp4 .m4v .mov .avi .webm .mkv .ts .mts .m2ts .gif .h264 .264 .h265 .hevc
-    .mpg .mpeg .flv .wmv .ogv .3gp .mxf
+    .mpg .mpeg .flv .wmv .ogv .3gp .mxf .webp .apng
     """.split()  # noqa: SIM905
 )
 SUBTITLE_EXTENSIONS = (".srt", ".vtt", ".ass", ".ssa")

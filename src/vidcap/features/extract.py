@@ -59,7 +59,7 @@ def extract_features(
         results = VideoEncoder(settings, device).encode_all(ready, decoded)
         for source, result in tqdm(results, "Extracting", len(ready), unit="video", disable=None):
             if check := checks.get(source.key):
-                check()
+                check(result)
             if isinstance(result, BadVideoError):
                 logger.warning("%s", result)
                 causes[source.key] = result.cause

@@ -1,5 +1,6 @@
 """Digests of settings and of files' content."""
 
+import errno
 import hashlib
 import json
 import os
@@ -45,6 +46,8 @@ class ContentDigests:
         if stat.S_ISDIR(status.st_mode):
             files = [file for file in path.rglob("*") if file.is_file()]
             return digest({file.relative_to(path).as_posix(): self.of(file) for file in files})
+        if not stat.S_ISREG(status.st_mode):  # Reading a pipe would never end.
+            raise OSError(errno.EINVAL, "It is a pipe, a socket or a device, not a file", str(path))
         name = os.path.abspath(path)
         # ctime too, since tools such as `cp -p` can replace a file and keep its mtime.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -8,6 +8,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
+from vidcap.video.source import flattened
+
 Pixels = NDArray[np.float32]  # (height, width, 3)
 # swscale's default shortcuts tint the picture, and differ between processors.
 EXACT = (
@@ -53,6 +55,33 @@ def retag(frame: av.VideoFrame) -> av.VideoFrame:
         else:
             frame.colorspace = _UNTAGGED
     return frame
+
+
+def has_alpha(frame: av.VideoFrame) -> bool:
+    return frame.format.has_palette or any(part.is_alpha for part in frame.format.components)
+
+
+def _is_plainly_opaque(frame: av.VideoFrame) -> bool:
+    """Masters often have an alpha plane that they don't use, and converting them is slow."""
+    if len(frame.planes) < 4:
+        return False
+    plane, bits = frame.planes[3], frame.format.components[3].bits
+    rows = np.frombuffer(memoryview(plane), f"u{(bits + 7) // 8}").reshape(plane.height, -1)
+    return bool(rows[:, : plane.width].min() == 2**bits - 1)
+
+
+def over_white(frame: av.VideoFrame, spare_empty: bool = False) -> av.VideoFrame:
+    """The frame itself, unless it has transparent parts that hide another colour than white."""
+    if not has_alpha(frame) or _is_plainly_opaque(frame):
+        return frame
+    rgba = frame.to_ndarray(format="rgba", interpolation=EXACT, threads=1).astype(np.uint8)
+    if rgba[..., 3].min() == 255 or (spare_empty and not rgba[..., 3].any()):
+        return frame
+    if np.array_equal(rgb := flattened(rgba), rgba[..., :3]):
+        return frame
+    flat = av.VideoFrame.from_ndarray(rgb, "rgb24")
+    flat.color_trc, flat.color_primaries = frame.color_trc, frame.color_primaries
+    return flat
 
 
 def _is_hd(frame: av.VideoFrame) -> bool:

@@ -24,6 +24,11 @@ def compress(
     path: Path, fps: float, start: float | None, end: float | None, output: IO[bytes]
 ) -> None:
     output.write(_RATE.pack(fps))
+    for packet in _encoded(path, fps, start, end):  # A full disk is not the video's fault.
+        output.write(_LENGTH.pack(len(packet)) + packet)
+
+
+def _encoded(path: Path, fps: float, start: float | None, end: float | None) -> Iterator[bytes]:
     encoder = av.CodecContext.create("libx264", "w")
     assert isinstance(encoder, av.VideoCodecContext)
     encoder.options, encoder.pix_fmt, encoder.time_base = _X264, "yuv420p", Fraction(1, 25)
@@ -36,7 +41,7 @@ def compress(
             if index == 0:
                 encoder.width, encoder.height = picture.width, picture.height
             (packet,) = encoder.encode(picture)
-            output.write(_LENGTH.pack(packet.size) + bytes(packet))
+            yield bytes(packet)
 
 
 class CompressedFrames:

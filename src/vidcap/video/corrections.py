@@ -1,9 +1,8 @@
-"""Which videos the first release decoded wrongly, so that only their stored frames are remade."""
+"""Which videos a release decoded wrongly, so that only their stored frames are remade."""
 
-from contextlib import suppress
 from pathlib import Path
 
-from vidcap.errors import VidcapError
+from vidcap.video.source import BadVideoError
 
 CORRECTIONS = {
     "hdr": "HDR is tone-mapped, where it was washed out",
@@ -11,16 +10,22 @@ CORRECTIONS = {
     "colour-matrix": "a rare colour matrix is converted, where it stopped the job",
     "late-picture": "where the picture starts after the sound, times are a player's",
     "held-picture": "the last picture stays until the file ends",
+    "alpha": "transparent parts are white, where the colours under them showed",
 }
 
 
 def corrections(path: Path) -> tuple[str, ...]:
-    """From the header, the first frame and the last packets. A bad video has none."""
+    """From the header, the first frame and the last packets; with alpha, from all frames."""
     from vidcap.video.reader import Reader, open_video
 
     found = []
-    with suppress(VidcapError, OSError), open_video(path) as video:
-        if isinstance(video, Reader):
-            found += [video.colour_correction, "late-picture" if video.starts_late else None]
-            found += ["held-picture" if video.holds_last_picture() else None]
+    try:
+        with open_video(path) as video:
+            if isinstance(video, Reader):
+                found += [video.colour_correction, "late-picture" if video.starts_late else None]
+                found += ["held-picture" if video.holds_last_picture() else None]
+                found += ["alpha" if video.hides_colours() else None]
+    except BadVideoError as error:
+        if error.may_pass:  # Or a disk's hiccup would bring back the frames that were wrong.
+            raise
     return tuple(filter(None, found))

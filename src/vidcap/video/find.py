@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def video_files(folder: Path, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> l
 
 
 def image_folders(names: list[str]) -> list[str]:
-    return sorted({image.rpartition("/")[0] for image in ending_in(_IMAGES, names)})
+    return sorted({image.rpartition("/")[0] for image in _ending_in(_IMAGES, names)})
 
 
 def numbered_images(folder: Path) -> list[str]:
@@ -60,13 +61,32 @@ def listing(folder: Path, unseen: dict[Path, str] | None = None) -> list[str]:
 
 def _files(folder: Path, suffixes: Collection[str], unseen: dict[Path, str] | None) -> list[Path]:
     names = listing(folder, unseen)
-    files = ending_in(suffixes, names)
+    files = wanted_files(folder, names, suffixes)
     if not files and suffixes == VIDEO_EXTENSIONS:
         files = [name for name in image_folders(names) if numbered_images(folder / name)]
     return [folder / file for file in files]
 
 
-def ending_in(suffixes: Collection[str], names: list[str]) -> list[str]:
+def is_animated_webp(path: Path) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        header = file.read(21)
+    return header[8:16] == b"WEBPVP8X" and any(flags & 2 for flags in header[20:])
+
+
+def wanted_files(folder: Path, names: list[str], suffixes: Collection[str]) -> list[str]:
+    """Those with one of the suffixes, less WebP that is only a picture."""
+    return [name for name in _ending_in(suffixes, names) if not _is_still(folder, name)]
+
+
+def _is_still(folder: Path, name: str) -> bool:
+    with suppress(OSError):  # Decoding will say why it can't be read.
+        return name.lower().endswith(".webp") and not is_animated_webp(folder / name)
+    return False
+
+
+def _ending_in(suffixes: Collection[str], names: list[str]) -> list[str]:
     endings = tuple(suffix.lower() for suffix in suffixes)
     return [name for name in names if name.lower().endswith(endings)]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from vidcap.corpus.clips import Clip
 from vidcap.corpus.names import VIDEO_EXTENSIONS, base_name, folders, normal_name, without_extension
 from vidcap.errors import VidcapError
-from vidcap.video.find import ending_in, image_folders, listing
+from vidcap.video.find import image_folders, listing, wanted_files
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def locate_videos(
 ) -> Located:
     """Find each clip's file. Pass the clips of all splits, or the others' count as unlisted."""
     clips, names = list(clips), listing(folder)
-    stems = {file: name_stem(file, suffixes) for file in ending_in(suffixes, names)}
+    stems = {file: name_stem(file, suffixes) for file in wanted_files(folder, names, suffixes)}
     found = match_names([clip.video for clip in clips], stems, folder, suffixes)
     if suffixes == VIDEO_EXTENSIONS and (rest := [c.video for c in clips if c.video not in found]):
         frames = {name: name_stem(name) for name in image_folders(names) if name}

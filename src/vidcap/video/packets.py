@@ -1,7 +1,7 @@
 """A video file before decoding: its picture's packets, its length, and whether it is whole."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import dropwhile, pairwise
 from pathlib import Path
@@ -11,21 +11,25 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
+from vidcap.video.disk import WatchedFile, open_file, version
 from vidcap.video.source import BadVideoError
 
-MAX_BYTES = 100 * 10**9
 MAX_SIDE = 8192
 MAX_HOURS = 12
 _MAX_GAP = 10.0  # Seconds. In MPEG-TS, a longer gap is a splice and not a still picture.
 _INDEXED = {"mov", "matroska", "avi"}  # These state their length, and seek exactly.
 _TIMED = {"mpegts", "mpeg", "flv", "asf"}  # These can be searched, if their clock never jumps.
+# These pass over damage in silence. Each has the most bytes that it spends around a packet.
+_OVERHEAD = {"matroska": 64, "flv": 64, "mpegts": 1024, "mpeg": 4096}
+_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders drop it.
 
 
 class Track:
     """The picture's track. Times are the file's own, which need not start at 0."""
 
-    def __init__(self, path: Path, container: InputContainer) -> None:
-        self.path, self._container = path, container
+    def __init__(self, path: Path, container: InputContainer, file: WatchedFile) -> None:
+        file.check()
+        self.path, self._container, self._file = path, container, file
         self.format = container.format.name.partition(",")[0]
         self.indexed = self.format in _INDEXED
         self.start = max(0, container.start_time or 0) / av.time_base
@@ -43,6 +47,12 @@ class Track:
             size = f"{codec.width}x{codec.height}"
             raise BadVideoError(path, f"its frames are {size}; the limit is {MAX_SIDE} a side")
         self.check_length(self.stated_length or 0)
+        self._decoder, self._overhead = codec, _OVERHEAD.get(self.format)
+        self.skipped_share = 0.0  # Of the bytes that the latest pass went over.
+        tags = {key.lower(): value for key, value in self.stream.metadata.items()}
+        if tags.get("alpha_mode") == "1" and codec.name in _WITH_ALPHA:
+            codec = self._decoder = _like(codec, _WITH_ALPHA[codec.name])
+            self._overhead = None  # Its alpha lies outside the packets.
         codec.thread_count = 1  # Jobs run side by side, and threads hide decoding errors.
         codec.options = {"max_pixels": str((MAX_SIDE + 128) * MAX_SIDE)}  # If they grow midway.
 
@@ -75,7 +85,7 @@ class Track:
     @property
     def seekable(self) -> bool:
         if self.format.startswith("mpeg"):
-            return self.timed and _is_steady(self.path, self.path.stat().st_ctime_ns)
+            return self.timed and _is_steady(self.path, version(self.path))
         return self.timed
 
     def seconds(self, stamp: int) -> float:
@@ -91,6 +101,10 @@ class Track:
 
     def seek(self, seconds: float) -> None:
         self._container.seek(round(seconds / (self.stream.time_base or 1)), stream=self.stream)
+        self._decoder.flush_buffers()
+
+    def decode(self, packet: "av.Packet[Any]") -> list[av.VideoFrame]:
+        return self._decoder.decode(packet)
 
     def picture_end(self) -> float | None:
         """When the last frame's own duration ends, from the packets after the last key frame."""
@@ -106,6 +120,7 @@ class Track:
                 spans = ((self.stamp(packet), packet.duration or 0) for packet in shown)
                 if last := max(((s, d) for s, d in spans if s is not None), default=None):
                     return last[0] + (self.seconds(last[1]) or self.step)
+        self._file.check()
         return None
 
     @property
@@ -115,17 +130,22 @@ class Track:
     def packets(self) -> Iterator["av.Packet[Any]"]:
         """From the present place to the end, where a truncated file is refused."""
         reached, cut = 0.0, False
+        skips, self.skipped_share = _Skips(self._overhead, max(0.5, 2 * self.step)), 0.0
         # At the file's end, PyAV can trip over a track that appeared midway, as MPEG-TS allows.
         with suppress(IndexError):
             for packet in self._container.demux():  # Sound too: the stated length includes it.
+                self._file.check()
                 stamp = packet.dts if packet.pts is None else packet.pts
                 if stamp is not None and packet.time_base:
                     end = float((stamp + (packet.duration or 0)) * packet.time_base)
                     reached, cut = max(reached, end), packet.is_corrupt
                     if packet.stream.type == "audio":
                         self._sound_end = end
-                if packet.stream.index == self.stream.index:
+                is_picture = packet.stream.index == self.stream.index
+                self.skipped_share = skips.see(packet, self.stamp(packet) if is_picture else None)
+                if is_picture:
                     yield packet
+        self._file.check()
         stated, reached = self.stated_length, max(0.0, reached - self.start)
         short = stated and reached < stated - max(0.5, 0.02 * stated)
         if stated and (cut or (short and not self._is_whole())):
@@ -149,6 +169,38 @@ class Track:
             return file.tell() == end and length is not None
 
 
+class _Skips:
+    """Bytes that belong to no packet, where the picture's clock also jumps."""
+
+    def __init__(self, overhead: int | None, jump: float) -> None:
+        self._overhead, self._jump = overhead, jump
+        self._last: tuple[float, int] | None = None  # The time and place of the latest picture.
+        self._explained = self._skipped = self._passed = 0
+
+    def see(self, packet: "av.Packet[Any]", time: float | None) -> float:
+        """Their share so far. Only the picture's packets come with a time."""
+        if self._overhead is None:
+            return 0.0
+        if time is not None and packet.pos is not None:
+            if self._last:
+                passed = packet.pos - self._last[1]
+                self._passed += passed
+                if time - self._last[0] > self._jump:
+                    self._skipped += max(0, passed - self._explained)
+            self._last, self._explained = (time, packet.pos), 0
+        self._explained += packet.size * 9 // 8 + self._overhead
+        return self._skipped / max(self._passed, 1)
+
+
+def _like(codec: av.VideoCodecContext, name: str) -> av.VideoCodecContext:
+    """Another decoder, with the colour tags that the container gave the first."""
+    other = av.CodecContext.create(name, "r")
+    assert isinstance(other, av.VideoCodecContext)
+    for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
+        setattr(other, tag, getattr(codec, tag))
+    return other
+
+
 def _element_size(file: IO[bytes]) -> int | None:
     """Read a Matroska element's id and size. A download's unfilled zeros have neither."""
     for _ in ("id", "size"):
@@ -161,23 +213,21 @@ def _element_size(file: IO[bytes]) -> int | None:
 
 
 @lru_cache(16)
-def _is_steady(path: Path, changed: int) -> bool:
+def _is_steady(path: Path, version: object) -> bool:
     """Whether the clock runs on without a splice. This reads the packets and decodes none."""
-    with open_container(path) as container:
-        track = Track(path, container)
+    with open_track(path) as track:
         stamps = (track.seconds(p.dts) for p in track.packets() if p.dts is not None)
         return not any(track.is_splice(b - a) for a, b in pairwise(stamps))
 
 
-def open_container(path: Path) -> InputContainer:
-    if not path.exists():
-        raise BadVideoError(path, "the file is missing", may_pass=True)
-    if not path.is_file():
-        raise BadVideoError(path, "it is a pipe, a socket or a device, and not a file")
-    size = path.stat().st_size
-    if size == 0:
-        raise BadVideoError(path, "the file is empty")
-    if size > MAX_BYTES:
-        raise BadVideoError(path, f"it is larger than the limit of {MAX_BYTES // 10**9} GB")
+@contextmanager
+def open_track(path: Path) -> Iterator[Track]:
     options = {"protocol_whitelist": "file"}  # A playlist with a video's name fetches nothing.
-    return av.open(str(path.absolute()), options=options, metadata_errors="replace")
+    with open_file(path) as opened:
+        file = WatchedFile(opened)
+        try:
+            with av.open(file, "r", options=options, metadata_errors="replace") as container:
+                yield Track(path, container, file)
+        except Exception:
+            file.check()  # If the disk failed, that is the cause.
+            raise

@@ -1,22 +1,28 @@
 """A video's frames in order, on a player's clock: it starts at 0 and never runs backwards."""
 
+import errno
 import logging
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 import av
+from PIL import Image
 
 from vidcap.video import colour
-from vidcap.video.find import numbered_images
-from vidcap.video.packets import Track, open_container
+from vidcap.video.damage import Damage
+from vidcap.video.disk import open_file, version
+from vidcap.video.find import is_animated_webp, numbered_images
+from vidcap.video.packets import Track, open_track
 from vidcap.video.picture import Geometry, Painter, Size
+from vidcap.video.resume import Decoded, resumed
 from vidcap.video.sampling import TOLERANCE, Shown, on_screen, ticks
 from vidcap.video.source import BadVideoError, Frames
+from vidcap.video.stills import Animation, Stills
 
-MAX_BROKEN_SHARE = 0.1  # Of packets. Players skip the odd broken one, and so do we.
 # Seconds by which an ordinary file's sound may start before its picture, and end after it.
 _LEAD, _TAIL = 0.25, 3.0
 _FAR = 60.0  # Seconds. Without an index, nearer places are reached by decoding.
@@ -35,6 +41,7 @@ class Reader:
             raise BadVideoError(track.path, "it has no frames")
         self.colour_correction = colour.correction(first)
         self.first = colour.retag(first)
+        self._may_hide = colour.has_alpha(first) and track.format != "gif"  # Decoded as white.
         self._unread: Iterator[av.VideoFrame] | None = chain([first], decoded)
         self.geometry = Geometry.of(first, float(track.stream.sample_aspect_ratio or 1))
         self.rate = 1 / track.step
@@ -49,11 +56,36 @@ class Reader:
         if self.starts_late:
             self._origin -= lead
 
-    def frames(self, start: float | None = None) -> Iterator[Shown[av.VideoFrame]]:
+    def frames(self, start: float | None = None) -> Decoded:
         """Every frame from `start` on, and perhaps some before. A new call ends the last one's."""
+        for shown in _with_tail(self._reaching(start or 0), start or 0):
+            yield shown._replace(frame=self.shown(shown.frame))
+
+    def shown(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """In a player's colours."""
+        frame = colour.retag(frame)
+        unused = self._track.format == "avi"  # Most 32-bit AVIs leave their fourth byte at 0.
+        return colour.over_white(frame, spare_empty=unused) if self._may_hide else frame
+
+    def hides_colours(self) -> bool:
+        """Whether any frame has transparent parts that aren't white."""
+        frames = (shown.frame for shown in self._timed(0))
+        return self._may_hide and any(self.shown(frame) is not frame for frame in frames)
+
+    def _reaching(self, start: float) -> Decoded:
+        """If it is a long way from the last key frame, an earlier call's decoder may be nearer."""
+        frames = self._timed(start)
+        first, path = next(frames, None), self._track.path
+        if first is None or start - first.time <= _FAR:
+            return chain([first] if first else [], frames)
+        video = os.getpid(), version(path)  # A forked process would share the file's position.
+        return resumed(video, first.time, start, lambda: _reopened(path, start))
+
+    def _timed(self, start: float) -> Decoded:
+        """From a key frame before `start`. If the file outlasts it, the last frame comes twice."""
         track, decoded, self._unread = self._track, self._unread, None
-        if decoded is None or self.can_seek(start or 0):
-            decoded = self._seek(start or 0)
+        if decoded is None or self.can_seek(start):
+            decoded = self._seek(start)
         shift, step, previous = self._origin, track.step, None
         for frame in decoded:
             stamp = track.stamp(frame)
@@ -64,11 +96,11 @@ class Reader:
             time = max(time, previous or 0.0)
             step = track.seconds(frame.duration or 0) or step
             track.check_length(time)
-            yield Shown(time, step, colour.retag(frame))
+            yield Shown(time, step, frame)
             previous = time
         if previous is not None and shift == self._origin:  # The last picture stays on screen.
             last, end = previous + step, self._file_end
-            if end - last > _TAIL or last - TOLERANCE < (start or 0) < end:
+            if end > last - TOLERANCE:
                 track.check_length(end)
                 yield Shown(last, end - last, frame)
 
@@ -83,7 +115,7 @@ class Reader:
             length = self._file_end if self._file_end - last > _TAIL else last
             self._track.check_length(length)
         else:
-            for shown in self.frames():
+            for shown in _with_tail(self._reaching(0 if self._track.seekable else limit), 0):
                 if (length := shown.time + shown.duration) >= limit:
                     break
         return min(length, limit)
@@ -115,64 +147,65 @@ class Reader:
         return self._decode()
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        packets = broken = 0
+        damage, warned = Damage(self._track), False
         for packet in self._track.packets():
-            packets += 1
-            try:
-                yield from self._track.stream.decode(packet)
-            except av.InvalidDataError:
-                broken += 1
-        path = self._track.path
-        if broken > MAX_BROKEN_SHARE * packets:
-            raise BadVideoError(path, f"{broken} of its {packets} frames are broken")
-        if broken:
-            logger.warning("%s: skipped %d broken frames of %d.", path, broken, packets)
+            frames = damage.decode(packet)
+            if damage.share and (frames or not packet.size):  # An empty packet ends the track.
+                damage.check()
+                if not warned:
+                    warned = True
+                    logger.warning("%s: skipped some broken frames.", self._track.path)
+            yield from frames
 
 
-class Stills:
-    """Images as a video of `fps` frames a second. Each is loaded when it is shown."""
-
-    def __init__(self, load: Callable[[int], av.VideoFrame], count: int, fps: float) -> None:
-        self._load, self._count, self.rate = load, count, fps
-        self.geometry = Geometry.of(load(0), 1)
-
-    def frames(self, start: float | None = None) -> Iterator[Shown[av.VideoFrame]]:
-        for index in range(min(int((start or 0) * self.rate), self._count - 1), self._count):
-            yield Shown(index / self.rate, 1 / self.rate, self._load(index))
-
-    def can_seek(self, start: float) -> bool:
-        return True
-
-    def length(self, limit: float = math.inf) -> float:
-        return min(self._count / self.rate, limit)
+Video = Reader | Stills | Animation
 
 
 @contextmanager
-def open_video(video: Path | Frames, fps: float = 3.0) -> Iterator[Reader | Stills]:
+def open_video(video: Path | Frames, fps: float = 3.0) -> Iterator[Video]:
     """Open a file, a folder of frames or frames in memory. Images with no rate are at `fps`."""
-    if isinstance(video, Frames):
-        images = video.images
-        yield Stills(
-            lambda i: av.VideoFrame.from_ndarray(images[i], "rgb24"), len(images), video.fps or fps
-        )
-    elif video.is_dir():
-        files = numbered_images(video)
-        if not files:
-            raise BadVideoError(video, "it is a folder, but not of one series of numbered images")
-        yield Stills(lambda index: _image(video, files[index]), len(files), fps)
-    else:
-        with blaming(video), open_container(video) as container:
-            yield Reader(Track(video, container))
+    with blaming(video):
+        if isinstance(video, Frames):
+            images, rate = video.images, video.fps or fps
+            yield Stills(
+                lambda i: av.VideoFrame.from_ndarray(images[i], "rgb24"), len(images), rate
+            )
+        elif video.is_dir():
+            if not (files := numbered_images(video)):
+                cause = "it is a folder, but not of one series of numbered images"
+                raise BadVideoError(video, cause)
+            yield Stills(lambda index: _image(video, files[index]), len(files), fps)
+        elif is_animated_webp(video):
+            with open_file(video) as file, Image.open(file, formats=["WEBP"]) as image:
+                yield Animation(image)
+        else:
+            with open_track(video) as track:
+                yield Reader(track)
+
+
+def _with_tail(frames: Decoded, start: float) -> Decoded:
+    """A short tail of sound is no part of the video, but a segment may still start in it."""
+    previous = None
+    for shown in frames:
+        is_short_tail = shown.frame is previous and shown.duration <= _TAIL
+        if not is_short_tail or shown.time - TOLERANCE < start < shown.time + shown.duration:
+            yield shown
+        previous = shown.frame
+
+
+def _reopened(path: Path, start: float) -> Decoded:
+    with open_track(path) as track:
+        yield from Reader(track)._timed(start)
 
 
 def _image(folder: Path, name: str) -> av.VideoFrame:
     try:
-        with blaming(folder / name), open_container(folder / name) as container:
-            return Reader(Track(folder / name, container)).first
+        with blaming(folder / name), open_track(folder / name) as track:
+            reader = Reader(track)
+            return reader.shown(reader.first)
     except BadVideoError as error:
-        raise BadVideoError(
-            folder, f"of its frame {name}, {error.cause}", error.may_pass
-        ) from error
+        cause = f"of its frame {name}, {error.cause}"
+        raise BadVideoError(folder, cause, error.may_pass) from error
 
 
 @contextmanager
@@ -180,12 +213,15 @@ def blaming(video: Path | Frames) -> Iterator[None]:
     """What goes wrong while this video is decoded or drawn becomes its BadVideoError."""
     try:
         yield
-    except OSError as error:  # FFmpeg's too, where the system gave it one.
-        raise BadVideoError(video, f"it can't be read ({error.strerror})", True) from error
-    except av.FFmpegError as error:
-        cause = f"it can't be read, and may be truncated or not a video ({error.strerror})"
+    except (av.FFmpegError, OSError) as error:
+        reason = error.strerror or error
+        # Pillow's errors have no number, and EINVAL is a seek to where no file could reach.
+        of_disk = not isinstance(error, av.FFmpegError) and error.errno not in (None, errno.EINVAL)
+        if of_disk or error.errno == errno.ENOMEM:
+            raise BadVideoError(video, f"it can't be read ({reason})", may_pass=True) from error
+        cause = f"it can't be read, and may be truncated or not a video ({reason})"
         raise BadVideoError(video, cause) from error
-    except (ValueError, ArithmeticError) as error:
+    except (ValueError, ArithmeticError, EOFError, Image.DecompressionBombError) as error:
         raise BadVideoError(video, str(error).rstrip(".")) from error
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import av
 
 from vidcap.video.picture import Geometry, Image, Painter, Size
-from vidcap.video.reader import Reader, Stills, blaming, duration, open_video, sample_frames
+from vidcap.video.reader import Video, duration, open_video, sample_frames
 from vidcap.video.sampling import TOLERANCE, Shown
 from vidcap.video.source import Frames
+from vidcap.video.stills import Stills
 
 _JUMP = 10.0  # Seconds between wanted frames from which seeking pays.
 
@@ -33,13 +34,13 @@ class SoughtFrames:
             self.count = sum(1 for _ in sample_frames(video, fps, start, end, size))
 
     def images(self, indices: Iterable[int]) -> Iterator[Image]:
-        with open_video(self._video, self.fps) as video, blaming(self._video):
+        with open_video(self._video, self.fps) as video:
             painter = Painter(video.geometry, self._size(video.geometry))
             for frame in frames_at(video, (self._start + index / self.fps for index in indices)):
                 yield painter.rgb(frame)
 
 
-def frames_at(video: Reader | Stills, times: Iterable[float]) -> Iterator[av.VideoFrame]:
+def frames_at(video: Video, times: Iterable[float]) -> Iterator[av.VideoFrame]:
     """The frame on screen at each of the rising `times`, or the last. Long gaps are sought over."""
     upcoming: Iterator[Shown[av.VideoFrame]] = iter(())
     current = following = None

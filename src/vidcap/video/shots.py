@@ -20,6 +20,7 @@ from vidcap.video.sampling import TOLERANCE
 from vidcap.video.source import Frames
 
 _WATCHED = 128, 72  # The size at which pictures are compared.
+_HELD = 40.0  # Seconds of frames in memory. Enough for a shot of 20 s and the wait for its end.
 _DELAY = 2  # Frames that the detector must see after a cut, to tell it from fast motion.
 _SAME_SCENE = 15  # The mean difference of two pictures' pixels, of 255, below which they match.
 
@@ -29,7 +30,7 @@ class Shot:
     path: Path
     start: float
     end: float
-    frames: Frames | None = None
+    frames: Frames | None = None  # None if it was too long to hold: read it from `path`.
 
 
 def shots(
@@ -42,7 +43,7 @@ def shots(
     fps: float | None = None,
     short_side: int = SHORT_SIDE,
 ) -> Iterator[Shot]:
-    """Shots that cover the clip, each as soon as it is known. With `fps`, each has its frames.
+    """Shots that cover the clip, each as soon as it is known. With `fps`, with their frames.
 
     A shot of under `shortest` seconds joins a neighbour, and one of over `longest` is split.
     """
@@ -56,6 +57,7 @@ def shots(
     first, detector = start or 0.0, _Cuts(math.ceil(shortest * rate - 1e-6))
     most, begin, count, ticks = max(1, int(longest * rate)), 0, 0, 0  # All in frames.
     kept: deque[tuple[int, Image]] = deque()
+    dropped = -1  # The latest frame that there was no room to keep.
 
     def until(stop: int) -> Iterator[Shot]:
         nonlocal begin
@@ -63,7 +65,7 @@ def shots(
         for a, b in pairwise(bounds):
             images = [kept.popleft()[1] for _ in range(sum(index < b for index, _ in kept))]
             span = round(first + a / rate, 6), round(min(first + b / rate, end or math.inf), 6)
-            yield Shot(path, *span, Frames(images, fps) if images else None)
+            yield Shot(path, *span, Frames(images, fps) if images and dropped < a else None)
         begin = stop
 
     with blaming(path):
@@ -72,6 +74,8 @@ def shots(
             while fps and ticks / fps < count / rate - TOLERANCE:
                 kept.append((count - 1, painter.rgb(frame)))
                 ticks += 1
+                if len(kept) > _HELD * fps:
+                    dropped = kept.popleft()[0]
             if cut := detector.see(frame):
                 yield from until(cut)
             elif detector.settled - begin >= 1.5 * most:  # The rest is then no sliver.

@@ -34,18 +34,23 @@ class Source:
         end = None if self.end is None else float(self.end)
         return digest([content, float(self.start or 0), end])
 
-    def watch(self, digests: ContentDigests | None = None) -> Callable[[], None]:
-        """Check the file against `digest` before it is read. Call the result before storing."""
+    def watch(self, digests: ContentDigests | None = None) -> Callable[..., None]:
+        """Check the file against `digest` before it is read. Call the result before storing.
+
+        Give it the outcome if that may be an error. One that may pass is raised, and so never kept.
+        """
         if not self.verify or len(self.digest) != DIGEST_LENGTH:
-            return lambda: None
+            return lambda outcome=None: None
 
         def state() -> object:
             with suppress(OSError):
                 return [file.stat().st_ctime_ns for file in (self.path, *self.path.glob("*"))]
             return None
 
-        def check(is_same: bool = True) -> None:
-            if not is_same or state() != before:
+        def check(outcome: object = None) -> None:
+            if isinstance(outcome, BadVideoError) and outcome.may_pass:
+                raise VidcapError(f"{outcome} All that is finished is kept.") from outcome
+            if content != self.digest or state() != before:
                 raise VidcapError(
                     f"{self.path} has changed, gone or become unreadable since this run began. "
                     "Run again: all that is finished is kept."
@@ -54,7 +59,7 @@ class Source:
         before, content = state(), None
         with suppress(OSError):
             content = (digests or ContentDigests()).of(self.path)
-        check(content == self.digest)
+        check()
         return check
 
 
@@ -82,7 +87,7 @@ def _rgb(image: Any) -> "Image":
     import numpy as np
 
     if hasattr(image, "convert"):
-        image = image.convert("RGB")
+        image = image.convert("RGBA")
     elif hasattr(image, "detach"):
         image = (image.float() if image.is_floating_point() else image).detach().cpu()
     pixels = np.asarray(image)
@@ -99,8 +104,16 @@ def _rgb(image: Any) -> "Image":
             "(3, height, width): integers from 0 to 255 or floats from 0 to 1, not normalised."
         )
     pixels = (255 * pixels).round() if most == 1 else pixels
-    pixels = pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels[..., :3]
-    return np.ascontiguousarray(pixels, np.uint8)
+    pixels = pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels
+    pixels = np.ascontiguousarray(pixels, np.uint8)
+    return flattened(pixels) if pixels.shape[2] == 4 else pixels
+
+
+def flattened(rgba: "Image") -> "Image":
+    """Laid over white."""
+    ink = (255 - rgba[..., :3]).astype("uint16") * rgba[..., 3:]
+    rgb: Image = 255 - ((ink + 127) // 255).astype("uint8")
+    return rgb
 
 
 class BadVideoError(VidcapError):

@@ -29,7 +29,7 @@ def decode_videos(sources: Iterable[Source], store: Path, fps: float) -> dict[st
                 compress(source.path, fps, source.start, source.end, output)
                 check()
         except BadVideoError as error:
-            check()
+            check(error)
             logger.warning("%s", error)
             causes[key] = error.cause
     frames.fold(source.key for source in sources)
