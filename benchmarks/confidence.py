@@ -1,7 +1,7 @@
 """How well a captioner's confidence tells the captions that a reference entails from the rest.
 
 Run these in a project. A bundle reads the split's stored features and captions. `pretrained` reads
-the first COUNT videos, and prints the calibration that bundle/pretrained.py holds. What was
+the first COUNT videos, and prints the calibration that captioning/pretrained.py holds. What was
 calibrated on the split is judged out of fold.
 
     python -m benchmarks.confidence results/DATASET/bundles/SYSTEM results/DATASET test
@@ -16,15 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import mannwhitneyu
 
-from vidcap.bundle.features import FeatureReader
-from vidcap.bundle.folder import Bundle
-from vidcap.bundle.pretrained import Pretrained, named
-from vidcap.bundle.records import Job, Request
+from vidcap.captioning.describer import Clip
+from vidcap.captioning.names import named
+from vidcap.captioning.on_features import SystemDescriber
+from vidcap.captioning.pretrained import Pretrained
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import load_clips, references
 from vidcap.entailment.cident import Entailment
-from vidcap.files.devices import choose_device
 from vidcap.metrics.captions import load_captions
 from vidcap.systems.confidence import Calibrated, Calibration
 from vidcap.systems.split import split_batches
@@ -40,15 +39,11 @@ BATCH, BINS, FOLDS = 4, 5, 10
 def main(captioner: str, dataset: str, split: str, videos: str = "", count: str = "0") -> None:
     truths = references(load_clips(Path(dataset, "corpus", f"{split}.json")))
     given = named(captioner)
-    if isinstance(given, Pretrained):
-        sets, system, decoding = given.feature_sets(), given.load("auto"), given.decoding
-    else:
-        bundle = Bundle(given)
-        sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
-        system, decoding = bundle.load("auto"), bundle.manifest.decoding
+    reader = given.load("auto")
+    assert isinstance(reader, SystemDescriber)
+    sets, system, decoding = reader.sets, reader.system, reader.decoding
     if not isinstance(system, Calibrated):
         sys.exit(f"{captioner} has no calibration. Build it again.")
-    reader = FeatureReader(sets, choose_device("auto"))
     batches: Iterable[tuple[Sequence[str], list[ClipFeatures]]]
     stored: dict[str, str] = {}
     if videos:
@@ -81,8 +76,9 @@ def main(captioner: str, dataset: str, split: str, videos: str = "", count: str 
         print(f"{name}: {found.confidence:.3f}, below {below:.0%} of the clips: {found.caption}")
 
 
-def _read(reader: FeatureReader, videos: Iterable[Path | Frames]) -> list[ClipFeatures]:
-    return [clip for _, clip in reader.read(map(Job, videos), Request(), False) if clip]
+def _read(reader: SystemDescriber, videos: Iterable[Path | Frames]) -> list[ClipFeatures]:
+    found = reader.features([Clip(video) for video in videos])
+    return [each for each in found if isinstance(each, ClipFeatures)]
 
 
 def _described(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vidcap.bundle.captioner import VideoCaptioner
+    from vidcap.captioning.captioner import VideoCaptioner
 
 __version__ = "0.2.0"
 
@@ -23,12 +23,10 @@ def load(
     A bundle that names a user's own `module:Class` is refused unless `trust_code` is true. Only a
     pretrained model takes a `prompt`, or a `style`: "short" or "detailed".
     """
-    from vidcap.bundle.pretrained import named  # Here, so that importing vidcap is quick.
+    from vidcap.captioning.captioner import VideoCaptioner  # Here, so that `import` is quick.
+    from vidcap.captioning.names import named
 
-    chosen = named(bundle, prompt, style)
-    from vidcap.bundle.captioner import VideoCaptioner
-
-    return VideoCaptioner(chosen, device, trust_code)
+    return VideoCaptioner(named(bundle, prompt, style, trust_code).load(device))
 
 
 def snakefile() -> str:

@@ -61,7 +61,9 @@ def with_backbone(copied=(), **settings):
 )
 def test_a_bad_manifest_is_refused(bundle, change, message, monkeypatch):
     monkeypatch.chdir(bundle.parent)
-    monkeypatch.setattr("vidcap.bundle.features.VideoEncoder", None)  # Nothing may get so far.
+    monkeypatch.setattr(
+        "vidcap.captioning.on_features.VideoEncoder", None
+    )  # Nothing may get so far.
     edit(bundle, "bundle.json", change)
     with pytest.raises(VidcapError, match=message):
         vidcap.load(bundle, "cpu")

@@ -21,8 +21,8 @@ from tests.bundle.parts import (
 )
 from tests.features.plugins import plugin
 from tests.video.synthetic import write_video
-from vidcap.bundle.captioner import VideoCaptioner
 from vidcap.bundle.write import write_bundle
+from vidcap.captioning.pipeline import Task
 from vidcap.cli.main import app
 from vidcap.errors import VidcapError
 
@@ -103,7 +103,7 @@ def test_awkward_captions_stay_text(bundle, video, tmp_path, monkeypatch):
         {"path": "a", "start": 3599 + n, "end": 3600 + n, "caption": text, "last": n == 5}
         for n, text in enumerate(AWKWARD)
     ]
-    monkeypatch.setattr(VideoCaptioner, "run", lambda *_: parts)
+    monkeypatch.setattr(Task, "run", lambda *_: (part for part in parts))
 
     def printed(*options):
         return run(bundle, video, "--every", 1, *options).stdout

@@ -18,8 +18,9 @@ from tests.cli.child import command
 from tests.cli.test_caption import run
 from tests.features.plugins import plugin
 from tests.video.synthetic import scene, write_frames, write_video
-from vidcap.bundle import features
-from vidcap.bundle.captioner import VideoCaptioner
+from vidcap.captioning import on_features
+from vidcap.captioning.pipeline import Task
+from vidcap.captioning.trained import Trained
 from vidcap.errors import VidcapError
 from vidcap.systems.ensemble import Ensemble
 from vidcap.systems.system import Description
@@ -41,7 +42,7 @@ def clips(tmp_path, monkeypatch):
 @pytest.fixture
 def encoded(monkeypatch):
     """The name and the start of each piece that is decoded."""
-    seen, encode = [], features.encode_clips
+    seen, encode = [], on_features.encode_clips
 
     def watched(encoders, clips):
         for result in encode(encoders, clips):
@@ -49,7 +50,7 @@ def encoded(monkeypatch):
                 seen.append((clip.path.name, clip.start))
             yield result
 
-    monkeypatch.setattr(features, "encode_clips", watched)
+    monkeypatch.setattr(on_features, "encode_clips", watched)
     return seen
 
 
@@ -74,7 +75,7 @@ def test_a_second_run_does_only_what_is_new_or_changed(bundle, encoded, monkeypa
 
     os.utime("clips/a.mp4", (0, 0))
     with monkeypatch.context() as patch:
-        patch.delattr(VideoCaptioner, "__init__")  # No model is loaded.
+        patch.delattr(Trained, "load")  # No model is loaded.
         again = run(bundle, Path("clips").absolute(), "clips/a.mp4", "--jsonl", "out.jsonl")
     assert read() == first
     assert again.exit_code == 1 and "failed: 1, done before: 4" in again.stderr
@@ -122,7 +123,7 @@ def test_killed_ten_times_it_ends_with_the_records_of_an_unbroken_run(bundle):
         [
             "pytest",
             "scenedetect",
-            "vidcap.bundle.captioner",
+            "vidcap.captioning.on_features",
             "vidcap.models.trained",
             "vidcap.cli.main",
         ]
@@ -171,13 +172,13 @@ def test_a_name_that_is_not_utf8(bundle):
 
 
 def test_json_is_whole_after_ctrl_c(bundle, monkeypatch):
-    original = VideoCaptioner.run
+    original = Task.run
 
     def interrupted(*arguments):
         yield next(original(*arguments))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(VideoCaptioner, "run", interrupted)
+    monkeypatch.setattr(Task, "run", interrupted)
     result = run(bundle, "clips", "--json")
     assert result.exit_code != 0
     assert [[*record] for record in json.loads(result.stdout)] == [
@@ -198,6 +199,8 @@ def test_sidecars_replace_their_own_kind_and_never_a_persons(bundle):
     run(bundle, "clips", "--sidecars", "clips", "--every", 1)
     assert len(Path("clips/a.txt").read_text().splitlines()) == 3
     run(bundle, "clips", "--sidecars", "clips", "--min-confidence", 1)
+    assert len(Path("clips/a.txt").read_text().splitlines()) == 3  # Nothing is no better.
+    Path("clips/a.txt").unlink()
     left = {file.read_text() for file in Path("clips").rglob("*.txt")}
     assert left == {"Written by hand.", "Corrected."}
 

@@ -3,22 +3,25 @@
 from pathlib import Path
 
 from harness import Job
-from vidcap.bundle.library import caption_sources
-from vidcap.bundle.pretrained import Pretrained
-from vidcap.bundle.records import Request
-from vidcap.bundle.task import Task
+from vidcap.captioning.library import caption_sources
+from vidcap.captioning.pipeline import Task
+from vidcap.captioning.pretrained import Pretrained
+from vidcap.captioning.records import Request
+from vidcap.captioning.trained import Trained
 from vidcap.config.training import DecodingSettings
 from vidcap.files.digests import ContentDigests, digest
-from vidcap.project.shards import DIGESTS, ShardIndex, stored_sources
+from vidcap.project.shards import DIGESTS, ShardIndex, sources_from
 
 with Job(globals()["snakemake"]) as job:
     given = job.arguments
-    model = job.settings("model", Pretrained) if "model" in given else Path(given["bundle"])
+    if "model" in given:
+        loader = job.settings("model", Pretrained)
+    else:
+        loader = Trained(Path(given["bundle"]).expanduser(), given["trusted"])
     decoding = job.settings("decoding", DecodingSettings) if given.get("decoding") else None
-    task = Task(
-        model, Request(**given["request"]), job.device_name, given.get("trusted", False), decoding
-    )
-    store = f"library/{digest([job.stamp['code'], task.identity(ContentDigests(DIGESTS))])}"
-    sources = stored_sources(given["sources"])
-    failed = caption_sources(sources, job.cache / store, task.run)
-    ShardIndex.of(store, sources, failed).save(job.output("index"))
+    task = Task(loader, Request(**given["request"]), job.device_name, decoding)
+    digests = ContentDigests(DIGESTS)
+    store = f"library/{digest([job.stamp['code'], task.identity(digests)])}"
+    sources = sources_from(given["sources"])
+    outcome = caption_sources(sources, job.cache / store, task.run_unedited, digests, {})
+    ShardIndex(store, outcome.keys, outcome.failed).save(job.output("index"))

@@ -1,1 +1,1 @@
-"""A trained system as one portable folder."""
+"""A trained system on disk: one folder, which works anywhere."""

@@ -10,18 +10,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vidcap.bundle.journal import Journal
-from vidcap.bundle.records import Job, Request
-from vidcap.cli.caption_output import (
-    Json,
-    Lines,
-    Output,
-    Sidecars,
-    Subtitles,
-    Withheld,
-    tell,
-    write,
-)
+from vidcap.captioning.cut import Video
+from vidcap.captioning.find import find
+from vidcap.captioning.journal import Journal
+from vidcap.captioning.pipeline import Task
+from vidcap.captioning.records import Request
+from vidcap.captioning.sidecars import Sidecars
+from vidcap.cli.caption_output import Json, Lines, Output, Subtitles, Texts, Withheld, tell, write
 from vidcap.errors import VidcapError
 
 
@@ -56,6 +51,9 @@ def caption(
     output: Annotated[
         Path | None, Option(help="A folder for subtitles, which gets a file for each video.")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace files of the same name, whoever wrote them.")
+    ] = False,
     best: Annotated[
         int | None, Option("--best", "-n", min=1, help="The N best captions, with their scores.")
     ] = None,
@@ -71,20 +69,15 @@ def caption(
     ] = False,
 ) -> None:
     """Caption videos, as path<TAB>caption lines. Try: vidcap caption pretrained clips/"""
-    # Tell of mistyped paths before any library is imported.
-    if not any(map(os.path.exists, [Path(bundle), *videos])):
-        for problem in _find(videos, arrays=False)[1]:
-            tell(problem)
+    if not any(map(os.path.exists, [bundle, *videos])):  # Before any library is imported.
+        tell(*find(videos).problems.values())
         raise typer.Exit(1)
-    from vidcap.bundle.manifest import read_manifest
-    from vidcap.bundle.pretrained import CALIBRATION, named
-    from vidcap.bundle.task import Task
+    from vidcap.captioning.names import named
     from vidcap.config.registry import allow_local_plugins
 
-    chosen = named(bundle, prompt, style)
-    manifest = read_manifest(chosen.expanduser()) if isinstance(chosen, Path) else None
-    format = "srt" if srt else "vtt" if vtt else None
-    most = beam or (manifest.decoding.beam if manifest else 1)
+    loader = named(bundle, prompt, style, trust_code)
+    can, format = loader.abilities(), "srt" if srt else "vtt" if vtt else None
+    most = beam or can.beam
     refusals = {
         "Give only one of --json, --srt and --vtt.": as_json + srt + vtt > 1,
         "Subtitles need --every SECONDS or --shots.": format and every is None and not shots,
@@ -95,93 +88,49 @@ def caption(
         "--start must be 0 or more, and --end later.": not 0 <= (start or 0) < math.inf
         or not (end is None or (start or 0) < end < math.inf),
         f"A beam of {most} finds at most {most} captions. Add --beam {best}.": (best or 0) > most,
-        f"{bundle} has no tagger, so it predicts no entities.": entities
-        and not (manifest and manifest.taggers),
-        f"{bundle} has no calibration, which --min-confidence needs. Build it again.": (
-            min_confidence and manifest and not manifest.confidence
+        f"{bundle} has no tagger, so it predicts no entities.": entities and not can.entities,
+        f"{bundle} has no calibration, which --min-confidence needs. Leave that out.": (
+            min_confidence and not can.calibrated_on
         ),
     }
     for message, refused in refusals.items():
         if refused:
             raise VidcapError(message)
     request = Request(start, end, every, shots, beam, best, entities, min_confidence)
-    imported = manifest.imported if manifest else []
-    folders = _feature_folders(features or [], imported)
-    files, problems = _find(videos, bool(manifest and len(imported) == len(manifest.features)))
-    for problem in problems:
-        tell(problem)
-    if not files:
-        raise typer.Exit(1)
+    arrays = _feature_folders(features or [], can.imported)
 
-    journal = Journal(jsonl) if jsonl else None
+    listing = find(videos, can.reads_videos)
+    if format and not output and len(listing.names) > 1:
+        raise VidcapError("Subtitles of several videos need a file each. Add --output FOLDER.")
+    cues = output and Sidecars(output, f".{format}", listing.names, overwrite)
+    texts = sidecars and Sidecars(sidecars, ".txt", listing.names, overwrite)
+    for folder in filter(None, [cues, texts]):
+        listing.leave_out(folder.blocked())
+    tell(*dict.fromkeys(listing.problems.values()))
+    if not listing.names:
+        raise typer.Exit(1)
     outputs: list[Output] = [Json(request)] if as_json else []
-    outputs += [Subtitles(format, files, output)] if format else []
-    outputs += [Sidecars(files, sidecars)] if sidecars else []
-    further = {key: _arrays_of([*files.values()], folder) for key, folder in folders.items()}
-    jobs = [Job(path, {k: own[name] for k, own in further.items()}) for path, name in files.items()]
+    outputs += [Subtitles(format, cues)] if format else []
+    outputs += [Texts(texts)] if texts else []
     if trust_code:
         allow_local_plugins()
 
-    if not manifest and (journal or as_json or min_confidence):
-        tell(f"The confidence was calibrated on {CALIBRATION.fitted_on}.")
-    task = Task(chosen, request, device, trust_code)
-    if journal:
-        records = journal.resume(jobs, task.identity(journal.digests), task.run)
+    if can.calibrated_on and not os.path.isdir(bundle) and (jsonl or as_json or min_confidence):
+        tell(f"The confidence was calibrated on {can.calibrated_on}.")  # A bundle's card says so.
+    task, clips = Task(loader, request, device), listing.clips(start, end, arrays)
+    if journal := jsonl and Journal(jsonl, overwrite):
+        records = journal.resume(clips, task.identity(journal.digests), task.run, listing.lacks)
     else:
-        records, outputs = task.run(jobs), outputs or [Lines(request)]
+        records, outputs = task.run(map(Video, clips)), outputs or [Lines(request)]
         outputs += [] if as_json else [Withheld()]
     with closing(records):
-        counts = write(records, files, outputs)
+        counts = write(records, len(clips), outputs)
     if journal or sidecars:
         counts["done before"] = journal.skipped if journal else 0
         details = "".join(f", {what}: {count:,}" for what, count in counts.items() if count)
-        tell(f"videos: {len(files):,}{details}. See {jsonl or sidecars}.")
-    if problems or counts["failed"]:
+        tell(f"videos: {len(clips):,}{details}. See {jsonl or sidecars}.")
+    if listing.problems or counts["failed"]:
         raise typer.Exit(1)
-
-
-def _find(given: Sequence[Path], arrays: bool) -> tuple[dict[Path, Path], list[str]]:
-    """Each file with its name below the folder that was given, and what could not be found."""
-    from vidcap.video.find import video_files
-
-    files, problems = {}, []
-    for path in given:
-        if not os.path.exists(path):
-            problems.append(f"{path} does not exist. Check the path.")
-        elif not path.is_dir():
-            files[path] = Path(path.name)
-        else:
-            try:
-                found = _array_files(path) if arrays else video_files(path)
-            except VidcapError as error:
-                problems.append(str(error))
-                continue
-            files |= {
-                file: file.relative_to(path if file != path else path.parent) for file in found
-            }
-            if not found and arrays:
-                problems.append(
-                    f"{path} holds no arrays. This bundle was trained on imported features, "
-                    "so it can't read videos."
-                )
-            elif not found:
-                problems.append(f"{path} holds no videos. Name a file whose extension is unusual.")
-    once = {os.path.abspath(path): path for path in files}  # However often it was named.
-    return {path: files[path] for path in once.values()}, problems
-
-
-def _array_files(folder: Path) -> list[Path]:
-    from vidcap.features.arrays import array_files  # It imports h5py.
-
-    return array_files(folder)
-
-
-def _arrays_of(names: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    from vidcap.features.arrays import own_files
-
-    videos = {name: name.with_suffix("").as_posix() for name in names}
-    found = own_files([*videos.values()], folder)
-    return {name: found.get(video, folder / f"{video}.npy") for name, video in videos.items()}
 
 
 def _feature_folders(pairs: Sequence[str], imported: Sequence[str]) -> dict[str, Path]:

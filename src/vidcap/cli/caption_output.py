@@ -1,61 +1,85 @@
-"""The forms that `vidcap caption` gives its records: lines, JSON, subtitles and sidecars."""
+"""The forms that `vidcap caption` gives its records, and what it says meanwhile."""
 
-import json
 import sys
+import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import typer
 
-from vidcap.bundle.records import Record, Request, one_video
-from vidcap.cli.subtitles import subtitles
+from vidcap.captioning.records import Record, Request, as_json
+from vidcap.captioning.sidecars import Sidecars
+from vidcap.captioning.subtitles import subtitles
 from vidcap.errors import VidcapError
-from vidcap.files.atomic import write_text
-from vidcap.files.digests import digest
-from vidcap.report.escape import one_line
+from vidcap.text.lines import one_line
+
+FIRST_SIGN, NEXT_SIGNS = 10, 30  # Seconds to each line of progress, where there can be no bar.
 
 
 class Output:
     def add(self, record: Record) -> None:
         """Each record, as soon as it is made."""
 
-    def end_video(self, name: Path, records: Sequence[Record]) -> None:
+    def end_video(self, video: Path, records: Sequence[Record]) -> None:
         """The records that have a caption, of a video that had no error."""
 
     def close(self) -> None:
         """After Ctrl-C too."""
 
 
-def write(
-    records: Iterator[Record], files: Mapping[Path, Path], outputs: Sequence[Output]
-) -> Counter[str]:
-    """`files` has each video's name below its folder. An error is told, and the others go on."""
-    from tqdm import tqdm
-
-    counts = Counter[str]()
-    bar = tqdm(files.items(), "Captioning", unit="file", disable=None, leave=False)
-    with bar, ExitStack() as ending:
+def write(records: Iterable[Record], count: int, outputs: Sequence[Output]) -> Counter[str]:
+    """The records of `count` videos. An error is told, and the others go on."""
+    counts, captioned, errors = Counter[str](), list[Record](), list[str]()
+    with _progress(count) as advance, ExitStack() as ending:
         for output in outputs:
             ending.callback(output.close)
-        for path, name in bar:
-            captioned, errors = [], list[str]()
-            for record in one_video(records):
-                bar.set_postfix_str("" if record["last"] else f"at {record['end']:.0f} s")
-                captioned += [] if record["caption"] is None else [record]
-                errors += [record["error"]] if "error" in record else []
-                counts["captions withheld"] += "withheld" in record
-                for output in outputs:
-                    with _noting(errors, path):
-                        output.add(record)
-            for output in () if errors else outputs:
-                with _noting(errors, path):
-                    output.end_video(name, captioned)
-            if errors:
-                counts["failed"] += 1
-                tell(errors[0])
+        for record in records:
+            video = Path(str(record["path"]))
+            captioned += [] if record["caption"] is None else [record]
+            errors += [record["error"]] if "error" in record else []
+            counts["captions withheld"] += "withheld" in record
+            for output in outputs:
+                with _noting(errors, video):
+                    output.add(record)
+            if record["last"]:
+                for output in () if errors else outputs:
+                    with _noting(errors, video):
+                        output.end_video(video, captioned)
+                if errors:
+                    counts["failed"] += 1
+                    tell(errors[0])
+                captioned, errors = [], []
+            advance(record)
     return counts
+
+
+@contextmanager
+def _progress(count: int) -> Iterator[Callable[[Record], None]]:
+    """A bar on a terminal. Elsewhere, a line now and then, also while the model loads."""
+    from tqdm import tqdm
+
+    done, within, ended = 0, "", threading.Event()
+
+    def advance(record: Record) -> None:
+        nonlocal done, within
+        done, within = done + record["last"], "" if record["last"] else f"at {record['end']:.0f} s"
+        bar.set_postfix_str(within)
+        bar.update(record["last"])
+
+    def show_life() -> None:
+        wait = FIRST_SIGN
+        while bar.disable and not ended.wait(wait):
+            tell(f"{done:,} of {count:,} videos done{within and f', the next {within}'}.")
+            wait = NEXT_SIGNS
+
+    with tqdm(desc="Captioning", total=count, unit="file", disable=None, leave=False) as bar:
+        threading.Thread(target=show_life, daemon=True).start()
+        try:
+            yield advance
+        finally:
+            ended.set()
 
 
 @contextmanager
@@ -85,7 +109,7 @@ class Lines(Output):
     def add(self, record: Record) -> None:
         if record["caption"] is None:
             return
-        if set(path := record["path"]) & set("\t\r\n"):
+        if set(path := str(record["path"])) & set("\t\r\n"):
             raise VidcapError(f"{path!r} has a tab or a line break in its name. Use --json.")
         times = [f"{record['start']:.3f}", f"{record['end']:.3f}"] if self._timed else []
         names = [each["entity"] for each in record.get("entities", ())]
@@ -109,7 +133,7 @@ class Json(Output):
             shown["end"] = request.end
             if request.start is None and request.end is None:
                 del shown["start"], shown["end"]
-        text = json.dumps(shown, ensure_ascii=False, indent=1)
+        text = as_json(shown, indent=1).decode()
         show((",\n " if self._count else "[\n ") + text.replace("\n", "\n "))
         self._count += 1
 
@@ -118,56 +142,29 @@ class Json(Output):
 
 
 class Subtitles(Output):
-    def __init__(self, format: str, files: Mapping[Path, Path], folder: Path | None) -> None:
-        if len(files) > 1 and not folder:
-            raise VidcapError("Subtitles of several videos need a file each. Add --output FOLDER.")
-        _refuse_clashes(files, f".{format}")
-        self._format, self._folder, self._path = format, folder, ""
+    def __init__(self, format: str, folder: Sidecars | None) -> None:
+        self._format, self._folder = format, folder
 
-    def add(self, record: Record) -> None:
-        self._path = record["path"]
-
-    def end_video(self, name: Path, records: Sequence[Record]) -> None:
-        text = subtitles(((r["start"], r["end"], r["caption"]) for r in records), self._format)
-        if self._folder:
-            write_text(written := self._folder / name.with_suffix(f".{self._format}"), text)
-            text = f"{self._path}\t{written}\n"
-        show(text)
+    def end_video(self, video: Path, records: Sequence[Record]) -> None:
+        text = subtitles(records, self._format)
+        if self._folder is None:
+            show(text)
+        elif kept := self._folder.write(video, text if records else ""):
+            tell(kept)
+        elif records:
+            show(f"{video}\t{self._folder.files[video]}\n")
 
 
-class Sidecars(Output):
-    """`name.txt`, with a line for each piece. One that a person wrote or edited is left alone."""
+class Texts(Output):
+    """`name.txt`, with a line for each piece."""
 
-    def __init__(self, files: Mapping[Path, Path], folder: Path) -> None:
-        _refuse_clashes(files, ".txt")
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._ledger = folder, folder / ".vidcap-sidecars"
-        self._ours = set(self._ledger.read_text().split()) if self._ledger.exists() else set()
+    def __init__(self, folder: Sidecars) -> None:
+        self._folder = folder
 
-    def end_video(self, name: Path, records: Sequence[Record]) -> None:
-        name = name.with_suffix(".txt")
-        file, text = self._folder / name, "".join(f"{one_line(r['caption'])}\n" for r in records)
-        old = file.read_text("utf-8", "replace") if file.exists() else ""
-        if old == text:
-            return
-        if old.strip() and digest([str(name), old]) not in self._ours:
-            tell(f"{file} is kept, since someone wrote or edited it. Delete it for a new one.")
-        elif text:
-            with self._ledger.open("a") as ledger:
-                ledger.write(f"\n{digest([str(name), text])}")
-            write_text(file, text)
-        else:
-            file.unlink()
-
-
-def _refuse_clashes(files: Mapping[Path, Path], suffix: str) -> None:
-    owners: dict[Path, Path] = {}
-    for path, name in files.items():
-        if (other := owners.setdefault(name.with_suffix(suffix), path)) != path:
-            raise VidcapError(
-                f"{other} and {path} would both get {name.with_suffix(suffix)}. "
-                "Caption them into different folders."
-            )
+    def end_video(self, video: Path, records: Sequence[Record]) -> None:
+        text = "".join(f"{one_line(str(record['caption']))}\n" for record in records)
+        if kept := self._folder.write(video, text):
+            tell(kept)
 
 
 def show(text: str) -> None:
@@ -178,7 +175,8 @@ def show(text: str) -> None:
         typer.echo(text.encode(errors="surrogateescape"), nl=False)
 
 
-def tell(message: str) -> None:
+def tell(*messages: str) -> None:
     from tqdm import tqdm
 
-    tqdm.write(f"vidcap: {message}", sys.stderr)
+    for message in messages:
+        tqdm.write(f"vidcap: {message}", sys.stderr)

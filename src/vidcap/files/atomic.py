@@ -16,7 +16,7 @@ PARTIAL_SUFFIX = ".partial"
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that replaces `path` if the block succeeds."""
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    scratch = path.with_name(f".{short_name(path)}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
@@ -30,6 +30,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         remove(scratch)
+
+
+def short_name(path: Path) -> str:
+    """Its name, or so much of it that a suffix still fits into a file system's 255 bytes."""
+    return path.name if len(os.fsencode(path.name)) <= 220 else path.name[:50]
 
 
 def write_text(path: Path, text: str) -> None:

@@ -56,6 +56,10 @@ class ContentDigests:
             self._changed = True
         return self._known[name][1]
 
+    def remembered(self) -> dict[str, str]:
+        """The digest that each file had when it was last read, by its absolute path."""
+        return {name: content for name, (_, content) in self._known.items()}
+
     def save(self) -> None:
         if self._memo is not None and self._changed:
             _MEMO.write(self._memo, {"files": self._known})

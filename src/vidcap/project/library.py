@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from vidcap.bundle.manifest import MANIFEST, read_manifest
-from vidcap.bundle.pretrained import NAME, SIZE, Pretrained
-from vidcap.bundle.records import Request
+from vidcap.captioning.pretrained import NAME, SIZE, Pretrained
+from vidcap.captioning.records import Request
 from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
 from vidcap.corpus.clips import SPLITS
@@ -45,7 +45,7 @@ def pretrained(plan: Plan, w: Wildcards) -> list[str]:
 
 def captioning(plan: Plan, w: Wildcards) -> Arguments:
     settings, sources = plan.dataset.library, _shards(plan).get(w.shard, [])
-    options = settings.model_dump(exclude={"prompt", "style"})
+    options = settings.model_dump(exclude={"prompt", "style", "min_confidence"})
     return {
         **({"model": _model(plan)} if _is_pretrained(plan, w) else _bundle(plan, w)),
         "request": Request(**options),
@@ -59,7 +59,8 @@ def indexes(plan: Plan, w: Wildcards) -> list[str]:
 
 def writing(plan: Plan, w: Wildcards) -> Arguments:
     paths = [(source.id, str(source.path)) for shard in _shards(plan).values() for source in shard]
-    return {"paths": digested(sorted(paths))}
+    options = plan.dataset.library.model_dump(exclude={"prompt", "style"})
+    return {"paths": digested(sorted(paths)), "request": Request(**options)}
 
 
 def shard_names(count: int) -> list[str]:

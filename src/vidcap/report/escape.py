@@ -3,6 +3,8 @@
 import json
 import re
 
+from vidcap.text.lines import one_line as one_line
+
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -18,11 +20,6 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 # An underscore between two letters is text in Markdown, and most system names have one.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#!]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA_OR_PADDED_NUMBER = re.compile(r"[=+\-@]|0\d+$")
-
-
-def one_line(text: str) -> str:
-    """Replace line breaks, and the control characters that a terminal would obey, by spaces."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
 def latex(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vidcap.bundle.records import Record
+from vidcap.captioning.records import Record
 from vidcap.files.atomic import atomic_path
 from vidcap.files.formats import Format
 from vidcap.report.page import write_page

@@ -6,7 +6,7 @@ from pathlib import Path
 from vidcap.corpus.clips import load_clips
 from vidcap.files.formats import read_tsv
 from vidcap.metrics.captions import load_captions
-from vidcap.report.escape import one_line
+from vidcap.text.lines import one_line
 
 _TEXT_COLUMNS = {"system", "split", "seed", "metric", "versus", "criterion", "rater"}
 

@@ -11,7 +11,8 @@ from tests.cli.test_caption import run
 from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.models.tiny_vlm import SIZE, save_tiny_vlm
 from tests.video.synthetic import scene, write_frames
-from vidcap.bundle import pretrained
+from vidcap.captioning import pretrained
+from vidcap.captioning.names import named
 from vidcap.errors import VidcapError
 from vidcap.models.vlm_text import Chat
 
@@ -55,7 +56,7 @@ def test_the_prompt_reaches_the_model(monkeypatch):
 
 def test_a_bundle_named_pretrained_goes_first_and_another_folder_does_not(tmp_path):
     Path("pretrained").mkdir()
-    assert isinstance(pretrained.named("pretrained"), pretrained.Pretrained)
+    assert isinstance(named("pretrained"), pretrained.Pretrained)
     simple_bundle(tmp_path).replace("pretrained")
     assert (
         vidcap.load("pretrained", "cpu").describe(save_array(tmp_path / "a.npy")).confidence is None

@@ -4,9 +4,8 @@ import html
 import re
 from collections.abc import Iterable
 
-from vidcap.report.escape import one_line
-
-Cue = tuple[float, float, str]  # Start and end in seconds, and the text.
+from vidcap.captioning.records import Record
+from vidcap.text.lines import one_line
 
 # SubRip has no escapes. An invisible word joiner breaks up what a player would obey: a tag, an
 # override such as {\an8} or \N, a character reference, or the arrow of a timing line.
@@ -14,12 +13,13 @@ _SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
 _CUE_NUMBER = re.compile(r"^\d+\n(?=.* --> )", re.MULTILINE)  # Optional in WebVTT.
 
 
-def subtitles(cues: Iterable[Cue], format: str) -> str:
+def subtitles(records: Iterable[Record], format: str) -> str:
     """`format` is srt or vtt."""
     from pysubs2 import SSAEvent, SSAFile
 
     file = SSAFile()
-    for start, end, text in cues:
+    for record in records:
+        start, end, text = record["start"] or 0, record["end"] or 0, record["caption"] or ""
         if format == "srt":
             text = _SRT_MARKUP.sub("\\g<0>\N{WORD JOINER}", text)
         else:  # pysubs2 itself obeys a backslash.

@@ -1,10 +1,9 @@
 """`pretrained`: a video-language model as it was published, which needs no training."""
 
-import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from vidcap.bundle.manifest import MANIFEST, fingerprint
+from vidcap.bundle.manifest import fingerprint
+from vidcap.captioning.describer import Abilities, Describer
 from vidcap.config.base import Settings, suggestion
 from vidcap.config.captioners import VlmSettings
 from vidcap.config.features import FeatureSettings, TransformersSettings, VlmTowerSettings
@@ -13,9 +12,6 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.files.hub import snapshot
 from vidcap.systems.confidence import Calibrated, Calibration
-
-if TYPE_CHECKING:
-    from vidcap.systems.system import System
 
 NAME = "pretrained"
 MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
@@ -52,6 +48,19 @@ class Pretrained(Settings):
     style: str | None = None
     decoding: DecodingSettings = DecodingSettings(beam=1)
 
+    @classmethod
+    def of(cls, model: str = "", prompt: str | None = None, style: str | None = None) -> Self:
+        if style is not None and style not in STYLES:
+            raise VidcapError(f'There is no style "{style}". {suggestion(style, STYLES)}')
+        if prompt is not None and not prompt.strip():
+            raise VidcapError("The prompt is empty. Write one, or leave it out.")
+        return cls(
+            tower=VlmTowerSettings(name="vlm", model=model or MODEL, size=SIZE),
+            grounding=TransformersSettings(name="transformers", model=GROUNDING),
+            prompt=prompt,
+            style=style,
+        )
+
     @property
     def asked(self) -> Style:
         if self.prompt and not self.style:
@@ -66,14 +75,17 @@ class Pretrained(Settings):
             "siglip": FeatureSettings(backbone=self.grounding, frames=GROUNDING_FRAMES, **alike),
         }
 
+    def abilities(self) -> Abilities:
+        return Abilities(self.decoding.beam, calibrated_on=CALIBRATION.fitted_on)
+
     def identity(self, digests: ContentDigests) -> object:
-        """All that its captions depend on, as plain data. It loads no model."""
         found = [snapshot(each.model, each.revision) for each in (self.tower, self.grounding)]
         models = [each.revision or fingerprint(str(each.folder), digests) for each in found]
         tower = self.tower.model_dump(include={"size", "precision"})
         return [models, tower, self.asked, CALIBRATION.weights, CALIBRATION.bias]
 
-    def load(self, device: str) -> "System":
+    def load(self, device: str) -> Describer:
+        from vidcap.captioning.on_features import SystemDescriber
         from vidcap.files.devices import choose_device
         from vidcap.models.vlm import Vlm
         from vidcap.systems.ensemble import Member
@@ -87,29 +99,6 @@ class Pretrained(Settings):
         )
         model.network.to(choose_device(device)).eval()
         system = Sentences(Member(NAME, model, ["vlm"]), sentences)
-        return Calibrated(system, CALIBRATION, self.feature_sets(), device)
-
-
-def named(
-    given: str | os.PathLike[str], prompt: str | None = None, style: str | None = None
-) -> Pretrained | Path:
-    """What a user's word stands for. A bundle that happens to have this name goes first."""
-    name, colon, model = os.fspath(given).partition(":")
-    if name != NAME or Path(given, MANIFEST).exists():
-        if prompt is not None or style is not None:
-            raise VidcapError(
-                f"{given} writes as it was trained to. Only `pretrained` takes a prompt or a style."
-            )
-        return Path(given)
-    if colon and not model:
-        raise VidcapError(f'"{given}" names no model. Write pretrained:ORG/NAME, or a folder.')
-    if style is not None and style not in STYLES:
-        raise VidcapError(f'There is no style "{style}". {suggestion(style, STYLES)}')
-    if prompt is not None and not prompt.strip():
-        raise VidcapError("The prompt is empty. Write one, or leave it out.")
-    return Pretrained(
-        tower=VlmTowerSettings(name="vlm", model=model or MODEL, size=SIZE),
-        grounding=TransformersSettings(name="transformers", model=GROUNDING),
-        prompt=prompt,
-        style=style,
-    )
+        sets = self.feature_sets()
+        calibrated = Calibrated(system, CALIBRATION, sets, device)
+        return SystemDescriber(calibrated, sets, self.decoding, device)

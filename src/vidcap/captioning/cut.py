@@ -1,0 +1,115 @@
+"""Cutting videos into the pieces that each get a caption: shots, intervals, or the whole."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidcap.captioning.describer import Clip, Describer
+from vidcap.errors import VidcapError
+from vidcap.video.source import BadVideoError, Frames
+
+if TYPE_CHECKING:
+    from vidcap.systems.system import Description
+
+SHORTEST_TAIL = 0.25  # Of an interval. A shorter last piece joins the one before it.
+
+
+class Video:
+    """A clip that is to be cut and captioned, and how its file stood when this was made."""
+
+    __slots__ = ("_state", "clip", "done")
+
+    def __init__(self, clip: Clip, done: float = 0) -> None:
+        self.clip, self._state = clip, _state(clip)
+        self.done = done  # An earlier run has captioned the pieces that end by this time.
+
+    def has_changed(self) -> bool:
+        return _state(self.clip) != self._state
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a video, or all of it. Each video has at least one, and a failure is its last."""
+
+    video: Video
+    clip: Clip
+    start: float | None = None  # As its record will give them. A whole video's clip has neither.
+    end: float | None = None
+    last: bool = True
+    found: "Description | VidcapError | None" = None  # None until it is described, or fails.
+
+
+def cut(
+    videos: Iterable[Video], describer: Describer, every: float | None, shots: bool
+) -> Iterator[Piece]:
+    """`every` is a piece's length in seconds; with `shots`, the longest."""
+    if shots and not describer.reads_videos:
+        raise VidcapError("This bundle reads arrays, which show no shots. Use --every.")
+    for video in videos:
+        pieces = _pieces(video, describer, every, shots)
+        piece = next(pieces)
+        for following in pieces:
+            if round(piece.end or math.inf, 3) > video.done:
+                yield replace(piece, last=False)
+            piece = following
+        yield piece
+
+
+def unreadable(file: Path | Frames, error: OSError) -> BadVideoError:
+    return BadVideoError(file, f"it can't be read ({error.strerror})", may_pass=True)
+
+
+def _pieces(
+    video: Video, describer: Describer, every: float | None, shots: bool
+) -> Iterator[Piece]:
+    clip = video.clip
+    try:
+        if isinstance(clip.video, Frames):
+            if shots or every or clip.start is not None or clip.end is not None:
+                raise VidcapError("Times and shots are for files. Give the frames you want.")
+            yield Piece(video, clip)
+        elif shots:
+            for part in _shots(clip.video, clip, describer, every):
+                yield Piece(video, part, part.start, part.end)
+        else:
+            first, last = clip.start or 0.0, describer.length(clip)
+            if last <= first and (first or every):
+                raise VidcapError(
+                    f"{clip.video} ends at {last:.1f} s. Give an earlier start than {first} s."
+                )
+            if not every:
+                yield Piece(video, clip, first, last)
+                return
+            count = max(1, math.ceil((last - first) / every - SHORTEST_TAIL))
+            for start, end in pairwise(chain((first + n * every for n in range(count)), [last])):
+                yield Piece(video, replace(clip, start=start, end=end), start, end)
+    except VidcapError as error:
+        yield Piece(video, clip, found=error)
+    except OSError as error:
+        yield Piece(video, clip, found=unreadable(clip.video, error))
+
+
+def _shots(path: Path, clip: Clip, describer: Describer, longest: float | None) -> Iterator[Clip]:
+    from vidcap.video.shots import shots
+
+    options: dict[str, Any] = {}
+    if longest:
+        options |= {"longest": longest, "shortest": min(1, longest / 2)}
+    if describer.keeps:
+        options["fps"], options["short_side"] = describer.keeps
+    for shot in shots(path, clip.start, clip.end, **options):
+        yield replace(clip, start=shot.start, end=shot.end, decoded=shot.frames)
+
+
+def _state(clip: Clip) -> object:
+    if isinstance(clip.video, Frames):
+        return None
+    try:
+        found = [os.stat(file) for file in (clip.video, *clip.arrays.values())]
+    except OSError:
+        return None
+    return [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found]

@@ -1,0 +1,148 @@
+"""A `System` as a describer: it gets each clip's features as the workflow would have made them."""
+
+import copy
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from vidcap.captioning.cut import unreadable
+from vidcap.captioning.describer import Clip, Describer
+from vidcap.config.features import FeatureSettings
+from vidcap.config.training import DecodingSettings
+from vidcap.errors import VidcapError
+from vidcap.features.arrays import ARRAY_SUFFIXES
+from vidcap.features.backbone import WindowBackbone
+from vidcap.features.encoder import Encoded, VideoEncoder, encode_clips
+from vidcap.features.imported import read_feature_array
+from vidcap.files.devices import choose_device
+from vidcap.systems.system import ClipFeatures, Description, System
+from vidcap.video.faults import fault
+from vidcap.video.reader import duration
+from vidcap.video.shots import Shot
+from vidcap.video.source import BadVideoError, Frames, Source
+
+logger = logging.getLogger(__name__)
+
+
+class SystemDescriber(Describer):
+    """A clip's video is a video if any set has a backbone. If none has, it is an imported array."""
+
+    def __init__(
+        self,
+        system: System,
+        sets: Mapping[str, FeatureSettings],
+        decoding: DecodingSettings,
+        device: str,
+    ) -> None:
+        self.system, self.sets, self.decoding, on = system, sets, decoding, choose_device(device)
+        self._imported = [name for name, each in sets.items() if not each.backbone]
+        self._encoders = {name: VideoEncoder(s, on) for name, s in sets.items() if s.backbone}
+        self._warned = False
+        self.reads_videos = bool(self._encoders)
+        self.batch_size = 8 if on.type == "cpu" else 32  # On a CPU, 16 are no faster.
+        encoders = self._encoders.values()
+        if stills := [e.settings for e in encoders if not isinstance(e.backbone, WindowBackbone)]:
+            self.keeps = max(s.fps for s in stills), max(s.short_side for s in stills)
+
+    def describe(self, clips: Sequence[Clip]) -> list[Description | VidcapError]:
+        return self._describe(list(self.features(clips)))
+
+    def length(self, clip: Clip) -> float:
+        arrays = self._arrays(clip)
+        for encoder in self._encoders.values():  # A folder of frames is at the first one's rate.
+            return duration(clip.video, clip.end, encoder.settings.fps)
+        (name,) = arrays.keys() - clip.arrays.keys()
+        whole = self.sets[name].model_copy(update={"frames": None})
+        seconds = len(read_feature_array(arrays[name], whole)[0]) / whole.fps
+        return min(seconds, clip.end or math.inf)
+
+    def with_decoding(self, **changes: object) -> Self:
+        other = copy.copy(self)
+        other.decoding = self.decoding.model_copy(update=changes)
+        return other
+
+    def features(self, clips: Sequence[Clip]) -> Iterator[ClipFeatures | VidcapError]:
+        encoded = encode_clips(self._encoders, map(_to_encode, clips)) if self._encoders else None
+        for clip in clips:
+            result = next(encoded) if encoded else None
+            try:
+                yield self._joined(clip, result)
+            except VidcapError as error:
+                yield error
+
+    def _describe(self, batch: list[ClipFeatures | VidcapError]) -> list[Description | VidcapError]:
+        good = [each for each in batch if isinstance(each, ClipFeatures)]
+        try:
+            found = iter(self.system.describe(good, self.decoding) if good else ())
+        except VidcapError as error:  # Such as one array of the wrong width. Find which.
+            return [self._describe([each])[0] for each in batch] if batch[1:] else [error]
+        return [each if isinstance(each, VidcapError) else next(found) for each in batch]
+
+    def _joined(self, clip: Clip, encoded: Encoded | BadVideoError | None) -> ClipFeatures:
+        sets, defect = {}, None
+        for name, file in self._arrays(clip).items():
+            try:
+                sets[name] = read_feature_array(file, self.sets[name], clip.start, clip.end)
+            except OSError as error:
+                raise unreadable(file, error) from error
+        if isinstance(encoded, BadVideoError):
+            raise encoded
+        if encoded:
+            sets, defect = sets | encoded.sets, fault(encoded.frames)
+        features = ClipFeatures(str(clip.video), sets, defect and f"the picture is {defect}")
+        self._warn_if_cut(clip, features)
+        return features
+
+    def _arrays(self, clip: Clip) -> dict[str, Path]:
+        """The file of each imported set."""
+        video, names = clip.video, ", ".join(self._imported) or "none"
+        if unknown := clip.arrays.keys() - set(self._imported):
+            raise VidcapError(
+                f'The bundle has no imported features "{min(unknown)}". It has: {names}.'
+            )
+        is_array = isinstance(video, Path) and video.suffix.lower() in ARRAY_SUFFIXES
+        if self.reads_videos and is_array:
+            raise VidcapError(f"{video}: this bundle makes features from videos. Give the video.")
+        missing = [name for name in self._imported if name not in clip.arrays]
+        files = dict(clip.arrays)
+        if not self.reads_videos:
+            if not (is_array and isinstance(video, Path)):
+                raise VidcapError(
+                    f"{video}: this bundle was trained on imported features ({names}), so it "
+                    f"can't read videos. Give a .npy file of features made in the same way, or "
+                    "train a system on features that have a `backbone`."
+                )
+            if not missing:
+                raise VidcapError(f"{video}: every feature set has another file. Leave one out.")
+            files[missing.pop(0)] = video
+        if missing:
+            raise VidcapError(
+                f'{video}: this bundle also reads the imported features "{missing[0]}". Give them '
+                f"with --features {missing[0]}=FOLDER, or in Python with `features`."
+            )
+        return files
+
+    def _warn_if_cut(self, clip: Clip, features: ClipFeatures) -> None:
+        for name, (rows, times) in features.sets.items():
+            settings = self.sets[name]
+            if self._warned or settings.sampling != "first" or len(rows) != settings.frames:
+                continue
+            seen = times[-1] + 1 / settings.fps
+            if self.length(clip) - (clip.start or 0) > seen + 1 / settings.fps:
+                self._warned = True
+                logger.warning(
+                    "%s: this bundle reads only about the first %.0f s of a clip. For the rest of "
+                    "a long video, give a time range, or use --every.",
+                    clip.video,
+                    seen,
+                )
+
+
+def _to_encode(clip: Clip) -> Frames | Shot | Source:
+    if isinstance(clip.video, Frames):
+        return clip.video
+    if clip.decoded and clip.start is not None and clip.end is not None:
+        return Shot(clip.video, clip.start, clip.end, clip.decoded)
+    return Source(clip.video.name, clip.video, "", clip.start, clip.end)

@@ -1,0 +1,98 @@
+"""The steps from videos to records, in order and in flat memory."""
+
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
+
+from vidcap.captioning.cut import Piece, Video, cut
+from vidcap.captioning.describer import Describer, Loader
+from vidcap.captioning.records import Record, Request, edited, record_of
+from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests
+from vidcap.video.source import BadVideoError
+
+if TYPE_CHECKING:
+    from vidcap.config.training import DecodingSettings
+
+HELD_SECONDS = 30  # Of decoded frames. A batch that holds more is full.
+
+
+@dataclass(frozen=True)
+class Task:
+    """A describer, and what is asked of it. It is loaded when the first record is wanted."""
+
+    loader: Loader
+    request: Request
+    device: str
+    decoding: "DecodingSettings | None" = None  # In place of the describer's own.
+
+    def identity(self, digests: ContentDigests) -> object:
+        """All that a video's records depend on but the video. Stored records name its digest."""
+        asked = {key: value for key, value in asdict(self.request).items() if value}
+        return [self.loader.identity(digests), asked, self.decoding and self.decoding.model_dump()]
+
+    def run(self, videos: Iterable[Video]) -> Generator[Record]:
+        yield from caption(videos, self._load(), self.request)
+
+    def run_unedited(self, videos: Iterable[Video]) -> Generator[Record]:
+        """A record for each piece, with none merged or withheld."""
+        for piece in described(videos, self._load(), self.request):
+            yield record_of(piece, self.request)
+
+    def _load(self) -> Describer:
+        describer = self.loader.load(self.device)
+        return describer.with_decoding(**dict(self.decoding)) if self.decoding else describer
+
+
+def caption(videos: Iterable[Video], describer: Describer, request: Request) -> Iterator[Record]:
+    pieces = described(videos, describer, request)
+    return edited((record_of(piece, request) for piece in pieces), request)
+
+
+def described(
+    videos: Iterable[Video], describer: Describer, request: Request, batch_size: int | None = None
+) -> Iterator[Piece]:
+    """A step that adds to a clip's `text` goes after `cut`, and one that checks captions last."""
+    if request.beam:
+        describer = describer.with_decoding(beam=request.beam)
+    pieces = cut(videos, describer, request.every, request.shots)
+    return _describe(_ahead(_batches(pieces, batch_size or describer.batch_size)), describer)
+
+
+def _describe(batches: Iterable[list[Piece]], describer: Describer) -> Iterator[Piece]:
+    failed = None  # One error says it for the rest of a video.
+    for batch in batches:
+        batch = [piece for piece in batch if piece.video is not failed]
+        clips = [piece.clip for piece in batch if piece.found is None]
+        answers = iter(describer.describe(clips) if clips else ())
+        changed = {video for video in {piece.video for piece in batch} if video.has_changed()}
+        for piece in batch:
+            found = piece.found or next(answers)
+            if piece.video in changed:  # These frames may be another file's.
+                found = BadVideoError(piece.clip.video, "it changed while it was read", True)
+            if piece.video is not failed:
+                failed = piece.video if isinstance(found, VidcapError) else None
+                clip = replace(piece.clip, decoded=None)
+                yield replace(piece, clip=clip, found=found, last=piece.last or bool(failed))
+
+
+def _batches(pieces: Iterable[Piece], size: int) -> Iterator[list[Piece]]:
+    batch, held = [], 0.0
+    for piece in pieces:
+        batch.append(piece)
+        held += (piece.end or 0) - (piece.start or 0) if piece.clip.decoded else 0
+        if len(batch) == size or held > HELD_SECONDS:
+            yield batch
+            batch, held = [], 0.0
+    if batch:
+        yield batch
+
+
+def _ahead(batches: Iterator[list[Piece]]) -> Iterator[list[Piece]]:
+    """Cut the next batch, on another thread, while this one is described."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while batch := coming.result():
+            coming = pool.submit(next, batches, None)
+            yield batch

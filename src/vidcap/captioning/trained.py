@@ -1,0 +1,35 @@
+"""A bundle as a describer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidcap.bundle.folder import Bundle
+from vidcap.bundle.manifest import MANIFEST, read_manifest
+from vidcap.captioning.describer import Abilities, Describer
+from vidcap.files.digests import ContentDigests
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    trust_code: bool = False
+
+    def abilities(self) -> Abilities:
+        manifest = read_manifest(self.folder)
+        return Abilities(
+            beam=manifest.decoding.beam,
+            entities=bool(manifest.taggers),
+            calibrated_on=manifest.confidence and manifest.confidence.fitted_on,
+            imported=manifest.imported,
+            reads_videos=len(manifest.imported) < len(manifest.features),
+        )
+
+    def identity(self, digests: ContentDigests) -> object:
+        return digests.of(self.folder / MANIFEST)  # It has the digests of all the other files.
+
+    def load(self, device: str) -> Describer:
+        from vidcap.captioning.on_features import SystemDescriber
+
+        bundle = Bundle(self.folder, self.trust_code)
+        sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
+        return SystemDescriber(bundle.load(device), sets, bundle.manifest.decoding, device)
