@@ -11,7 +11,7 @@ def test_check_says_what_is_missing_and_what_would_run_and_why(project):
     project.configure(systems={"cider_rl": {"rl": {"gamma": 0.9}}})
     (project / "data/videos/clip0005.mp4").unlink()
     before = {path: path.stat().st_mtime_ns for path in project.folder.glob("results/**/*.*")}
-    output = project.vidcap("check", "mine")
+    output = project.vidcap("check", "mine", "--no-timing")
     assert "Missing: 1 videos, such as clip0005" in output
     assert "Java is missing" in output
     assert re.search(r"1 x train_captioner cider_rl +changed: rl.gamma \(0.9995 -> 0.9\)", output)

@@ -23,7 +23,7 @@ def test_from_a_wheel_to_a_caption_for_a_new_video(installed, unbuilt):
     assert "executor: slurm" in (project / "profiles/slurm/config.yaml").read_text()
     assert "exists already" in installed.vidcap("init", "my clips", fails=True)
     assert "captions.csv does not exist" in project.vidcap("check", fails=True)
-    assert "render_videos" in project.vidcap("check", "demo")
+    assert "render_videos" in project.vidcap("check", "demo", "--no-timing")
 
     for name in ("data/videos", "data/captions.csv", "models"):
         (project / name.removeprefix("data/")).symlink_to(unbuilt / name)

@@ -36,7 +36,7 @@ def rows(project, path=LIBRARY):
 
 
 def test_only_videos_that_are_new_or_changed_are_captioned(archive):
-    assert "5 videos and no captions" in archive.vidcap("check", "archive")
+    assert "5 videos and no captions" in archive.vidcap("check", "archive", "--no-timing")
     assert counted("Captioned", archive.snakemake()) == 4
     *good, bad = first = rows(archive)
     assert [row["id"] for row in first] == ["0/0.mp4", "0/1.mp4", "1/0.mp4", "1/1.mp4", "bad.mp4"]

@@ -37,7 +37,7 @@ def test_a_table_needs_no_videos_in_any_locale(fresh):
     fresh.configure_dataset(
         annotations="données.csv", columns=columns, videos="absent", systems="theirs"
     )
-    assert "video = asset; caption = blurb" in fresh.vidcap("check")
+    assert "video = asset; caption = blurb" in fresh.vidcap("check", "--no-timing")
 
     strict = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     fresh.snakemake(TABLE, env=strict)
@@ -60,4 +60,4 @@ def test_check_holds_times_against_the_videos(fresh):
     rows = [f"clip{n:04},0,50,a shape moves,{split}" for n, split in enumerate(SPLITS[:3])]
     (fresh / "timed.csv").write_text("\n".join(["video,start,end,caption,split", *rows]))
     fresh.configure_dataset(annotations="timed.csv", systems="constant")
-    assert "ends far past the end of its video" in fresh.vidcap("check")
+    assert "ends far past the end of its video" in fresh.vidcap("check", "--no-timing")

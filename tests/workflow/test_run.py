@@ -10,8 +10,8 @@ from rich.console import Console
 from tests.workflow.project import ROOT, TABLE
 from tests.workflow.small import add_plugins
 from vidcap.cli import view as views
-from vidcap.cli.cost import Cost, Estimator
 from vidcap.project.adapter import PendingJob
+from vidcap.project.cost import _STARTS, Cost, Estimator
 
 FRAMES = "results/mine/frames/3fps/val-0.json"
 
@@ -56,7 +56,10 @@ def test_too_little_data_is_said_before_training(project):
     assert third.startswith("[1/1] train_captioner mine entity_gru seed 1")
 
 
-def test_the_live_view(tmp_path):
+@pytest.mark.parametrize(
+    ("cost", "left"), [(Cost(600), "4[6-9]"), (Cost(3, untimed="no trial"), "5[01]")]
+)
+def test_the_live_view(tmp_path, cost, left):
     screen = io.StringIO()
     view = views.View(Console(file=screen, force_terminal=True, width=80, color_system=None))
     now = views.time.time()
@@ -65,7 +68,7 @@ def test_the_live_view(tmp_path):
         for n in range(4)
     }
     view.begin(None, jobs, None)
-    view._cores, view._costs = 1, dict.fromkeys(jobs, Cost(600))
+    view._cores, view._costs = 1, dict.fromkeys(jobs, cost)
     (tmp_path / "1.progress").write_text(" 50%|#####     | epoch 3.0 of 6, loss 2.5 " + "x" * 90)
     for id, minutes in ((0, 20), (1, 10)):  # Twice as slow as the estimate.
         view.started(id, tmp_path / f"{id}.log")
@@ -77,21 +80,7 @@ def test_the_live_view(tmp_path):
     text = captured.get()
     assert re.search(r"training .* 1/4", text)
     assert re.search(r"train \[bold\] seed 1 +10 min +50% epoch 3.0 of 6", text)
-    assert "1 of 4 jobs" in text and re.search(r"about 4[6-9] min left", text)
-
-
-def estimate(project, *arguments, speed=1):
-    """What `vidcap check` says on a machine of known rates."""
-    rates = {"start": 2 / speed, "cpu": {"float32": 1e11 * speed}, "gpu": None}
-    code = f"""
-import os
-from vidcap.cli import main, project
-module = project._command("rates")
-module.machine_rates = lambda device: module.Rates(**{rates})
-os.sched_getaffinity = lambda pid: {{0}}
-main.main()
-"""
-    return project.python(code, "check", *arguments)
+    assert "1 of 4 jobs" in text and re.search(f"about {left} min left", text)
 
 
 def minutes(output, name):
@@ -99,17 +88,45 @@ def minutes(output, name):
     return float(count) * {"s": 1 / 60, "min": 1, "h": 60, "days": 1440}[unit]
 
 
-def test_the_estimate_follows_the_settings_and_the_machine(fresh):
-    large = {"captioner": {"hidden": 4096}, "xe": {"epochs": 2000, "patience": 2000}}
-    fresh.configure(systems={"xe": large})
-    fresh.configure_dataset(systems=["xe"])
-    slow = estimate(fresh)
-    assert re.search(r"^  training +[\d.]+ h +[\d.]+ GB$", slow, re.M) and "days" not in slow
-    more = ["--config", "datasets.mine.seeds=[1,2,3,4]", "--config", "systems.xe.xe.epochs=8000"]
-    fast = estimate(fresh, *more, speed=0.5)
-    ratio = minutes(fast, "train_captioner xe") / minutes(slow, "train_captioner xe")
-    assert ratio == pytest.approx(32, rel=0.1)
-    assert "on the CPU this takes days" in fast
+_SLOW_BACKBONE = """
+import time
+from vidcap.features.backbone import ImageBackbone
+
+class Slow(ImageBackbone):
+    def prepare(self, image):
+        return image[:, 0, 0].float()
+
+    def embed(self, inputs):
+        until = time.process_time() + 0.05 * len(inputs)
+        while time.process_time() < until:
+            pass
+        return inputs
+"""
+
+
+def test_the_estimate_follows_a_users_own_network_and_the_settings(fresh):
+    (fresh / "slow.py").write_text(_SLOW_BACKBONE)
+    fresh.configure(
+        features={"slow": {"backbone": "slow:Slow", "frames": 2}},
+        systems={"xe": {"xe": {"epochs": 20_000, "patience": 20_000}}},
+    )
+    targets = ["results/mine/features/slow/val.h5", "results/mine/captions/xe/val.json"]
+    first = fresh.vidcap("check", *targets)
+    trials = map(fresh.read_json, fresh.folder.glob(".snakemake/vidcap/trials/*"))
+    assert [trial["row"] >= 0.05 for trial in trials if trial.get("width") == 3] == [True]
+    assert "Timing training xe" in first and "That is about" in first and "days" not in first
+
+    more = ["--config", "datasets.mine.seeds=[1,2,3,4]", "--config", "systems.xe.xe.epochs=80000"]
+    second = fresh.vidcap("check", *targets, *more)
+    ratio = minutes(second, "train_captioner xe") / minutes(first, "train_captioner xe")
+    assert ratio == pytest.approx(16, rel=0.1) and "Timing" not in second
+
+
+def test_a_model_that_is_not_there_is_named_and_not_guessed_at(fresh):
+    fresh.configure(features={"absent": {"backbone": {"name": "timm", "model": "nobody/none"}}})
+    output = fresh.vidcap("check", "results/mine/features/absent/val.h5")
+    assert re.search(r"> \d+ s +1 x extract_features absent", output) and "is more than" in output
+    assert "Not timed: the features absent. Its model is not here." in output
 
 
 def test_check_gives_a_mistake_without_snakemakes_preamble(fresh):
@@ -119,7 +136,7 @@ def test_check_gives_a_mistake_without_snakemakes_preamble(fresh):
 
 def test_each_cost_is_that_of_a_rule():
     rules = "".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
-    costed = {name for name in vars(Estimator) if not name.startswith("_")}
+    costed = {name for name in vars(Estimator) if not name.startswith("_")} | set(_STARTS)
     assert "train_captioner" in costed and costed <= set(re.findall(r"^rule (\w+):", rules, re.M))
 
 

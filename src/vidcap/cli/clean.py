@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vidcap.cli.dry_run import open_project
+from vidcap.cli.project import open_project
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.packs import prune

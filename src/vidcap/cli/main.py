@@ -9,10 +9,16 @@ from typing import Annotated
 import typer
 
 from vidcap import __version__
-from vidcap.cli import project
 from vidcap.cli.annotations import inspect
 from vidcap.cli.caption import caption
+from vidcap.cli.check import check
+from vidcap.cli.export import export
+from vidcap.cli.init import init
+from vidcap.cli.project import ConfigFiles
+from vidcap.cli.run import run
 from vidcap.cli.score import score
+from vidcap.cli.settings import settings
+from vidcap.cli.table import table
 from vidcap.errors import VidcapError
 
 app = typer.Typer(
@@ -21,19 +27,32 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(project.init)
-app.command()(project.check)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
-    project.run
-)
-app.command()(project.settings)
-app.command()(project.table)
-app.command()(caption)
-app.command()(score)
-app.command()(inspect)
-app.command()(project.export)
-app.command()(project.keep)
-app.command()(project.clean)
+for command in (caption, init, check, run, settings, table, score, inspect, export):
+    # What `run` doesn't know is Snakemake's.
+    context = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), command is run)
+    app.command(context_settings=context)(command)
+
+
+@app.command()
+def keep(
+    datasets: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
+    reason: Annotated[str, typer.Option(help="Why the change is harmless; it is recorded.")] = "",
+) -> None:
+    """Keep finished results after a harmless change of code, or an upgrade."""
+    from vidcap.cli.keep import keep
+
+    keep(datasets or [], reason)
+
+
+@app.command()
+def clean(
+    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list it.")] = False,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Remove the cached frames and features that nothing refers to."""
+    from vidcap.cli.clean import clean
+
+    clean(dry_run, configfile or [])
 
 
 @app.callback(invoke_without_command=True)

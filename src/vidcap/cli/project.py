@@ -1,19 +1,27 @@
-"""Commands that work on a project: a folder with a vidcap.yaml, resources/ and results/.
+"""What the commands on a project share: its config, and asking Snakemake what it would do."""
 
-Each imports its work when it runs, so that --help is quick.
-"""
-
-import shutil
+import json
+import os
+import re
+import subprocess
 import sys
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vidcap import snakefile
+from vidcap.config.merge import merge, nested
+from vidcap.config.read import parse_yaml, read_config
 from vidcap.errors import VidcapError
+from vidcap.files.digests import digest
+from vidcap.files.formats import write_json
 
-PIPELINE = Path(snakefile()).parent
+if TYPE_CHECKING:
+    from vidcap.project.adapter import PendingJob
+    from vidcap.project.project import Project
 
 ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="More config, laid over vidcap.yaml.")
@@ -25,110 +33,52 @@ Overrides = Annotated[
     ),
 ]
 
-
-def init(folder: Annotated[Path, typer.Argument(help="Made if it does not exist.")]) -> None:
-    """Start a project for your own videos: a short config, and a SLURM profile."""
-    copies = {
-        PIPELINE / "config" / "template.yaml": folder / "vidcap.yaml",
-        PIPELINE / "profiles/slurm/config.yaml": folder / "profiles/slurm/config.yaml",
-    }
-    for target in copies.values():
-        if target.exists():
-            raise VidcapError(f"{target} exists already. Edit it, or choose another folder.")
-    # With these, `snakemake` itself works in the folder. A workflow that is there stays.
-    if not any((folder / name).exists() for name in ("Snakefile", "workflow", "profiles/default")):
-        copies[PIPELINE / "config/template.smk"] = folder / "Snakefile"
-        copies[PIPELINE / "profiles/default/config.yaml"] = folder / "profiles/default/config.yaml"
-    for source, target in copies.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-    print(f"Set `annotations` and `videos` in {folder / 'vidcap.yaml'}.")
-    print("Then, in that folder: `vidcap check`, and `vidcap run`.")
+OVERRIDES = Path(".snakemake/vidcap/overrides")
+_PREAMBLE = re.compile(r"\A.*^( *Config MD5: \w+|Building DAG of jobs\.+)$", re.M | re.S)
+_SETS_CORES = re.compile(r"-[a-z]*[cje]\w*|--(cores|jobs|executor|profile)(=.*)?")
 
 
-def run() -> None:
-    """Run the workflow here. Takes targets and any of Snakemake's options.
+def open_project(files: Sequence[Path] | None) -> "Project":
+    from vidcap.project.project import Project
 
-    Without a target, it builds the table, report and bundles of each dataset in vidcap.yaml.
-    `--verbose` shows all that Snakemake and the jobs print. `--config a.b=c` changes a setting.
-    """
-    arguments = sys.argv[sys.argv.index("run") + 1 :]  # As typed: the parser would drop a "--".
-    from vidcap.cli.run import run
-
-    run(arguments)
+    return Project(merge(*map(read_config, files or ())))
 
 
-def check(
-    targets: Annotated[
-        list[str] | None, typer.Argument(help="Datasets or targets; by default, `run`'s.")
-    ] = None,
-    configfile: ConfigFiles = None,
-    config: Overrides = None,
-) -> None:
-    """Check the config and the data, and say what would run, why, and at what cost."""
-    from vidcap.cli.check import check
-
-    check(targets or [], _files(configfile, config))
+def config_files(files: Sequence[Path] | None, overrides: Sequence[str] | None) -> list[Path]:
+    """The files, and after them one that holds each `a.b=value`. So those reach a cluster too."""
+    settings = merge(*map(_override, overrides or ()))
+    path = OVERRIDES.absolute() / f"{digest(settings)}.json"
+    if settings:
+        write_json(path, settings)
+    return [*(files or ()), *[path] * bool(settings)]
 
 
-def settings(
-    dataset: str,
-    system: Annotated[str | None, typer.Argument(help="Without it, the dataset's own.")] = None,
-    configfile: ConfigFiles = None,
-    config: Overrides = None,
-) -> None:
-    """Print every setting that holds, and where it comes from."""
-    from vidcap.cli.settings import show_settings
-
-    show_settings(dataset, system, _files(configfile, config))
+def _override(entry: str) -> dict[str, object]:
+    key, is_pair, text = entry.partition("=")
+    if not (is_pair and all(key.split("."))):
+        raise VidcapError(f'--config {entry}: write KEY=VALUE, as in "systems.xe.xe.epochs=5".')
+    return nested(key, parse_yaml(text, f"--config {key}"))
 
 
-def table(dataset: str, configfile: ConfigFiles = None, config: Overrides = None) -> None:
-    """Show a table of the systems that have finished, even while others are running."""
-    from vidcap.cli.table import show_table
-
-    show_table(dataset, _files(configfile, config))
+def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
+    cores = [] if any(map(_SETS_CORES.fullmatch, arguments)) else ["--cores", "all"]
+    return [*cores, "-s", snakefile(), *arguments]
 
 
-def export(
-    dataset: str,
-    format: Annotated[
-        Literal["csv", "coco", "videofolder", "chat"],
-        typer.Option(help="A table, COCO references, a Hugging Face folder, or chat JSONL."),
-    ] = "csv",
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="By default, exports/DATASET/FORMAT.")
-    ] = None,
-    prompt: Annotated[str, typer.Option(help="What a chat asks.")] = "Describe the video.",
-    configfile: ConfigFiles = None,
-) -> None:
-    """Write a dataset's clips, captions and splits for other tools to train on."""
-    from vidcap.cli.export import export
+def pending_jobs(targets: Sequence[str], files: Sequence[Path]) -> list["PendingJob"]:
+    """The jobs that would run. If the DAG can't be built, exits with Snakemake's message."""
+    from vidcap.project.adapter import PENDING, PendingJob
 
-    export(dataset, format, output, prompt, configfile or [])
-
-
-def keep(
-    datasets: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
-    reason: Annotated[str, typer.Option(help="Why the change is harmless; it is recorded.")] = "",
-) -> None:
-    """Keep finished results after a harmless change of code, or an upgrade."""
-    from vidcap.cli.keep import keep
-
-    keep(datasets or [], reason)
-
-
-def clean(
-    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list it.")] = False,
-    configfile: ConfigFiles = None,
-) -> None:
-    """Remove the cached frames and features that nothing refers to."""
-    from vidcap.cli.clean import clean
-
-    clean(dry_run, configfile or [])
-
-
-def _files(files: list[Path] | None, overrides: list[str] | None) -> list[Path]:
-    from vidcap.cli.dry_run import override_files
-
-    return [*(files or []), *override_files(overrides or [])]
+    config = ["--configfile", *map(str, files)] if files else []
+    arguments = snakemake_arguments([*targets, "--dry-run", "--nolock", "--nocolor", *config])
+    with tempfile.NamedTemporaryFile("r") as listed:
+        done = subprocess.run(
+            [sys.executable, "-m", "snakemake", *arguments],
+            env=os.environ | {PENDING: listed.name},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        if done.returncode:
+            sys.exit(_PREAMBLE.sub("", done.stdout).strip())
+        return [PendingJob(**json.loads(line)) for line in listed]

@@ -1,40 +1,38 @@
 """`vidcap settings`: every value that holds for a dataset or a system, and where it is from."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from pydantic import BaseModel
+import typer
 
-from vidcap.cli.dry_run import OVERRIDES, open_project
-from vidcap.config.base import suggestion
-from vidcap.config.experiment import Experiment
-from vidcap.config.merge import merge
+from vidcap.cli.project import OVERRIDES, ConfigFiles, Overrides, config_files, open_project
 from vidcap.config.read import read_config
 from vidcap.errors import VidcapError
-from vidcap.project.plan import plan_of
-from vidcap.project.project import USER_CONFIG, Project
-from vidcap.report.escape import one_line
 
-Key = tuple[str, ...]
-_NOT_SETTINGS = ("overrides", "help", "addresses")  # The first shows where it takes effect.
-_BUILT_IN, _VALUE_WIDTH = "built in", 24
+_VALUE_WIDTH = 24
 
 
-def show_settings(dataset: str, system: str | None, config_files: Sequence[Path]) -> None:
-    project = open_project(config_files)
-    if dataset not in project.config.datasets:
-        hint = suggestion(dataset, project.config.datasets)
-        raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
+def settings(
+    dataset: str,
+    system: Annotated[str | None, typer.Argument(help="Without it, the dataset's own.")] = None,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Print every setting that holds, and where it comes from."""
+    from vidcap.config.base import suggestion
+    from vidcap.config.origins import BUILT_IN, Origins, resolved
+    from vidcap.project.plan import plan_of
+    from vidcap.project.project import USER_CONFIG
+    from vidcap.report.escape import one_line
+
+    files = config_files(configfile, config)
+    project = open_project(files)
     experiment = unsized = project.config.experiment(dataset)
     sized = ""
     try:
         plan = plan_of(project, dataset)
-        experiment, sized = (
-            plan.experiment,
-            f"sized for {plan.catalog.size.videos:,} training clips",
-        )
+        experiment = plan.experiment
+        sized = f"sized for {plan.catalog.size.videos:,} training clips"
     except VidcapError as error:
         cause = str(error).partition("\n")[0]
         print(f"Without the data, sizes are the papers'. {cause}\n")
@@ -42,98 +40,17 @@ def show_settings(dataset: str, system: str | None, config_files: Sequence[Path]
         hint = suggestion(system, experiment.systems)
         raise VidcapError(f'{dataset} has no system "{system}". {hint}')
 
-    sources = _Sources(project, dataset, experiment, config_files)
-    papers = _values(project, unsized, dataset, system)
-    for title, values in _values(project, experiment, dataset, system).items():
+    layers = [(BUILT_IN, project.defaults)]
+    for path in [USER_CONFIG] * USER_CONFIG.exists() + files:
+        name = "--config" if path.parent == OVERRIDES.absolute() else str(path)
+        layers.append((name, read_config(path)))
+    origins = Origins(layers, dataset, experiment)
+    papers = resolved(project.config, unsized, dataset, system)
+    for title, values in resolved(project.config, experiment, dataset, system).items():
         print(f"{'.'.join(title)}:" if title else "The project:")
         width = max(len(".".join(key)) for key in values)
         for key, value in values.items():
             is_sized = papers.get(title, {}).get(key, value) != value
-            origin = sources.origin(title, key, value) or (sized if is_sized else "default")
+            origin = origins.of(title, key, value) or (sized if is_sized else "default")
             text = one_line(json.dumps(value, ensure_ascii=False))
             print(f"  {'.'.join(key):<{width}}  {text:<{_VALUE_WIDTH}}  {origin}")
-
-
-def _values(
-    project: Project, experiment: Experiment, dataset: str, system: str | None
-) -> dict[Key, dict[Key, Any]]:
-    """The entries to show, each with its values by their keys."""
-    entries: dict[Key, Any]
-    if system is None:
-        own = {key: value for key, value in project.config if not isinstance(value, dict)}
-        said = {key: value for key, value in experiment.dataset if key not in _NOT_SETTINGS}
-        entries, rows = {(): own, ("datasets", dataset): said}, experiment.dataset.systems
-    else:
-        entries, rows = {("systems", system): experiment.systems[system]}, (system,)
-    for name in experiment.feature_sets(experiment.rows(rows)):
-        entries["features", name] = experiment.features[name]
-    return {title: dict(_leaves(entry)) for title, entry in entries.items()}
-
-
-def _leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    if isinstance(value, BaseModel):  # Its dump would leave out some keys at their defaults.
-        value = {
-            f.alias or name: getattr(value, name) for name, f in type(value).model_fields.items()
-        }
-    if isinstance(value, Mapping) and value:
-        for name, item in value.items():
-            yield from _leaves(item, (*key, str(name)))
-    else:
-        yield key, json.loads(json.dumps(value, default=lambda each: each.model_dump(mode="json")))
-
-
-class _Sources:
-    """The layers of the config, as `merge` lays them."""
-
-    def __init__(
-        self, project: Project, dataset: str, experiment: Experiment, files: Sequence[Path]
-    ) -> None:
-        self._dataset, self._experiment = dataset, experiment
-        self._layers = [(_BUILT_IN, dict(_leaves(merge(project.defaults))))]
-        for path in [USER_CONFIG] * USER_CONFIG.exists() + [*files]:
-            name = "--config" if path.parent == OVERRIDES.absolute() else str(path)
-            self._layers.append((name, dict(_leaves(merge(read_config(path))))))
-
-    def origin(self, title: Key, key: Key, value: object) -> str | None:
-        for base, points in self._experiment.sweeps.items():
-            if title[:1] == ("systems",) and ".".join(key) in points.get(title[1], {}):
-                return f"systems.{base}.sweep"
-        found = [
-            (name, place, written[place])
-            for place in self._places(title, key)
-            for name, written in reversed(self._layers)
-            if place in written
-        ]
-        for index, (name, place, said) in enumerate(found):
-            if _is_same(said, value):
-                # A user's own value can lose to a built-in one in a more particular place.
-                lost = [each for each, *_ in found[index:] if name == _BUILT_IN != each]
-                entry = place[: -len(key)] if place[-len(key) :] == key else place
-                origin = name if entry == title else f"{name}, {'.'.join(entry)}"
-                return f"{origin}; this overrules {lost[0]}" if lost else origin
-        return None
-
-    def _places(self, title: Key, key: Key) -> Iterator[Key]:
-        """Where a value may be written. The first that has it wins."""
-        dataset = "datasets", self._dataset
-        if not title or title == dataset:
-            yield *title, *key
-            return
-        section, name = title
-        names = self._experiment.lineage[name] if section == "systems" else (name,)
-        for each in reversed(names):
-            yield *dataset, "overrides", section, each, *key
-            yield section, each, *key
-        if section == "systems" and key == ("features",):
-            yield *dataset, "features"
-            yield from (("systems", each, "preferred_features") for each in reversed(names))
-
-
-def _is_same(written: Any, value: Any) -> bool:
-    """A value that another `name` has set aside is not the one that holds."""
-    if isinstance(value, list):  # Which may be written in short.
-        return not isinstance(written, list) or len(written) == len(value)
-    try:
-        return bool(written == value or float(written) == value)  # YAML reads 1e-3 as text.
-    except (TypeError, ValueError):
-        return False

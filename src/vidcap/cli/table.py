@@ -1,23 +1,27 @@
 """`vidcap table`: the systems that have finished. It takes no lock, so a run may be going on."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from vidcap.cli.dry_run import open_project, pending_jobs
+from vidcap.cli.project import ConfigFiles, Overrides, config_files, open_project, pending_jobs
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_json
-from vidcap.metrics.split import score_split
-from vidcap.project.plan import Plan, plan_of
-from vidcap.project.scores import reported_entailment, scored_splits
-from vidcap.report.preview import print_preview
-from vidcap.report.tables import write_table
+
+if TYPE_CHECKING:
+    from vidcap.project.plan import Plan
 
 
-def show_table(dataset: str, config_files: Sequence[Path]) -> None:
-    plan = plan_of(open_project(config_files), dataset)
+def table(dataset: str, configfile: ConfigFiles = None, config: Overrides = None) -> None:
+    """Show a table of the systems that have finished, even while others are running."""
+    from vidcap.project.plan import plan_of
+    from vidcap.project.scores import scored_splits
+    from vidcap.report.preview import print_preview
+
+    files = config_files(configfile, config)
+    plan = plan_of(open_project(files), dataset)
     table = Path(f"results/tables/{dataset}.tsv")
-    pending = {file for job in pending_jobs([str(table)], config_files) for file in job.outputs}
+    pending = {file for job in pending_jobs([str(table)], files) for file in job.outputs}
     finished: dict[str, list[str]] = {}
     for split in scored_splits(plan):
         rows = [r for r in plan.rows_of(split) if plan.captions_file(r, split) not in pending]
@@ -35,7 +39,11 @@ def show_table(dataset: str, config_files: Sequence[Path]) -> None:
     print(f"\nThe table is {table}")
 
 
-def _write_partial(plan: Plan, finished: dict[str, list[str]], table: Path) -> None:
+def _write_partial(plan: "Plan", finished: dict[str, list[str]], table: Path) -> None:
+    from vidcap.metrics.split import score_split
+    from vidcap.project.scores import reported_entailment
+    from vidcap.report.tables import write_table
+
     project, entailment = plan.project, reported_entailment(plan)
     for pin in filter(Path.exists, map(Path, plan.nli_model())):
         entailment = entailment.model_copy(update={"revision": read_json(pin)["revision"]})

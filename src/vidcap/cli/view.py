@@ -1,14 +1,18 @@
-"""What a quiet run shows, as a logger plug-in of Snakemake's.
+"""What a quiet run shows: its jobs, as a logger plug-in of Snakemake's, and then its results.
 
 In a terminal that is one live view, and elsewhere a line for each job that is not trivial. Jobs
 write only to their logs, from which their warnings and errors are read, wherever they run.
 """
 
 import logging
+import os
 import re
+import shutil
+import textwrap
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,15 +26,22 @@ from rich.text import Text
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from vidcap.cli.cost import Cost, Estimator, span, wall_time
 from vidcap.errors import VidcapError
+from vidcap.project import reports
 from vidcap.project.adapter import PendingJob
-from vidcap.project.jobs import usable_gpus
-from vidcap.project.logs import WARNING, progress_file
+from vidcap.project.cost import Cost, Estimator, kind, span, wall_time
+from vidcap.project.jobs import Jobs, usable_gpus
+from vidcap.project.logs import QUIET, WARNING, progress_file
+from vidcap.project.plan import Plan, plan_of
 from vidcap.project.project import Project
+from vidcap.project.scores import score_files
 from vidcap.report.escape import one_line
+from vidcap.report.preview import format_captions, format_table
+from vidcap.report.tables import load_scored
+from vidcap.report.verdict import verdict
 
 _MOST_WARNINGS, _MOST_RUNNING, _LAST_LINES = 3, 8, 8
+_MOST_PATHS, _SHOWN_CAPTIONS = 12, 8
 
 
 @dataclass
@@ -78,7 +89,10 @@ class View:
 
     def _estimate(self, project: Project) -> None:
         with suppress(VidcapError):  # The job that is at fault will say why.
-            estimator, self._gpus = Estimator(project), usable_gpus(project.config.device)
+            estimator, self._gpus = (
+                Estimator(project, tries=False),
+                usable_gpus(project.config.device),
+            )
             self._costs = {id: estimator(job) for id, job in self._jobs.items()}
 
     def started(self, id: int, log: Path | None) -> None:
@@ -154,17 +168,24 @@ class View:
         if len(self._running) > _MOST_RUNNING:
             status += f", {len(self._running)} running"
         if self._costs and not self._ended.is_set():
-            status += f"; about {span(self.time_left())} left"
+            status += f"; {self._time_left()} left"
         return Group(
             stages, Group("", jobs) if self._running else Group(), "", Text(status, "bold")
         )
 
-    def time_left(self) -> float:
+    def _time_left(self) -> str:
         """The estimate, corrected by how long the jobs so far have taken."""
-        now, costs = time.time(), self._costs
+        now = time.time()
         shares = {id: _progress(running)[0] for id, running in self._running.items()}
         spent = self._took | {id: now - self._running[id].began for id in shares if shares[id]}
         done = dict.fromkeys(self._took, 1.0) | shares
+        # What `vidcap check` has not timed takes as long as the latest job of its kind.
+        jobs = self._jobs
+        seen = {kind(jobs[id]): Cost(spent[id] * jobs[id].threads / done[id]) for id in spent}
+        costs = {
+            id: seen.get(kind(jobs[id]), cost) if cost.untimed else cost
+            for id, cost in self._costs.items()
+        }
         took = sum(seconds * self._jobs[id].threads for id, seconds in spent.items())
         expected = sum(costs[id].seconds * share for id, share in done.items())
         prior = 0.05 * sum(cost.seconds for cost in costs.values()) + 1  # Small jobs say little.
@@ -172,7 +193,8 @@ class View:
             (job, Cost(costs[id].seconds * (1 - done.get(id, 0)), on_gpu=costs[id].on_gpu))
             for id, job in self._jobs.items()
         ]
-        return wall_time(rest, self._cores or 1, self._gpus) * (took + prior) / (expected + prior)
+        left = wall_time(rest, self._cores or 1, self._gpus) * (took + prior) / (expected + prior)
+        return f"{'over' if any(cost.untimed for cost in costs.values()) else 'about'} {span(left)}"
 
 
 def _progress(running: _Running) -> tuple[float, str]:
@@ -222,3 +244,44 @@ class LogHandler(LogHandlerBase):
 
 def _bare(log: str) -> str:
     return log.removesuffix(" (check log file(s) for error details)")
+
+
+def begin(record: logging.LogRecord) -> bool:
+    """A plug-in hears of events later, on another thread, and by then the jobs have changed."""
+    if getattr(record, "event", None) == LogEvent.RUN_INFO:
+        jobs = Jobs.current.adapter.pending()
+        trained = {job.wildcards["dataset"] for job in jobs.values() if job.stage == "training"}
+        for name in sorted({name.partition("/")[0] for name in trained}):
+            for warning in reports.too_little_data(plan_of(Jobs.current.project, name)):
+                view.say(WARNING + warning, "yellow")
+        if os.environ.get(QUIET):
+            view.begin(Jobs.current.project, jobs, Jobs.current.adapter.local_cores)
+    return True
+
+
+def show_results(asked: Sequence[str]) -> None:
+    project = Jobs.current.project
+    targets = reports.default_targets(project) if set(asked) <= {"all"} else asked
+    paths = [path for path in map(Path, targets) if path.exists()]
+    for name in project.config.datasets:
+        if (table := Path(f"results/tables/{name}.tsv")) in paths:
+            for block in _summary(plan_of(project, name), table):
+                print(f"\n{block}")
+    if paths:
+        more = [f"and {len(paths) - _MOST_PATHS} more"] * (len(paths) > _MOST_PATHS)
+        print("\nUp to date:", *paths[:_MOST_PATHS], *more, sep="\n  ")
+
+
+def _summary(plan: Plan, table: Path) -> Iterator[str]:
+    """One split's scores, whether they name a winner, and a few captions."""
+    split = reports.shown_split(plan)
+    yield format_table(table, split)
+    # The table can be up to date after the files that it was made from have been deleted.
+    scores = {name: Path(file) for name, file in score_files(plan).items()}
+    if all(map(Path.exists, scores.values())):
+        for sentence in verdict(load_scored(scores), plan.catalog.size.videos)[:1]:
+            yield textwrap.fill(sentence, shutil.get_terminal_size((1000, 0)).columns)
+    clips = Path(plan.clips_file(split))
+    captions = {row: Path(plan.captions_file(row, split)) for row in plan.rows_of(split)}
+    if all(map(Path.exists, (clips, *captions.values()))):
+        yield format_captions(clips, captions, max(1, _SHOWN_CAPTIONS // len(captions)))

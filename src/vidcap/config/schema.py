@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from vidcap.config.base import Positive, Settings
+from vidcap.config.base import Positive, Settings, suggestion
 from vidcap.config.consistency import check_dataset, check_names, check_origins, check_systems
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
@@ -15,6 +15,7 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.merge import SECTIONS, Raw, merge
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, dataset_defaults
+from vidcap.errors import VidcapError
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*"  # Names become parts of paths.
 _NO_EDITIONS = (
@@ -34,6 +35,9 @@ class Config(Settings):
 
     def experiment(self, dataset: str, size: Size | None = None) -> Experiment:
         """Resolve a dataset's settings. Without `size`, networks have the papers' sizes."""
+        if dataset not in self.datasets:
+            hint = suggestion(dataset, self.datasets)
+            raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
         problems = Problems()
         experiment = _resolve(self, dataset, size, problems)
         problems.raise_any()

@@ -1,7 +1,7 @@
 """Pretrained models, from the Hugging Face hub or a folder. No other model ever stands in."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +64,21 @@ def snapshot(model: str, revision: str | None = None) -> Snapshot:
         f"{advice} Or run `hf download {model} --local-dir FOLDER` on "
         "another machine, and set `model` to a copy of that folder."
     )
+
+
+def missing_bytes(model: str, revision: str | None) -> int:
+    """How much `snapshot` would download. 0 too if the hub can't be asked."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    with suppress(Exception), disable_progress_bars():
+        for weights in _WEIGHTS:
+            files = snapshot_download(
+                model, revision=revision, allow_patterns=weights, dry_run=True
+            )
+            if files:
+                return sum(file.file_size for file in files if file.will_download)
+    return 0
 
 
 def _is_listed(model: str, revision: str | None) -> bool:
