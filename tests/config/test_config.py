@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from vidcap.config.merge import merge
-from vidcap.config.read import read_config
+from vidcap.config.read import parse_yaml, read_config
 from vidcap.config.recipes import Size
 from vidcap.config.schema import parse_config
 from vidcap.errors import VidcapError
@@ -299,3 +299,32 @@ def test_malformed_yaml_is_refused_with_its_place(tmp_path, text, message):
     (tmp_path / "vidcap.yaml").write_text(text)
     with pytest.raises(VidcapError, match=message):
         read_config(tmp_path / "vidcap.yaml")
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("videos: 2024", "videos: '2024'"),
+        ("videos: 010", "videos: '010'"),
+        ("seeds: [08, 010]", "seeds: [8, 10]"),
+        ("seeds: 1, 2", "seeds: [1, 2]"),
+        ("systems: xe, best", "systems: [xe, best]"),
+        ("shards:\xa02\n\xa0\xa0\xa0\xa0folds: 3", "shards: 2\n    folds: 3"),
+        ("library:\n    overrides:\n      systems: # none yet", "library: {}"),
+    ],
+)
+def test_a_config_as_people_type_it_gives_the_clean_ones_settings(typed, clean):
+    first, second = (
+        parse_config(DEFAULTS, parse_yaml(f"datasets:\n  msvd:\n    {text}".encode(), "a.yaml"))
+        for text in (typed, clean)
+    )
+    assert first.experiment("msvd") == second.experiment("msvd")
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("1.10", "is read as 1.1, not as text. Put quotes around it."), ("''", "is empty.")],
+)
+def test_a_folder_that_cannot_be_told_is_refused(value, message):
+    found = problems(f"datasets: {{msvd: {{videos: {value}}}}}")
+    assert found == {"datasets.msvd.videos": message}

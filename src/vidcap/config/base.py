@@ -37,6 +37,14 @@ def _listed_once(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
+def _split(value: Any) -> Any:
+    """`xe, best` is a list too, where no item can hold a comma."""
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+
+
+# A folder or a column may be named like a number.
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Place = Annotated[Text, Field(min_length=1)]  # A path or a URL.
 Number = Annotated[T, BeforeValidator(_number)]
 Count = Annotated[Number[int], Field(ge=1)]
 Whole = Annotated[Number[int], Field(ge=0)]
@@ -48,7 +56,7 @@ OneOrMore = Annotated[
     tuple[T, ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
 ]
-Distinct = Annotated[OneOrMore[T], AfterValidator(_listed_once)]
+Distinct = Annotated[OneOrMore[T], BeforeValidator(_split), AfterValidator(_listed_once)]
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

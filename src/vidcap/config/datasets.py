@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from vidcap.config.annotations import MAX_BAD_ROWS, AnnotationFormat, Columns
-from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Share, Whole
+from vidcap.config.base import Count, Distinct, OneOrMore, Place, Settings, Share, Whole
 from vidcap.config.entities import EntitySettings, TaggerSettings
 from vidcap.config.library import LibrarySettings
 from vidcap.config.rewards import EntailmentSettings
@@ -35,8 +35,8 @@ class GroundingSettings(Settings):
 
 
 class DatasetSettings(Settings):
-    annotations: OneOrMore[str | Download] = ()
-    videos: str | Download | None = None
+    annotations: OneOrMore[Place | Download] = ()
+    videos: Place | Download | None = None
     format: AnnotationFormat | None = None
     columns: Columns | None = None
     synthetic: Annotated[Count, Field(ge=20)] | None = None  # Render this many clips instead.

@@ -7,8 +7,13 @@ Raw = dict[str, Any]
 
 # A registry's entry may be given by its name alone.
 _CHOICES = ("captioner", "backbone", "format")
-# With its entries commented out, a section is null, and erases nothing.
 SECTIONS = ("features", "systems", "datasets")
+# With its entries commented out, a mapping is null. These can't be, so that erases nothing.
+_ALWAYS_THERE = (
+    *SECTIONS,
+    *("overrides", "library", "entities", "tagger", "grounding", "human_evaluation"),
+    *("distillation", "text", "decoding"),
+)
 
 
 def merge(*layers: Mapping[str, Any]) -> Raw:
@@ -19,7 +24,7 @@ def merge(*layers: Mapping[str, Any]) -> Raw:
             if key in _CHOICES and isinstance(value, str):
                 value = {"name": value}
             below = merged.get(key)
-            if value is None and key in SECTIONS and isinstance(below, dict):
+            if value is None and key in _ALWAYS_THERE and isinstance(below, dict | None):
                 continue
             if not isinstance(value, Mapping):
                 merged[key] = value

@@ -49,6 +49,10 @@ def _reworded(problem: Any) -> str:
         return "is required."
     if problem["type"] in ("model_type", "dict_type"):
         message = "Input should be a mapping of keys to values"
+    if problem["type"] == "string_type" and isinstance(problem["input"], bool | int | float):
+        return f"is read as {str(problem['input']).lower()}, not as text. Put quotes around it."
+    if problem["type"] in ("too_short", "string_too_short"):
+        return "is empty."
     if message.startswith("Input "):
         message = message.removeprefix("Input ").partition(", unable to")[0]
         message = f"is {problem['input']!r}, but {message}"

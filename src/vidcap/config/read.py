@@ -1,5 +1,6 @@
 """Reading a config file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from vidcap.config.merge import Raw
 from vidcap.errors import VidcapError
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 2**20, 32, 20_000
+_LAYOUT = re.compile(r"^[ \xa0-]+|:\xa0+", re.MULTILINE)
 
 
 class _LimitError(yaml.MarkedYAMLError):
@@ -20,6 +22,8 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, stream: bytes | str) -> None:
         super().__init__(stream)
+        # Text that is copied from a web page is laid out with no-break spaces.
+        self.buffer = _LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), self.buffer)
         self._depth = self._deepest = self._values = 0
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}  # Values and levels, aliases spelt out.
 
@@ -67,6 +71,13 @@ class _Loader(yaml.SafeLoader):
 
 # No setting is a date, but a folder may be named like one.
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# YAML would take 010 for 8. As text, it is 10 where a number is wanted.
+_Loader.add_constructor(
+    "tag:yaml.org,2002:int",
+    lambda loader, node: (
+        node.value if re.fullmatch(r"0\d+", node.value) else loader.construct_yaml_int(node)
+    ),
+)
 
 
 def read_config(path: Path) -> Raw:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from vidcap.config.base import Positive, Settings, suggestion
+from vidcap.config.base import Place, Positive, Settings, suggestion
 from vidcap.config.consistency import check_dataset, check_names, check_origins, check_systems
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
@@ -26,7 +26,7 @@ _NO_EDITIONS = (
 
 class Config(Settings):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    cache: str = "results/cache"
+    cache: Place = "results/cache"
     keep_frames: bool = False
     checkpoint_seconds: Positive = 180
     features: dict[str, Raw] = Field(default_factory=dict)
