@@ -127,12 +127,12 @@ datasets:
   demo:
     synthetic: 300
     features: resnet18
-    systems: [xe, cider_rl, cident_rl, entity_gru, vlm]
+    systems: [constant, nearest, xe, cider_rl, cident_rl, entity_gru]
     seeds: [1, 2]
     shards: 2
     overrides:
       features:
-        vlm: # the quick model, on small frames
+        vlm: # the quick model, on small frames; add `vlm` to `systems` to tune it
           backbone: { model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct, size: 128 }
       systems:
         vlm: { xe: { epochs: 1, batch_videos: 2 }, decoding: { beam: 1 } }
