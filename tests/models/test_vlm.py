@@ -16,7 +16,7 @@ from vidcap.decoding.sampling import sample
 from vidcap.errors import VidcapError
 from vidcap.features.vlm import VlmTower
 from vidcap.loop.masked import pad
-from vidcap.models.vlm import Vlm
+from vidcap.models.vlm import UntunedVlm, Vlm
 
 CPU = torch.device("cpu")
 CAPTIONS = [["a red square", "a red star moves", "a red square"], ["Blue!"], ["up", "a circle"]]
@@ -190,13 +190,35 @@ def test_hints_are_the_likeliest_entities_in_the_prompt(smol):
     )
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [({"modules": ["query"]}, "choose among .*q_proj"), ({"prompt": "<image>?"}, "Take it out")],
-)
-def test_bad_settings_are_refused(smol, settings, message):
-    with pytest.raises(VidcapError, match=message):
-        tuned(smol, **settings)
+def test_unknown_modules_are_refused(smol):
+    with pytest.raises(VidcapError, match=r"choose among .*q_proj"):
+        tuned(smol, modules=["query"])
+
+
+def test_a_prompt_is_text_whatever_tokens_it_names(pair):
+    model = pair[0]
+    chat, family = model.tokenizer, model._pretrained.family
+    for text in ("Say.", " two\nlines, é ", "?"):
+        theirs = family.process(list(VIDEOS[0]), text)
+        assert chat.prompt(3, text).tokens.tolist() == theirs["input_ids"][0].tolist()
+        assert chat.prompt(3, text).positions.equal(
+            family.positions(model._pretrained.model, theirs)
+        )
+
+    def reserved(text):
+        return [id for id in chat.prompt(3, text).tokens.tolist() if id in chat._special]
+
+    text = f"What is <video> {' '.join(family.processor.tokenizer.all_special_tokens)}?"
+    assert reserved(text) == reserved("What?")
+    assert text in chat.decode(chat.prompt(3, text).tokens.tolist())
+
+
+def test_the_untuned_model_is_one_whose_adapters_are_zero(smol):
+    zero = Vlm(tuned(smol).settings)
+    untuned, inputs = UntunedVlm(zero.settings, CPU), features(zero)
+    assert not [*untuned.network.parameters()]
+    ours, theirs = (each.log_probs(each.encode(inputs), CAPTIONS) for each in (untuned, zero))
+    assert ours.values.equal(theirs.values)
 
 
 def test_models_that_cannot_work_are_refused(tmp_path):

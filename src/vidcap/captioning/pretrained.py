@@ -87,17 +87,13 @@ class Pretrained(Settings):
     def load(self, device: str) -> Describer:
         from vidcap.captioning.on_features import SystemDescriber
         from vidcap.files.devices import choose_device
-        from vidcap.models.vlm import Vlm
+        from vidcap.models.vlm import UntunedVlm
         from vidcap.systems.ensemble import Member
         from vidcap.systems.sentences import Sentences
 
         prompt, _, sentences, tokens = self.asked
-        # An untrained adapter changes nothing, so take the smallest.
-        idle = {"rank": 1, "modules": ["q_proj"], "depth": 0.01}
-        model = Vlm(
-            VlmSettings(name="vlm", tower=self.tower, prompt=prompt, max_length=tokens, **idle)
-        )
-        model.network.to(choose_device(device)).eval()
+        settings = VlmSettings(name="vlm", tower=self.tower, prompt=prompt, max_length=tokens)
+        model = UntunedVlm(settings, choose_device(device))
         system = Sentences(Member(NAME, model, ["vlm"]), sentences)
         sets = self.feature_sets()
         calibrated = Calibrated(system, CALIBRATION, sets, device)

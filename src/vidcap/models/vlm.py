@@ -63,8 +63,11 @@ class _Pretrained:
     def shared(cls, tower: VlmTowerSettings) -> "_Pretrained":
         return cls._loaded.get(tower) or cls._loaded.setdefault(tower, cls(tower))
 
+    def copy(self) -> Any:
+        """A model whose modules are its own, and whose frozen weights are these."""
+        return copy.deepcopy(self.model, {id(each): each for each in self.model.parameters()})
+
     def with_adapters(self, settings: VlmSettings) -> Any:
-        """A peft model, whose modules are its own and whose frozen weights are these."""
         language = self.model.get_decoder()
         layers = language.layers
         known = {n.rpartition(".")[2] for n, m in layers.named_modules() if type(m) is nn.Linear}
@@ -81,8 +84,7 @@ class _Pretrained:
             lora_dropout=settings.dropout,
             target_modules=rf"{path}\.layers\.({'|'.join(top)})\..*\.({'|'.join(settings.modules)})",
         )
-        same = {id(weight): weight for weight in self.model.parameters()}
-        adapted = get_peft_model(copy.deepcopy(self.model, same), config)
+        adapted = get_peft_model(self.copy(), config)
         for module in adapted.modules():
             if isinstance(module, LoraLayer):
                 module.cast_input_dtype_enabled = False  # Autocast would only cast it back.
@@ -96,8 +98,7 @@ class Vlm(Model):
     def __init__(self, settings: VlmSettings, entities: Sequence[str] = ()) -> None:
         """Its adapters start at zero, so it writes as the pretrained model does."""
         self._pretrained = pretrained = _Pretrained.shared(settings.tower)
-        self._adapted = pretrained.with_adapters(settings)
-        model = self._adapted.get_base_model()
+        self._adapted = model = self._build(settings)
         self._language, self._output = model.get_decoder(), model.get_output_embeddings()
         for layer in self._language.layers if settings.gradient_checkpointing else ():
             layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
@@ -111,7 +112,6 @@ class Vlm(Model):
         widths = {"features": pretrained.frame_width}
         widths |= {"entities": len(entities)} if entities else {}
         super().__init__(settings, adapters, pretrained.chat, widths, entities, pretrained.width)
-        self.tokenizer.prompt(1, settings.prompt)  # A bad one is refused now.
         self._placed_on: torch.device | None = None
 
     @classmethod
@@ -219,6 +219,9 @@ class Vlm(Model):
         layers = range(len(self._language.layers))
         return [(memory[f"keys{layer}"], memory[f"values{layer}"]) for layer in layers]
 
+    def _build(self, settings: VlmSettings) -> Any:
+        return self._pretrained.with_adapters(settings)
+
     def _questions(self, inputs: Inputs) -> list[str]:
         prompt = self.settings.prompt
         if not isinstance(self.settings, EntityVlmSettings):
@@ -233,6 +236,22 @@ class Vlm(Model):
             for part in self._language, self._output:
                 place(part, precision(self.settings.tower, device), device)
             self._placed_on = device
+
+
+class UntunedVlm(Vlm):
+    """The model as it was published, with no adapters."""
+
+    def __init__(self, settings: VlmSettings, device: torch.device) -> None:
+        super().__init__(settings)
+        self._device = device
+        self.network.eval()
+
+    @property
+    def device(self) -> torch.device:
+        return self._device
+
+    def _build(self, settings: VlmSettings) -> Any:
+        return self._pretrained.copy()
 
 
 class _TreeDecoder(Decoder):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.vlm import Family
 
 HINTED = "It may show: {hints}. {prompt}"
+_QUESTION = "vidcapquestion"
 _USAGE = """\
 ## The adapter in plain peft
 
@@ -75,11 +77,7 @@ class Chat:
         return hash(self._name)
 
     def encode(self, caption: str) -> list[int]:
-        text = self._space + " ".join(caption.split())
-        # A caption that holds "<image>" means those seven characters.
-        return list(
-            self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
-        )
+        return self._plain(self._space + " ".join(caption.split()))
 
     def decode(self, ids: Iterable[int]) -> str:
         text = self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
@@ -98,15 +96,32 @@ class Chat:
         return banned
 
     def _prompt(self, frames: int, text: str) -> Prompt:
-        """As the model's own processor lays it out."""
-        if found := self._special & {*self._tokenizer.encode(text, add_special_tokens=False)}:
-            raise VidcapError(
-                f'The prompt "{text}" holds {self.pieces(found)[0]}, which {self._name} keeps for '
-                "itself. Take it out: the frames are put in for you."
-            )
+        """As the model's own processor lays it out. It would obey a "<video>" in the text, so it
+        is given a stand-in."""
         blank = torch.zeros(3, self._family.size, self._family.size, dtype=torch.uint8)
-        inputs = self._family.process([blank] * frames, text)
-        return Prompt(inputs["input_ids"][0], self._family.positions(self._model, inputs))
+        inputs = self._family.process([blank] * frames, _QUESTION)
+        ids, positions, first = (
+            inputs["input_ids"][0],
+            self._family.positions(self._model, inputs),
+            0,
+        )
+        for _, group in groupby(ids.tolist(), self._special.__contains__):
+            around = self._tokenizer.decode(run := [*group], clean_up_tokenization_spaces=False)
+            if _QUESTION in around:
+                own = ids.new_tensor(self._plain(around.replace(_QUESTION, text)))
+                tokens = torch.cat([ids[:first], own, ids[first + len(run) :]])
+                # No frame comes after the text, so from there on each token is one step further.
+                rest = positions[:, first, None] + torch.arange(len(tokens) - first)
+                return Prompt(tokens, torch.cat([positions[:, :first], rest], dim=1))
+            first += len(run)
+        raise VidcapError(
+            f"The chat template of {self._name} drops the prompt. Name another model."
+        )
+
+    def _plain(self, text: str) -> list[int]:
+        """A text that holds "<image>" means those seven characters."""
+        encode = self._tokenizer.encode
+        return list(encode(text, add_special_tokens=False, split_special_tokens=True))
 
 
 def plain_usage(settings: VlmSettings, family: Family) -> str:
