@@ -1,100 +1,163 @@
-"""Native-rate clips to stored Inception-v4 features, against a plain PyAV, PIL and timm loop.
+"""Clips to Inception-v4 features, against a plain timm loop and against the fastest CPU runtime.
 
-Speed does not depend on the weights, so both sides share random ones. Agreement does, so it is
-checked with the pretrained ResNet-50.
+Networks are loaded, compiled and calibrated before the clock starts, as a job does that once for
+thousands of frames. The sides take turns, and each has its best time.
 """
 
+import os
 import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import av
-import h5py
 import numpy as np
 import timm
 import torch
-from safetensors.torch import save_file
-from torch.utils.flop_counter import FlopCounterMode
+from torch import Tensor
 
 from benchmarks.measure import Row, real_data, require, seconds
-from vidcap.config.features import FeatureSettings
-from vidcap.features.extract import extract_features, gather_features
-from vidcap.features.file import FeatureFile
-from vidcap.files.digests import file_digest
-from vidcap.video.source import Source
-from vidcap.video.store import decode_videos
+from vidcap.config.features import FeatureSettings, Precision, PretrainedBackboneSettings
+from vidcap.features.encoder import VideoEncoder, encode_clips
+from vidcap.video.source import BadVideoError
 
-FPS = 3
-TIMED, CHECKED = "inception_v4.tf_in1k", "resnet50.a1_in1k"
+os.environ |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
-
-def ours(videos: list[Path], frames: int, backbone: dict[str, str], output: Path) -> None:
-    settings = FeatureSettings.model_validate(
-        {"backbone": {"name": "timm", **backbone}, "fps": FPS, "frames": frames}
-    )
-    sources = [Source(path.stem, path, file_digest(path)) for path in videos]
-    with tempfile.TemporaryDirectory() as scratch:
-        decoded, store = Path(scratch, "frames"), Path(scratch, "features")
-        decode_videos(sources, decoded, FPS)
-        extract_features(sources, decoded, store, settings, "cpu")
-        gather_features({source.id: source.key for source in sources}, store, output)
+MODEL = "inception_v4.tf_in1k"
+FLOPS = 24.5e9  # Of a frame.
+FPS, CLIPS, ROUNDS, CALIBRATION_FRAMES = 3, 4, 2, 16
+Network = Callable[[Tensor], Tensor]
 
 
-def plain(videos: list[Path], frames: int, model: Any, output: Path) -> None:
-    """One batch a video. Only the frames that it uses are converted."""
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    model.eval().reset_classifier(0)
-    with h5py.File(output, "w") as file, torch.no_grad():
-        for path in videos:
-            with av.open(path) as container:
-                rate = float(container.streams.video[0].average_rate or 25)
-                wanted = {int((k / FPS + 0.002) * rate) for k in range(frames)}
-                decoded: Any = enumerate(container.decode(video=0))
-                images = [transform(frame.to_image()) for i, frame in decoded if i in wanted]
-            file[path.stem] = model(torch.stack(images)).numpy()
+def settings(precision: Precision, frames: int = 50) -> FeatureSettings:
+    backbone = PretrainedBackboneSettings(name="timm", model=MODEL)
+    return FeatureSettings(backbone=backbone, fps=FPS, frames=frames, precision=precision)
 
 
-def agreement(videos: list[Path], frames: int, folder: Path) -> float:
-    """The mean cosine of the two sides' ResNet-50 features, once the mean feature is taken off."""
-    ours(videos, frames, {"model": CHECKED}, folder / "a.h5")
-    plain(videos, frames, timm.create_model(CHECKED, pretrained=True), folder / "b.h5")
-    stored = FeatureFile(folder / "a.h5")
-    with h5py.File(folder / "b.h5") as file:
-        pairs = [(stored.read(id), file[id][:]) for id in stored.ids]
-    require(all(a.shape == b.shape for a, b in pairs), "they took different numbers of frames")
-    a, b = (torch.from_numpy(np.concatenate(side)) for side in zip(*pairs, strict=True))
-    return torch.cosine_similarity(a - b.mean(0), b - b.mean(0)).mean().item()
+def ours(encoder: VideoEncoder, videos: Sequence[Path]) -> Tensor:
+    """Frames are compressed and read back, as the pipeline's are."""
+    rows = []
+    for result in encode_clips({"": encoder}, videos):
+        if isinstance(result, BadVideoError):
+            raise result
+        rows.append(result.sets[""][0])
+    return torch.from_numpy(np.concatenate(rows))
 
 
-def flops_per_frame() -> int:
-    with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        timm.create_model(TIMED, num_classes=0).eval()(torch.empty(1, 3, 299, 299))
-    return int(counter.get_total_flops())
+class Plain:
+    """PyAV, PIL and timm, a batch a video. Only the frames that it uses are converted."""
+
+    def __init__(self, frames: int = 50) -> None:
+        self.frames = frames
+        self.model = timm.create_model(MODEL, pretrained=True, num_classes=0).eval()
+        config = timm.data.resolve_model_data_config(self.model)
+        self.transform = timm.data.create_transform(**config)
+
+    def pixels(self, video: Path) -> Tensor:
+        with av.open(video) as container:
+            rate = float(container.streams.video[0].average_rate or 25)
+            wanted = {int((k / FPS + 0.002) * rate) for k in range(self.frames)}
+            decoded: Any = enumerate(container.decode(video=0))
+            return torch.stack([self.transform(f.to_image()) for i, f in decoded if i in wanted])
+
+    @torch.no_grad()
+    def __call__(self, videos: Sequence[Path], network: Network | None = None) -> Tensor:
+        return torch.cat([(network or self.model)(self.pixels(video)) for video in videos])
 
 
-def run(clips: int = 28, frames: int = 50) -> list[Row]:
-    data = real_data()
-    if data is None:
+def centred_cosine(rows: Tensor, exact: Tensor) -> float:
+    """The mean row is taken off, since it would flatter any two sets of features."""
+    return torch.cosine_similarity(rows - exact.mean(0), exact - exact.mean(0)).mean().item()
+
+
+def onnx_runtime(exported: Path, calibration: list[Any] | None) -> Network:
+    import onnxruntime
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    if calibration:
+        inputs = ({"pixels": each} for each in calibration)
+        reader = SimpleNamespace(get_next=lambda: next(inputs, None))
+        whole, exported = exported, exported.with_name("int8.onnx")
+        quantize_static(whole, exported, reader, per_channel=True, activation_type=QuantType.QUInt8)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(exported, options)
+    return _a_frame_a_thread(lambda frame: session.run(None, {"pixels": frame})[0])
+
+
+def openvino(exported: Path, calibration: list[Any] | None) -> Network:
+    import nncf
+    import openvino
+
+    model = openvino.Core().read_model(exported)
+    if calibration:
+        model = nncf.quantize(model, nncf.Dataset(calibration), subset_size=len(calibration))
+    options = {"NUM_STREAMS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}
+    compiled = openvino.compile_model(model, "CPU", options)
+    requests = [compiled.create_infer_request() for _ in range(torch.get_num_threads())]
+
+    def infer(frame: Any) -> Any:
+        request = requests.pop()
+        row = request.infer(frame)[0]
+        requests.append(request)
+        return row
+
+    return _a_frame_a_thread(infer)
+
+
+def _a_frame_a_thread(infer: Callable[[Any], Any]) -> Network:
+    def network(pixels: Tensor) -> Tensor:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return torch.from_numpy(np.concatenate(list(pool.map(infer, pixels[:, None].numpy()))))
+
+    return network
+
+
+def run() -> list[Row]:
+    if (data := real_data()) is None:
         return []
-    videos = sorted((data / "msvd" / "videos").glob("*.avi"))[:clips]
+    videos = sorted((data / "msvd" / "videos").glob("*.avi"))
+    timed, plain = videos[:CLIPS], Plain()
+    calibration = [plain.pixels(video)[:1].numpy() for video in videos[-CALIBRATION_FRAMES:]]
+    sides: dict[tuple[str, str], Callable[[], Tensor]] = {
+        ("timm", "float32"): partial(plain, timed)
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        cosine = agreement(videos, frames, folder)
-        require(cosine >= 0.98, f"the mean cosine of ResNet-50 features is {cosine:.3f}")
+        exported, example = Path(scratch, "float32.onnx"), torch.from_numpy(calibration[0])
+        torch.onnx.export(plain.model, (example,), exported, input_names=["pixels"], dynamo=False)
+        precisions: dict[Precision, list[Any] | None] = {"float32": None, "int8": calibration}
+        for precision, frames in precisions.items():
+            sides["ours", precision] = partial(
+                ours, VideoEncoder(settings(precision), "cpu"), timed
+            )
+            for name, runtime in (("ONNX Runtime", onnx_runtime), ("OpenVINO", openvino)):
+                sides[name, precision] = partial(plain, timed, runtime(exported, frames))
 
-        torch.manual_seed(0)
-        weights = str(folder / "weights.safetensors")
-        save_file(timm.create_model(TIMED).state_dict(), weights)
+    rows: dict[tuple[str, str], Tensor] = {}
+    rates = dict.fromkeys(sides, 0.0)
+    for side in [*sides] * ROUNDS:
+        taken = seconds(lambda: rows.update({side: sides[side]()}))  # noqa: B023
+        rates[side] = max(rates[side], len(rows[side]) / taken)
+    require(len({len(each) for each in rows.values()}) == 1, "they took different frames")
+    cosine = centred_cosine(rows["ours", "float32"], rows["timm", "float32"])
+    require(cosine >= 0.97, f"their features' centred cosine is {cosine:.3f}")
 
-        def baseline() -> None:  # Both sides pay for loading the model.
-            model = timm.create_model(TIMED, checkpoint_path=weights)
-            plain(videos, frames, model, folder / "plain.h5")
+    def against_runtimes(row: str, precision: str) -> Row:
+        peers = {name: rates[name, precision] for name in ("ONNX Runtime", "OpenVINO")}
+        note = "; ".join(
+            f"{name} {rates[name, precision]:.2f}, with a centred cosine of "
+            f"{centred_cosine(rows[name, precision], rows[name, 'float32']):.3f} with its float32"
+            for name in ("ours", *peers)
+        )
+        return Row(row, rates["ours", precision], max(peers.values()), "frames/s", note=note)
 
-        backbone = {"model": TIMED, "weights": weights}
-        our_time = seconds(lambda: ours(videos, frames, backbone, folder / "ours.h5"))
-        plain_time = seconds(baseline)
-        stored = FeatureFile(folder / "ours.h5")
-        count = sum(len(stored.times(id)) for id in stored.ids)
-    rate = count / our_time
-    note = f"{len(videos)} clips, {count} frames; ResNet-50 cosine {cosine:.3f}"
-    return [Row("extract", rate, count / plain_time, "frames/s", rate * flops_per_frame(), note)]
+    rate = rates["ours", "float32"]
+    note = f"{len(rows['timm', 'float32'])} frames; a centred cosine of {cosine:.3f}"
+    return [
+        Row("extract", rate, rates["timm", "float32"], "frames/s", rate * FLOPS, note),
+        against_runtimes("extract_runtime", "float32"),
+        against_runtimes("extract_runtime_int8", "int8"),
+    ]

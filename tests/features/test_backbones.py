@@ -7,13 +7,13 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 
+from benchmarks import extract
 from tests.video.synthetic import picture, source
-from vidcap.config.features import BACKBONES, FeatureSettings
+from vidcap.config.features import BACKBONES
 from vidcap.errors import VidcapError
 from vidcap.features.extract import extract_features, gather_features
 from vidcap.features.file import FeatureFile
 from vidcap.features.pretrained import hub_model
-from vidcap.features.timm_backbone import fuse_batch_norm
 from vidcap.video.store import decode_videos
 
 IMAGES = [picture(number, 200, 150) for number in (5, 170)]
@@ -92,19 +92,6 @@ def test_timm_never_keeps_a_random_weight(tmp_path):
     torch.save(nn.Linear(1, 1), path)  # Loading this would run code.
     with pytest.raises(VidcapError, match="holds only tensors"):
         features("timm", "test_resnet", weights=str(path))
-
-
-def test_fusion_removes_batch_norm_only_where_that_is_right():
-    class Skip(nn.Sequential):
-        def forward(self, x):
-            x = self[0](x)
-            return x + self[1](x)
-
-    fused = fuse_batch_norm(trained_timm("test_efficientnet"), (3, 64, 64))
-    assert not any(isinstance(module, nn.BatchNorm2d) for module in fused.modules())
-    skip = Skip(nn.Conv2d(3, 4, 1), nn.BatchNorm2d(4)).eval()
-    skip[1].running_var.fill_(9)
-    assert fuse_batch_norm(skip, (3, 8, 8)) is skip
 
 
 @pytest.mark.parametrize(
@@ -198,16 +185,13 @@ def test_transformers_never_keeps_a_random_weight(tmp_path):
 
 
 @pytest.mark.slow
-def test_real_clips_through_inception_v4(tmp_path, real_data):
-    save_file(trained_timm("inception_v4.tf_in1k").state_dict(), tmp_path / "w.safetensors")
-    backbone = {"name": "timm", "model": "inception_v4.tf_in1k"}
-    backbone["weights"] = str(tmp_path / "w.safetensors")
-    settings = FeatureSettings(backbone=backbone, frames=2, sampling="even", width=1536)
-    sources = [source(path) for path in (real_data / "msvd" / "videos").iterdir()]
+def test_inception_v4_gives_plain_timms_rows_on_real_clips(tmp_path, real_data):
+    videos = sorted((real_data / "msrvtt800" / "videos").iterdir())[:4]
+    sources, settings = [source(path) for path in videos], extract.settings("float32", 8)
     assert decode_videos(sources, tmp_path / "frames", 3) == {}
     assert extract_features(sources, tmp_path / "frames", tmp_path / "rows", settings, "cpu") == {}
     gather_features({s.id: s.key for s in sources}, tmp_path / "rows", tmp_path / "all.h5")
     file = FeatureFile(tmp_path / "all.h5")
-    rows = np.stack([file.read(id) for id in file.ids])
-    assert rows.shape == (28, 2, 1536)
-    assert len(np.unique(rows[:, 0], axis=0)) == 28
+    ours = torch.from_numpy(np.concatenate([file.read(each.id) for each in sources]))
+    assert ours.shape == (32, 1536)
+    assert extract.centred_cosine(ours, extract.Plain(frames=8)(videos)) > 0.97

@@ -1,5 +1,7 @@
 """Clips of every kind through `encode_clips`, as `vidcap caption` sends them."""
 
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -113,3 +115,21 @@ def test_shots_are_encoded_from_the_frames_that_they_bring(tmp_path):
     ]
     assert np.allclose([r.sets[""][0][:, 1] for r in results], expected, atol=1)
     assert "missing" in failure.cause
+
+
+def test_a_gpu_is_fed_by_several_decoders_at_once_and_in_order(tmp_path, monkeypatch):
+    videos = [write_video(tmp_path / f"{first}.mp4", first=first) for first in (0, 50, 100)]
+    clips = [*videos, tmp_path / "gone.mp4"]
+    *expected, _ = encode_clips({"": encoder()}, clips)
+
+    together, compress = threading.Barrier(len(clips), timeout=60), inputs.compress
+    monkeypatch.setattr(inputs, "compress", lambda *a: (together.wait(), compress(*a)))
+    monkeypatch.setattr(inputs, "_may_be_long", lambda *_: False)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: len(clips))
+    stand_in = encoder()
+    stand_in.device = torch.device("cuda")
+    stand_in.embed = encoder().embed
+    *results, failure = encode_clips({"": stand_in}, clips)
+    assert "missing" in failure.cause
+    for result, alone in zip(results, expected, strict=True):
+        assert result.clip == alone.clip and np.array_equal(result.sets[""][0], alone.sets[""][0])

@@ -2,9 +2,10 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from vidcap.config.features import BACKBONES, FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone, WindowBackbone
 from vidcap.features.file import Rows, Times
-from vidcap.features.inputs import Clip, clip_inputs
+from vidcap.features.inputs import Clip, Input, clip_inputs
 from vidcap.features.precision import apply_precision, fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.packs import Store
@@ -25,6 +26,7 @@ from vidcap.video.shots import Shot, shots
 from vidcap.video.source import BadVideoError, Frames, Source
 
 Result = tuple[Rows, Times] | BadVideoError
+_HEAD_START = 64  # Inputs of a clip that wait for their turn, at most.
 
 
 @dataclass(frozen=True)
@@ -159,16 +161,22 @@ def _encode(
     encoders: Mapping[str, VideoEncoder], clips: Iterable[Any], store: Store | None, exact: bool
 ) -> Iterator[tuple[Any, Encoded | BadVideoError]]:
     decoded: deque[_Work] = deque()  # Clips whose inputs are all in batches, run or not.
+    sets = {name: (each.backbone, each.settings) for name, each in encoders.items()}
+    # One thread outruns a CPU's network. A GPU takes all that the job has.
+    on_gpu = any(each.device.type != "cpu" for each in encoders.values())
+    decoders = torch.get_num_threads() if on_gpu else 1
+
+    def inputs_of(clip: Any) -> Iterator[Input]:
+        if isinstance(clip, BadVideoError):
+            raise clip
+        yield from clip_inputs(clip, sets, store, exact)
 
     def batches() -> Iterator[_Batch]:
-        sets = {name: (each.backbone, each.settings) for name, each in encoders.items()}
         filling = {name: _Batch(name) for name in sets}
-        for clip in clips:
+        for clip, its_inputs in _side_by_side(inputs_of, clips, decoders):
             work = _Work(replace(clip, frames=None) if isinstance(clip, Shot) else clip)
             try:
-                if isinstance(clip, BadVideoError):
-                    raise clip
-                for name, time, tensor, sample in clip_inputs(clip, sets, store, exact):
+                for name, time, tensor, sample in its_inputs:
                     inputs = filling[name].inputs
                     full = len(inputs) == encoders[name].backbone.batch_size
                     if full or (inputs and tensor.shape != inputs[0].shape):
@@ -201,3 +209,27 @@ def _ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
         while (batch := coming.result()) is not None:
             coming = pool.submit(next, batches, None)
             yield batch
+
+
+def _side_by_side(
+    decode: Callable[[Any], Iterator[Input]], clips: Iterable[Any], threads: int
+) -> Iterator[tuple[Any, Iterator[Input]]]:
+    """Each clip with its inputs, of which the first are made while earlier clips are read."""
+
+    def begin(clip: Any) -> Iterator[Input]:
+        rest = decode(clip)
+        return chain(list(islice(rest, _HEAD_START)), rest)
+
+    def finish(begun: Future[Iterator[Input]]) -> Iterator[Input]:
+        yield from begun.result()
+
+    if threads == 1:
+        yield from ((clip, decode(clip)) for clip in clips)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[tuple[Any, Iterator[Input]]] = deque()
+        for clip in clips:
+            started.append((clip, finish(pool.submit(begin, clip))))
+            if len(started) > threads:
+                yield started.popleft()
+        yield from started

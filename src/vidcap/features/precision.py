@@ -7,6 +7,7 @@ from torch import nn
 
 from vidcap.config.features import Precision
 from vidcap.errors import VidcapError
+from vidcap.features import runtime
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.int8 import Int8Product
 
@@ -32,17 +33,21 @@ def fastest(device: torch.device, int8: bool = True) -> Precision:
 
 
 def apply_precision(backbone: ImageBackbone, precision: Precision, device: torch.device) -> None:
-    """For int8, replace the products of the backbone's linear layers. bfloat16 is by autocast."""
-    if precision == "int8":
-        networks = [each for each in vars(backbone).values() if isinstance(each, nn.Module)]
-        layers = [m for network in networks for m in network.modules() if type(m) is nn.Linear]
-        if device.type != "cpu" or not layers:
-            raise VidcapError(
-                "`precision: int8` is for linear layers, such as a transformer's, on a CPU. "
-                "Use auto, bfloat16 or float32."
-            )
-        for layer in layers:
+    """Make the backbone as quick as it can be in that arithmetic. bfloat16 is also by autocast."""
+    networks = [each for each in vars(backbone).values() if isinstance(each, nn.Module)]
+    linear = [m for network in networks for m in network.modules() if type(m) is nn.Linear]
+    compile = getattr(backbone, "compile_for_cpu", None)
+    if device.type == "cpu" and precision == "int8" and linear:
+        for layer in linear:
             layer.forward = Int8Product.of(layer)  # type: ignore[method-assign, assignment]
         backbone.batch_size = 2  # Rounding is then done in the cache: a quarter faster than at 8.
+    elif device.type == "cpu" and compile and runtime.is_installed():
+        compile(precision)
+        return
+    elif precision == "int8":
+        raise VidcapError(
+            "`precision: int8` is for linear layers, such as a transformer's, on a CPU. Use auto, "
+            f"bfloat16 or float32. For a timm model's convolutions on a CPU, {runtime.INSTALL}."
+        )
     if not has_units(precision, device):
         logger.warning("The %s has no units for %s, so it will be slow.", device, precision)

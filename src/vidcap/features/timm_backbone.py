@@ -1,45 +1,72 @@
 """Any timm model's pooled features, with the preprocessing that its weights carry."""
 
-import copy
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from timm.layers import BatchNormAct2d, Conv2dSame
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from vidcap.config.features import PretrainedBackboneSettings
+from vidcap.config.features import Precision, PretrainedBackboneSettings
 from vidcap.errors import VidcapError
+from vidcap.features import runtime
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import load_strictly, read_checkpoint
 from vidcap.features.pretrained import hub_model
 from vidcap.files.hub import is_local, snapshot
 
+logger = logging.getLogger(__name__)
+
 
 class TimmBackbone(ImageBackbone):
     def __init__(self, settings: PretrainedBackboneSettings, device: torch.device) -> None:
         super().__init__(settings, device)
-        model = _pretrained(settings).eval().requires_grad_(False)
+        model = _pretrained(settings)
         data = timm.data.resolve_model_data_config(model)
+        self._size = data["input_size"][1:]
         self._resize = timm.data.create_transform(**data, normalize=False)  # Stays uint8.
-        self._mean = 255 * torch.tensor(data["mean"], device=device).view(-1, 1, 1)
-        self._std = 255 * torch.tensor(data["std"], device=device).view(-1, 1, 1)
-        model = fuse_batch_norm(model, data["input_size"])
-        self.model = model.to(device).to(memory_format=torch.channels_last)
+        network = nn.Sequential(_Normalize(data["mean"], data["std"]), model)
+        network.eval().requires_grad_(False).to(device).to(memory_format=torch.channels_last)
+        self.network: Callable[[Tensor], Tensor] = network
 
     def prepare(self, image: Tensor) -> Tensor:
         resized: Tensor = self._resize(image)
         return resized
 
     def embed(self, inputs: Tensor) -> Tensor:
-        pixels = (inputs.contiguous(memory_format=torch.channels_last) - self._mean) / self._std
-        features: Tensor = self.model(pixels)
-        return features
+        return self.network(inputs)
+
+    def compile_for_cpu(self, precision: Precision) -> None:
+        """Hand the network to OpenVINO, whose features are PyTorch's but for rounding."""
+        assert isinstance(self.network, nn.Module)
+        try:
+            self.network = runtime.Compiled(self.network, self._size, precision)
+        except Exception as error:  # Its converter's errors share no base class.
+            cause = str(error).strip().partition("\n")[0]
+            if precision == "int8":
+                raise VidcapError(
+                    f"OpenVINO can't make this backbone int8: {cause}\nUse another `precision`."
+                ) from error
+            logger.warning("OpenVINO can't compile this backbone, so PyTorch runs it: %s", cause)
+        else:
+            self.batch_size = 8 * torch.get_num_threads()
+            logger.info("OpenVINO runs the backbone, in %s.", precision)
+
+
+class _Normalize(nn.Module):
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(255 * torch.tensor(mean).view(-1, 1, 1))
+        self.std = nn.Buffer(255 * torch.tensor(std).view(-1, 1, 1))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return (
+            pictures.contiguous(memory_format=torch.channels_last).float() - self.mean
+        ) / self.std
 
 
 def _pretrained(settings: PretrainedBackboneSettings) -> Any:
@@ -72,40 +99,3 @@ def _pretrained(settings: PretrainedBackboneSettings) -> Any:
     state = {key: value for key, value in state.items() if key in own or not key.startswith(heads)}
     load_strictly(model, state, weights, settings.model)
     return model
-
-
-@torch.no_grad()
-def fuse_batch_norm(model: nn.Module, input_size: Sequence[int]) -> nn.Module:
-    """A faster copy of a model in eval mode, or the model itself if the copy would differ."""
-    if not any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
-        return model
-    probe = torch.randn(1, *input_size, generator=torch.Generator().manual_seed(0))
-    fused = copy.deepcopy(model)
-    expected, pairs = _trace(fused, probe)
-    for name, conv in pairs.items():
-        norm: Any = fused.get_submodule(name)
-        statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
-        conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
-        fused.set_submodule(name, getattr(norm, "act", nn.Identity()))
-    # A convolution's output may have had a second reader, such as a skip connection.
-    return fused if (fused(probe) - expected).norm() <= 1e-4 * expected.norm() else model
-
-
-def _trace(model: nn.Module, probe: Tensor) -> tuple[Tensor, dict[str, nn.Conv2d]]:
-    """The model's output, and the convolution that directly feeds each batch norm, by name."""
-    names = {module: name for name, module in model.named_modules()}
-    pairs: dict[str, nn.Conv2d] = {}
-    last: list[Any] = [None, None]  # The latest convolution, and its output.
-
-    def watch(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        if isinstance(module, nn.Conv2d):
-            last[:] = module, output
-        elif inputs[0] is last[1]:
-            pairs[names[module]] = last[0]
-
-    plain = (nn.Conv2d, Conv2dSame, nn.BatchNorm2d, BatchNormAct2d)  # Subclasses may do more.
-    hooks = [module.register_forward_hook(watch) for module in names if type(module) in plain]
-    output = model(probe)
-    for hook in hooks:
-        hook.remove()
-    return output, pairs
