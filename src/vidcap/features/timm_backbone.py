@@ -64,9 +64,8 @@ class _Normalize(nn.Module):
         self.std = nn.Buffer(255 * torch.tensor(std).view(-1, 1, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return (
-            pictures.contiguous(memory_format=torch.channels_last).float() - self.mean
-        ) / self.std
+        pixels = pictures.contiguous(memory_format=torch.channels_last).float()
+        return (pixels - self.mean) / self.std
 
 
 def _pretrained(settings: PretrainedBackboneSettings) -> Any:

@@ -12,6 +12,7 @@ a file for each entry would exhaust a cluster's quota of files. Users' caches ar
 import json
 import os
 import shutil
+import threading
 import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator
@@ -43,6 +44,7 @@ class Store:
         self._files: dict[str, list[str]] = {}  # The keys in each file.
         self._home: dict[str, str] = {}  # A file that has each key.
         self._added: list[str] = []
+        self._finding = threading.Lock()  # Several threads may read.
         self._refresh()
 
     def __contains__(self, key: str) -> bool:
@@ -68,14 +70,15 @@ class Store:
     @contextmanager
     def open(self, key: str) -> Iterator[IO[bytes]]:
         """Read an entry. Its checksum is verified when it has been read to the end."""
-        for _ in self._attempts():
-            if key not in self:
-                raise VidcapError(f"{self.folder} no longer holds the video {key}. Rerun.")
-            with suppress(_GoneError):
-                path = self.folder / self._home[key]
-                archive = self._open(path.name)
-                break
-            self._refresh()
+        with self._finding:
+            for _ in self._attempts():
+                if key not in self:
+                    raise VidcapError(f"{self.folder} no longer holds the video {key}. Rerun.")
+                with suppress(_GoneError):
+                    path = self.folder / self._home[key]
+                    archive = self._open(path.name)
+                    break
+                self._refresh()
         with archive, _reading(path), archive.open(key) as entry:
             yield entry
 
