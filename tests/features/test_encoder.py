@@ -11,7 +11,8 @@ from tests.features.plugins import Numbers, plugin
 from tests.video.synthetic import number_of, picture, scene, source, write_frames, write_video
 from vidcap.errors import VidcapError
 from vidcap.features import inputs
-from vidcap.features.encoder import VideoEncoder, encode_clips, shots_for
+from vidcap.features.encoder import VideoEncoder, encode_clips
+from vidcap.video.shots import shots
 from vidcap.video.source import BadVideoError, Frames
 
 PICTURES = np.stack([picture(number) for number in range(8)])
@@ -105,16 +106,15 @@ def test_a_set_can_ask_for_larger_frames(tmp_path):
 def test_shots_are_encoded_from_the_frames_that_they_bring(tmp_path):
     path = write_frames(tmp_path / "a.mp4", scene(0, 20) + scene(1, 30))
     encoders = {"": encoder()}
-    clips = [*shots_for(encoders, path), *shots_for(encoders, tmp_path / "gone.mp4")]
+    clips = list(shots(path, fps=3, short_side=384))
     expected = [encoders[""](path, *span)[0][:, 1] for span in [(0, 2), (2, 5)]]
     path.unlink()
-    *results, failure = encode_clips(encoders, clips)
+    results = list(encode_clips(encoders, clips))
     assert [(r.clip.start, r.clip.end, r.clip.frames) for r in results] == [
         (0, 2, None),
         (2, 5, None),
     ]
     assert np.allclose([r.sets[""][0][:, 1] for r in results], expected, atol=1)
-    assert "missing" in failure.cause
 
 
 def test_a_gpu_is_fed_by_several_decoders_at_once_and_in_order(tmp_path, monkeypatch):

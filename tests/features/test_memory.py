@@ -42,11 +42,13 @@ SHOTS = """
 import sys
 from pathlib import Path
 from tests.features.plugins import plugin
-from vidcap.features.encoder import VideoEncoder, encode_clips, shots_for
+from vidcap.features.encoder import VideoEncoder, encode_clips
+from vidcap.video.shots import shots
 
 encoders = {"": VideoEncoder(plugin("Numbers", frames=4, sampling="even"), "cpu")}
 for path in map(Path, sys.argv[1:]):
-    assert sum(len(shot.sets) for shot in encode_clips(encoders, shots_for(encoders, path))) > 5
+    found = encode_clips(encoders, shots(path, fps=3, short_side=384))
+    assert sum(len(shot.sets) for shot in found) > 5
     print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
 

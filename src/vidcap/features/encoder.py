@@ -15,14 +15,14 @@ from torch import Tensor
 
 from vidcap.config.features import BACKBONES, FeatureSettings
 from vidcap.errors import VidcapError
-from vidcap.features.backbone import ImageBackbone, WindowBackbone
+from vidcap.features.backbone import ImageBackbone
 from vidcap.features.file import Rows, Times
 from vidcap.features.inputs import Clip, Input, clip_inputs
 from vidcap.features.precision import apply_precision, fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.packs import Store
 from vidcap.video.picture import Image
-from vidcap.video.shots import Shot, shots
+from vidcap.video.shots import Shot
 from vidcap.video.source import BadVideoError, Frames, Source
 
 Result = tuple[Rows, Times] | BadVideoError
@@ -110,24 +110,6 @@ def encode_clips(
     An error among the clips is passed on in its place.
     """
     return (result for _, result in _encode(encoders, clips, None, exact=False))
-
-
-def shots_for(
-    encoders: Mapping[str, VideoEncoder],
-    path: Path,
-    start: float | None = None,
-    end: float | None = None,
-    **lengths: float,
-) -> Iterator[Shot | BadVideoError]:
-    """A video's shots with the frames that these encoders need, then its error if it has one."""
-    sets = [e.settings for e in encoders.values() if not isinstance(e.backbone, WindowBackbone)]
-    needs: dict[str, Any] = dict(lengths)
-    if sets:
-        needs |= {"fps": max(s.fps for s in sets), "short_side": max(s.short_side for s in sets)}
-    try:
-        yield from shots(path, start, end, **needs)
-    except BadVideoError as error:
-        yield error
 
 
 @dataclass
