@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.workflow.project import ROOT, TABLE, Project, copy_source, link_programs, ship
+from tests.workflow import released as old
+from tests.workflow.project import ROOT, TABLE, Project, compiled, copy_source, link_programs
 from vidcap.files.atomic import remove
 
 
@@ -29,7 +30,7 @@ def unbuilt(tmp_path_factory):
 
             for folder in (project.folder, project.source, project.programs):
                 remove(folder)
-            ship(copy_source(ROOT, project.source))
+            compiled(copy_source(ROOT, project.source))
             link_programs(project.programs)
             prepare(project)
     return project
@@ -47,21 +48,18 @@ def built(unbuilt):
     return project
 
 
-@pytest.fixture(scope="session")
-def released(unbuilt):
-    """A project that the first release has built, with that release's code. For reading only."""
-    from tests.workflow.released import build, check_out
-
-    folder = unbuilt.folder.with_name("released")
-    project = Project(folder, folder.with_name("release"), unbuilt.programs)
+@pytest.fixture(scope="session", params=[old.FIRST, old.SECOND], ids=lambda commit: commit[:7])
+def released(unbuilt, request):
+    """A project that an earlier release has built, with that release's code. For reading only."""
+    folder = unbuilt.folder.with_name(f"built-by-{request.param[:7]}")
+    project = Project(folder, folder.with_name(request.param), unbuilt.programs)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (project / "captions.txt").exists():
-            if not check_out(project.source):
-                pytest.skip("the first release is taken from git's history, which is not here")
+            old.check_out(request.param, project.source)
             remove(folder)
             unbuilt.copy(folder)
-            build(project)
+            old.build(project, request.param)
     return project
 
 

@@ -136,7 +136,7 @@ def jobs_in(output, saying=""):
             continue
         wildcards = "".join(re.findall(r"^    wildcards: (.*)$", block, re.M))
         values = re.findall(r"\w+=([^,]+)", wildcards)
-        rule = rule.removesuffix("_rl")  # Both parts of train_captioner go by its name.
+        rule = rule.removesuffix("_rl")  # A model's name says which objective trains it.
         jobs.add(" ".join([rule, *(value for value in values if value != "mine")]))
     return jobs
 
@@ -169,14 +169,6 @@ def copy_source(source, folder):
         else:
             shutil.copy(source / name, folder / name)
     return folder
-
-
-def ship(source):
-    """Make a copy of the source a release, as `make shipped` does."""
-    path = {"PYTHONPATH": str(source / "src")}
-    command = [sys.executable, "-m", "vidcap.project.releases"]
-    subprocess.run(command, env=os.environ | path, check=True)
-    return compiled(source)
 
 
 def install_wheel(source, folder):

@@ -1,4 +1,4 @@
-"""A small project, made by the code of release 0.1.0 as git's history has it."""
+"""A small project, made by the code of an earlier release as git's history has it."""
 
 import csv
 import io
@@ -7,17 +7,22 @@ import subprocess
 import tarfile
 
 import numpy as np
+import pytest
 
 from tests.video.synthetic import write_video
-from tests.workflow.project import ROOT, compiled
+from tests.workflow.project import ROOT, compiled, edit
 
-COMMIT = "187ad6e"
+FIRST = "187ad6ed24bea0efb4d1fb94caf8fc6bb15b93f6"
+SECOND = "ba89a7e5aef473487b9cdc88bad53d8689175ad1"
 BUNDLES = ("results/mine/bundles/cident_rl", "results/mine/bundles/agreed")
 TABLE = "results/tables/mine.val.tsv"
+SCORES = "results/mine/scores/val.json"
 COLOURS = "results/demo/features/colours/val.h5"  # Synthetic clips, and a user's own backbone.
 HD = "results/hd/frames/3fps/train-0.json"
-TARGETS = (TABLE, *BUNDLES, COLOURS, HD)
+TARGETS = (SCORES, *BUNDLES, COLOURS, HD)
 DATA_REPORT = "results/mine/data_report.tsv"
+LIBRARY = "results/mine/library/cident_rl.parquet"  # Only the second release made these two.
+TUNED = "results/mine/captions/vlm/val.json"
 VIDEO = "data/videos/clip0002.mp4"
 
 _CONFIG = {
@@ -58,19 +63,35 @@ class Colours(ImageBackbone):
 """
 
 
-def check_out(folder):
-    """Put the release's files in `folder`. False if there is no history to take them from."""
-    command = ["git", "-C", ROOT, "archive", COMMIT]
-    done = subprocess.run(command, capture_output=True) if shutil.which("git") else None
-    if done is None or done.returncode:
-        return False
+def check_out(commit, folder):
+    """Put a release's files in `folder`. A shallow clone fetches them, and nothing skips."""
+
+    def git(*arguments):
+        return subprocess.run(["git", "-C", ROOT, *arguments], capture_output=True)
+
+    if git("cat-file", "-e", commit).returncode:
+        git("fetch", "origin", commit)
+    if (done := git("archive", commit)).returncode:
+        pytest.fail(f"The upgrade tests need the commit {commit}. Run `git fetch --unshallow`.")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
         archive.extractall(folder, filter="data")
     compiled(folder)
-    return True
 
 
-def build(project):
+def follow_changelog(project):
+    """Take the steps that keep a release's results."""
+    if "edition: 2" in (project / "vidcap.yaml").read_text():
+        edit(project / "vidcap.yaml", "    edition: 2\n", "")
+    else:
+        project.configure(
+            keep_frames=True,
+            features={"siglip": {"precision": "float32"}},
+            systems={"cident_rl": {"rl": {"validate_start": False}}},
+        )
+        project.configure_dataset(grounding={"in_confidence": False})
+
+
+def build(project, commit):
     """Turn a copy of the small project into one that takes every kind of stage, and build it."""
     project.configure(**_CONFIG)
     shutil.copy(project.source / "docs/examples/mean_gru.py", project.folder)
@@ -96,7 +117,14 @@ def build(project):
         "video,caption,split\nuntagged,a corner,train\nsmall,a corner,train\n"
     )
 
-    project.snakemake(*TARGETS, DATA_REPORT)
+    if commit == SECOND:
+        from tests.models.tiny_vlm import save_tiny_vlm
+
+        tower = save_tiny_vlm(project / "models/vlm") | {"model": "./models/vlm"}
+        tuned = {"captioner": {"max_length": 8}, "xe": {"epochs": 1}}
+        project.configure(features={"vlm": {"backbone": tower}}, systems={"vlm": tuned})
+        project.configure_dataset(edition=2)
+    project.snakemake(*TARGETS, TABLE, DATA_REPORT, *[LIBRARY, TUNED] * (commit == SECOND))
     (project / "captions.txt").write_text(captions_of_bundles(project))
 
 

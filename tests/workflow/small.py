@@ -11,8 +11,10 @@ _NETWORK = {"hidden": 16, "embedding": 8}
 _BACKBONE = {"name": "timm", "model": "test_resnet", "weights": "models/backbone.safetensors"}
 
 CONFIG = {
-    "keep_frames": True,
-    "features": {"tiny": {"backbone": _BACKBONE, "frames": 2, "sampling": "even"}},
+    "features": {
+        "tiny": {"backbone": _BACKBONE, "frames": 2, "sampling": "even"},
+        "siglip": {"backbone": {"name": "transformers", "model": "./models/siglip"}, "frames": 2},
+    },
     "systems": {
         "xe": {
             "captioner": {"name": "lstm_attention", "projection": 8, **_NETWORK},
@@ -30,7 +32,6 @@ CONFIG = {
             "systems": ["xe", "cider_rl", "cident_rl", "entity_gru"],
             "seeds": [1],
             "shards": 2,
-            "grounding": {"in_confidence": False},  # It would take the real SigLIP.
             "tagger": {"hidden": 8, "epochs": 2},
             "entailment": {"model": "./models/nli"},
         }
@@ -45,10 +46,12 @@ def prepare(project):
     from safetensors.torch import save_file
 
     from tests.metrics.tiny_nli import save_tiny_nli
+    from tests.metrics.tiny_siglip import save_tiny_siglip
 
     render_demo(project / "data", CLIPS)
     words = {word for clip in demo_clips(CLIPS) for word in " ".join(clip.captions).split()}
     save_tiny_nli(project / "models/nli", words=sorted(words))
+    save_tiny_siglip(project / "models/siglip", sorted(words))
     with torch.random.fork_rng():
         torch.manual_seed(0)
         backbone = timm.create_model(_BACKBONE["model"], num_classes=0)

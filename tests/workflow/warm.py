@@ -27,7 +27,8 @@ _LIBRARIES = (
     "av", "h5py", "pydantic.main", "sacremoses", "scipy.sparse", "snakemake.api", "snakemake.cli",
     "snakemake.workflow", "timm", "torch._dynamo", "torch.utils.tensorboard",
     "transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto",
-    "transformers.models.roberta.modeling_roberta", "typer",
+    "transformers.models.roberta.modeling_roberta", "transformers.models.siglip.modeling_siglip",
+    "typer",
 )  # fmt: skip
 
 
