@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-gpu lint bench bench-gpu shipped
+.PHONY: demo test test-slow test-gpu lint bench bench-gpu
 
 demo: .venv/installed
 	@$(BIN)/vidcap run results/tables/demo.tsv results/reports/demo.html
@@ -29,10 +29,6 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
-	$(BIN)/python -m vidcap.project.releases --check
-
-shipped: .venv/installed
-	$(BIN)/python -m vidcap.project.releases
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks

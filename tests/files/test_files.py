@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from vidcap.errors import VidcapError
-from vidcap.files import digests, source
+from vidcap.files import digests
 from vidcap.files.atomic import atomic_path
 from vidcap.files.devices import claim
 from vidcap.files.formats import Format, read_tsv, write_tsv
@@ -56,26 +56,6 @@ def test_a_content_digest_is_remembered_until_the_bytes_may_have_changed(tmp_pat
     assert digests.ContentDigests(memo).of(video) != before
 
 
-def test_a_code_digest_follows_imports_and_ignores_prose(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "lab").mkdir()
-    (tmp_path / "lab/model.py").write_text("def build():\n    from .layers import WIDTH\n")
-    (tmp_path / "script.py").write_text("print(1)\n")
-
-    def digest(layers, unused=""):
-        (tmp_path / "lab/layers.py").write_text(layers)
-        (tmp_path / "lab/unused.py").write_text(unused)
-        source._parse.cache_clear()
-        return source.code_of(tmp_path / "script.py", ["lab.model"])
-
-    first = digest("WIDTH = 8\n")
-    assert digest('"""Layers."""\n\nWIDTH = (8)  # Small.\n', unused="x = 1") == first
-    assert digest("WIDTH = 9\n") != first
-    assert "lab" not in sys.modules
-    with pytest.raises(VidcapError, match=r"layers\.py, line 2"):
-        digest("WIDTH = 9\nDEPTH =")
-
-
 def test_jobs_side_by_side_take_different_gpus_and_free_them_when_killed(tmp_path):
     code = (
         "import sys, pathlib; from vidcap.files.devices import claim;"
@@ -93,16 +73,3 @@ def test_jobs_side_by_side_take_different_gpus_and_free_them_when_killed(tmp_pat
         for job in jobs:
             job.kill()
             job.communicate()
-
-
-def test_a_code_digest_follows_a_helper_in_the_working_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "script.py").touch()
-    (tmp_path / "own_model.py").write_text("import own_helper")
-    found = set()
-    for value in (1, 2):
-        (tmp_path / "own_helper.py").write_text(f"SIZE = {value}")
-        source._parse.cache_clear()
-        found.add(source.code_of(tmp_path / "script.py", ["own_model"])["own_helper"].digest)
-    assert len(found) == 2

@@ -21,6 +21,7 @@ COLOURS = "results/demo/features/colours/val.h5"  # Synthetic clips, and a user'
 HD = "results/hd/frames/3fps/train-0.json"
 TARGETS = (SCORES, *BUNDLES, COLOURS, HD)
 DATA_REPORT = "results/mine/data_report.tsv"
+CAPTIONS = "results/mine/captions/*/val.json"
 LIBRARY = "results/mine/library/cident_rl.parquet"  # Only the second release made these two.
 TUNED = "results/mine/captions/vlm/val.json"
 VIDEO = "data/videos/clip0002.mp4"
@@ -63,11 +64,11 @@ class Colours(ImageBackbone):
 """
 
 
-def check_out(commit, folder):
+def check_out(commit, folder, clone=ROOT):
     """Put a release's files in `folder`. A shallow clone fetches them, and nothing skips."""
 
     def git(*arguments):
-        return subprocess.run(["git", "-C", ROOT, *arguments], capture_output=True)
+        return subprocess.run(["git", "-C", clone, *arguments], capture_output=True)
 
     if git("cat-file", "-e", commit).returncode:
         git("fetch", "origin", commit)

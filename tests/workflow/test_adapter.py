@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from tests.workflow.project import ROOT, Project
+from vidcap.project import adapter
 
 _SNAKEFILE = """
 from vidcap.project.adapter import Adapter
 
 adapter = Adapter(workflow)
 adapter.limit(int(config.get("cores", 1)), lambda: int(config.get("gpus", 0)))
-adapter.share_name("first", "second")
 
 def decide(w, output):
     adapter.decide(list(output), lambda: config.get("reasons", []))
@@ -29,49 +29,31 @@ rule first:
     params: decide=decide
     conda: "environment.yaml"
     resources: gpu=1
-    shell: "touch {{output}}"
+    shell: "touch {output}"
 
 rule second:
     output: "second.txt"
     resources: gpu=1
-    shell: "touch {{output}}"
+    shell: "touch {output}"
 """
 
 
 @pytest.fixture
 def snakemake(tmp_path):
-    (tmp_path / "Snakefile").write_text(_SNAKEFILE.format())
+    (tmp_path / "Snakefile").write_text(_SNAKEFILE)
     (tmp_path / "environment.yaml").write_text("dependencies: []\n")
     project = Project(tmp_path, ROOT, os.environ["PATH"])
     command = [sys.executable, "-m", "snakemake", "--nocolor", "--scheduler", "greedy", "-c4"]
     return lambda *arguments, **options: project.run([*command, *arguments], **options)
 
 
-@pytest.fixture
-def adapter():
-    from vidcap.project import adapter
-
-    return adapter
-
-
-def test_a_job_reruns_for_our_reasons_and_not_for_its_params(snakemake, adapter, tmp_path):
+def test_a_job_reruns_for_our_reasons_and_not_for_its_params(snakemake, tmp_path):
     snakemake()
     assert "Nothing to be done" in snakemake("--config", "param=2")
     listed = tmp_path / "jobs"
     snakemake("-n", "--config", "reasons=[stale]", env={adapter.PENDING: str(listed)})
     (job,) = map(json.loads, listed.read_text().splitlines())
     assert (job["rule"], job["outputs"], job["reasons"]) == ("first", ["first.txt"], ["stale"])
-
-
-def test_what_is_given_for_a_rule_reaches_its_part(snakemake):
-    snakemake()
-    given = ["--set-threads", "first=2", "--set-resources", "first:mem_mb=7", "second:disk_mb=9"]
-    output = snakemake("-n", "--forcerun", "first", *given, "--config", "cores=4")
-    first, second = (
-        output.partition(f"rule {name}:")[2].split("[")[0] for name in ("first", "second")
-    )
-    assert all("threads: 2" in job and "mem_mb=7" in job for job in (first, second))
-    assert "disk_mb=9" in second and "disk_mb=9" not in first
 
 
 @pytest.mark.parametrize(
@@ -88,7 +70,7 @@ def test_no_more_jobs_start_than_there_are_cores_and_gpus(snakemake, options, at
     assert snakemake(*options).partition("Execute ")[2].startswith(f"{at_once} jobs")
 
 
-def test_a_slurm_job_that_is_preempted_or_forgotten_ends(adapter, monkeypatch):
+def test_a_slurm_job_that_is_preempted_or_forgotten_ends(monkeypatch):
     plugin = pytest.importorskip("snakemake_executor_plugin_slurm")
     states = {"1": "RUNNING", "2": "PREEMPTED", "4": "PREEMPTED", "5_[1-2]": "PENDING"}
 

@@ -19,7 +19,6 @@ def test_without_java_the_table_lacks_only_meteor(built):
 
 
 def test_the_cache_has_a_file_a_shard_and_not_one_a_video(built):
-    assert len(list(built.folder.glob("results/cache/frames/**/*.zip"))) == 4
     assert len(list(built.folder.glob("results/cache/features/**/*.zip"))) == 4
 
 

@@ -30,7 +30,7 @@ def test_two_datasets_share_features_whatever_their_names(project):
         },
     )
     output = project.snakemake("results/other/features/renamed/val.h5")
-    assert "Decoded 0 videos; 4 were already" in output
+    assert counted("Decoded", output) == 0
     assert "Extracted 0 videos; 4 were already" in output
     assert rows(project / "results/other/features/renamed/val.h5") == rows(project / VAL)
 
@@ -51,18 +51,23 @@ def test_projects_share_a_cache_and_cleaning_spares_the_others_data(project, fre
     assert f"Snakemake is running in {fresh.folder}" in project.vidcap("clean", fails=True)
     (fresh / ".snakemake/locks/0.output.lock").unlink()
     project.vidcap("clean")
-    assert (stored(cache, "features"), stored(cache, "frames")) == (4, 28)
+    assert (stored(cache, "features"), stored(cache, "frames")) == (4, 0)
 
 
-def test_cleaning_keeps_what_is_in_use(project):
-    project.configure(keep_frames=False)
-    project.vidcap("clean")
-    cache = project / "results/cache"
-    assert (stored(cache, "features"), stored(cache, "frames")) == (28, 0)
+def test_kept_frames_spare_a_second_backbone_the_decoding_until_they_are_cleaned(fresh):
+    fresh.configure(keep_frames=True)
+    add_plugins(fresh)
+    fresh.snakemake(VAL)
+    output = fresh.snakemake("results/mine/features/colours/val.h5")
+    assert (counted("Decoded", output), counted("Extracted", output)) == (0, 4)
+    cache = fresh / "results/cache"
+    for keeps, frames in ((True, 4), (False, 0)):
+        fresh.configure(keep_frames=keeps)
+        fresh.vidcap("clean")
+        assert (stored(cache, "features"), stored(cache, "frames")) == (8, frames)
 
 
 def test_without_kept_frames_a_second_backbone_does_not_rerun_the_first(fresh):
-    fresh.configure(keep_frames=False)
     add_plugins(fresh)
     fresh.configure_dataset(features="colours")
     first = "results/mine/features/colours/val.h5"

@@ -3,7 +3,7 @@
 import re
 
 from tests.workflow.project import TABLE, counted, edit
-from tests.workflow.small import add_videos
+from tests.workflow.small import add_plugins, add_videos
 from vidcap.features.file import FeatureFile
 
 
@@ -14,7 +14,9 @@ def test_check_says_what_is_missing_and_what_would_run_and_why(project):
     output = project.vidcap("check", "mine", "--no-timing")
     assert "Missing: 1 videos, such as clip0005" in output
     assert "Java is missing" in output
-    assert re.search(r"1 x train_captioner cider_rl +changed: rl.gamma \(0.9995 -> 0.9\)", output)
+    assert re.search(
+        r"1 x train_captioner_rl cider_rl +changed: rl.gamma \(0.9995 -> 0.9\)", output
+    )
     assert re.search(r"2 x score_captions +its inputs change", output)
     assert "train_captioner xe" not in output
     assert before == {
@@ -33,22 +35,23 @@ def test_table_shows_the_systems_that_have_finished(project):
 
 
 def test_keep_spares_finished_results_and_records_it(project, tmp_path):
-    project = project.with_own_source(tmp_path / "upgraded")
-    for module in ("models/lstm_attention", "features/encoder"):
-        edit(project.source / f"src/vidcap/{module}.py", "\nfrom ", "\nNEW = 1\nfrom ")
-    assert re.search(r"Kept +4 x extract_features", project.vidcap("keep", "--reason", "a rename"))
+    project = project.with_own_source(tmp_path / "refactored")
+    edit(project.source / "src/vidcap/models/lstm_attention.py", "\nclass ", "\nNEW = 1\nclass ")
+    assert re.search(r"Kept +2 x train_rl", project.vidcap("keep", "--reason", "a rename"))
     assert project.pending() == set()
     record = project.read_json("results/provenance/train_xe/mine.xe.1.json")
     assert record["kept"][-1]["reason"] == "a rename"
 
-    # A shard that is new fills a new store, and the split then draws on both.
-    project.configure_dataset(shards=8)
-    add_videos(project, 8, "val")
-    output = project.snakemake("results/mine/features/tiny/val.h5")
-    indexes = [project.read_json(f"results/mine/features/tiny/shards/val-{n}.json") for n in (0, 1)]
-    assert indexes[0]["store"] != indexes[1]["store"] and indexes[0]["keys"]
-    assert counted("Extracted", output) >= len(indexes[1]["keys"]) > 0
-    assert len(FeatureFile(project / "results/mine/features/tiny/val.h5").ids) == 12
+
+def test_a_backbone_that_was_kept_goes_on_with_its_features(fresh):
+    add_plugins(fresh)
+    fresh.snakemake(target := "results/mine/features/colours/val.h5")
+    edit(fresh / "own.py", "\nclass ", "\nNEW = 1\nclass ")
+    assert "extract_features colours val-0" in fresh.pending(target)
+    fresh.vidcap("keep")
+    add_videos(fresh, 2, "val")
+    assert counted("Extracted", fresh.snakemake(target)) == 2
+    assert len(FeatureFile(fresh / target).ids) == 6
 
 
 def test_keep_does_not_cover_a_later_change(project, tmp_path):

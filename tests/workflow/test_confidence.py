@@ -1,21 +1,14 @@
 """Grounding and confidence, from the config to a bundle's caption."""
 
 import vidcap
-from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.workflow.project import TABLE
-from vidcap.corpus.demo import demo_clips
 
 
 def test_grounding_is_a_reward_a_column_and_a_part_of_the_confidence(project):
-    words = {word for clip in demo_clips(28) for word in " ".join(clip.captions).split()}
-    save_tiny_siglip(project / "models/siglip", sorted(words))
-    backbone = {"name": "transformers", "model": "./models/siglip"}
     project.configure(
-        features={"siglip": {"backbone": backbone, "frames": 2}},
         systems={"grounded": {"extends": "cider_rl", "rl": {"reward": "grounding"}}},
     )
-    grounding = {"in_tables": True, "in_confidence": True}
-    project.configure_dataset(systems=["xe", "grounded"], grounding=grounding)
+    project.configure_dataset(systems=["xe", "grounded"], grounding={"in_tables": True})
     project.snakemake(TABLE, bundle := "results/mine/bundles/grounded")
 
     rows = {(row["system"], row["split"]): row for row in project.read_tsv(TABLE)}

@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 import vidcap
-from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.models.tiny_vlm import save_tiny_vlm
 from tests.workflow.project import CORES, jobs_in
 from tests.workflow.test_research import VAL, trainings
@@ -18,10 +17,8 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
     project = fresh
     tower = save_tiny_vlm(project / "models/vlm") | {"model": "./models/vlm"}
     short = {"captioner": {"max_length": 8}}
-    save_tiny_siglip(project / "models/siglip")
-    siglip = {"backbone": {"name": "transformers", "model": "./models/siglip"}}
     project.configure(
-        features={"vlm": {"backbone": tower}, "siglip": siglip},
+        features={"vlm": {"backbone": tower}},
         systems={"vlm": short | {"xe": {"epochs": 1}}, "vlm_zero_shot": short},
     )
     own = {"best": {"consensus": {"features": "tiny", "samples": 4}}}

@@ -47,7 +47,7 @@ def test_comments_key_order_resources_and_reinstalling_rerun_nothing(project, tm
         edit(project.source / file, '"""', '# A comment.\n"""Another docstring. ')
     edit(project.source / "workflow/rules/training.smk", "minutes=", "minutes=1 + ")
     config = reversed_keys(yaml.safe_load((project / "vidcap.yaml").read_text()))
-    config |= {"checkpoint_seconds": 7, "device": "cpu", "keep_frames": False}
+    config |= {"checkpoint_seconds": 7, "device": "cpu", "keep_frames": True}
     config["systems"]["xe"]["decoding"] = {"length_penalty": 1.0}  # The default, spelled out.
     (project / "vidcap.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     resources = ["train_captioner:mem_mb=1", "train_captioner:slurm_partition=other"]
@@ -102,6 +102,36 @@ def test_a_captioners_source_reruns_its_systems(project, tmp_path, captioner, sy
     assert project.pending() == training(*systems)
 
 
+@pytest.mark.parametrize(
+    ("module", "systems"), [("rewards/cider", SYSTEMS[1:3]), ("entailment/cident", ["cident_rl"])]
+)
+def test_a_rewards_source_reruns_what_is_trained_with_it(project, tmp_path, module, systems):
+    project = project.with_own_source(tmp_path / "edited")
+    edit(project.source / f"src/vidcap/{module}.py", "\nfrom ", "\nNEW = 1\nfrom ")
+    assert project.pending() == training(*systems)
+
+
+def test_a_release_may_rewrite_any_code_and_an_edit_after_it_reruns(project, tmp_path):
+    project = project.with_own_source(tmp_path / "next")
+    package = project.source / "src/vidcap"
+    edit(package / "__init__.py", '__version__ = "', '__version__ = "1')
+    for module in ("models/entity_gru", "rewards/cider", "features/encoder", "loop/fit"):
+        edit(package / f"{module}.py", "\nfrom ", "\nNEW = 1\nfrom ")
+    assert project.pending() == set()
+    edit(package / "models/entity_gru.py", "NEW = 1", "NEW = 2")
+    assert project.pending() == training("entity_gru")
+
+
+def test_a_stages_next_result_version_reruns_it_once_into_a_new_folder(project, tmp_path):
+    project = project.with_own_source(tmp_path / "next")
+    with (project.source / "src/vidcap/project/versions.py").open("a") as versions:
+        print('VERSIONS["extract_features"] = {99: Version("it was wrong")}', file=versions)
+    target = "results/mine/features/tiny/shards/val-0.json"
+    assert project.pending(target) == {"extract_features tiny val-0"}
+    assert counted("Extracted", project.snakemake(target)) == 4
+    assert project.pending(target) == set()
+
+
 @pytest.mark.parametrize("change", ["backbone", "weights"])
 def test_the_backbone_or_its_weights_rerun_features_but_no_decoding(project, change):
     if change == "backbone":
@@ -138,7 +168,7 @@ def test_ten_added_videos_are_all_that_is_decoded_and_extracted(project):
 
 
 def test_a_replaced_video_is_all_that_is_decoded_and_extracted(project):
-    replaced = min(project.read_json("results/mine/frames/3fps/train-1.json")["keys"])
+    replaced = min(project.read_json("results/mine/features/tiny/shards/train-1.json")["keys"])
     render_demo(project / "other", 1, seed=1)
     shutil.copy(project / "other/videos/clip0000.mp4", project / f"data/videos/{replaced}.mp4")
     assert project.pending() == videos("train-1") | {"report_data"} | tagger() | training(*SYSTEMS)
@@ -152,7 +182,7 @@ def test_a_removed_video_makes_none_be_decoded_or_extracted(project):
     (project / "data/videos/clip0005.mp4").unlink()
     assert project.pending() == videos("test-0") | after_test_videos()
     output = project.snakemake("results/mine/features/tiny/test.h5")
-    assert "Decoded 0 videos; 3 were already" in output
+    assert counted("Decoded", output) == 0
     assert "Extracted 0 videos; 3 were already" in output
 
 

@@ -1,7 +1,9 @@
-"""A project that release 0.1.0 has built, under today's code."""
+"""Projects that the earlier releases have built, under today's code."""
 
+import os
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -10,12 +12,28 @@ from tests.workflow import released as old
 from tests.workflow.project import counted, edit, install_wheel, jobs_in
 from tests.workflow.small import CONFIG
 
-CORRECTED = {"decode_videos hd 3 train-0"}  # Its one HD video had the wrong colours.
-
 
 @pytest.fixture
 def upgraded(released, unbuilt, tmp_path):
-    return replace(released.copy(tmp_path / "project"), source=unbuilt.source)
+    project = replace(released.copy(tmp_path / "project"), source=unbuilt.source)
+    old.follow_changelog(project)
+    return project
+
+
+@pytest.fixture
+def is_first(released):
+    return released.source.name == old.FIRST
+
+
+@pytest.fixture
+def targets(is_first):
+    return old.TARGETS if is_first else (*old.TARGETS, old.DATA_REPORT, old.TUNED)
+
+
+@pytest.fixture
+def corrected(is_first):
+    """The first release gave its one HD video the wrong colours."""
+    return {"decode_videos hd 3 train-0"} if is_first else set()
 
 
 def trainings(jobs):
@@ -23,62 +41,72 @@ def trainings(jobs):
 
 
 @pytest.mark.parametrize("with_snakemakes_files", [True, False])
-def test_after_git_pull_only_what_was_wrong_reruns(upgraded, with_snakemakes_files):
+def test_only_what_was_wrong_reruns(upgraded, targets, corrected, with_snakemakes_files):
     if not with_snakemakes_files:
         shutil.rmtree(upgraded / ".snakemake")
-    assert upgraded.pending(*old.TARGETS) == CORRECTED
+    assert upgraded.pending(*targets, old.TABLE) == corrected | {"write_development_table val"}
 
 
-def test_so_it_is_from_a_wheel_and_check_names_the_correction(upgraded, tmp_path):
+def test_so_it_is_from_a_wheel_and_check_gives_the_reason(upgraded, targets, corrected, tmp_path):
     upgraded = replace(upgraded, source=install_wheel(upgraded.source, tmp_path))
-    output = upgraded.vidcap("check", *old.TARGETS)
-    assert re.search(r"1 jobs would run:\n.* 1 x decode_videos +corrected \(untagged-hd\)", output)
+    output = upgraded.vidcap("check", "--no-timing", *targets, old.TABLE)
+    assert f"{1 + len(corrected)} jobs would run" in output
+    assert re.search(r"1 x write_development_table.* corrected: p-values", output)
 
 
-def test_a_correction_redoes_only_the_videos_that_it_touches_and_only_once(upgraded):
-    output = upgraded.snakemake(*old.TARGETS)
-    assert jobs_in(output) == CORRECTED
-    assert "Decoded 1 videos; 1 were already" in output
-    assert upgraded.pending(*old.TARGETS) == set()
+def test_a_correction_redoes_only_what_it_touches_and_only_once(upgraded, targets, corrected):
+    output = upgraded.snakemake(*targets, old.TABLE)
+    assert jobs_in(output) == corrected | {"write_development_table val"}
+    assert counted("Decoded", output) == len(corrected)
+    assert upgraded.pending(*targets, old.TABLE) == set()
 
     for record in map(upgraded.read_json, upgraded.folder.glob("results/provenance/train_*/*")):
         for part in ("code", "settings"):  # They are the key under which a checkpoint resumes.
             assert record["kept"][-1][part] == record["stamp"][part]
 
     upgraded.configure(systems={"cident_rl": {"rl": {"gamma": 0.9}}})
-    assert trainings(upgraded.pending(*old.TARGETS)) == {"cident_rl"}
-
-
-@pytest.mark.parametrize("file", ["shipped.json", "0.1.0.json"])
-def test_without_the_mechanism_all_would_rerun(upgraded, tmp_path, file):
-    upgraded = upgraded.with_own_source(tmp_path / "source")
-    (upgraded.source / "workflow/releases" / file).write_text("{}")
-    rules = {job.split()[0] for job in upgraded.pending(*old.TARGETS)}
-    assert {"extract_features", "train_captioner", "train_tagger", "sample_captions"} <= rules
+    assert trainings(upgraded.pending(*targets)) == {"cident_rl"}
 
 
 def test_deleted_features_do_not_make_an_upgrade_train_again(upgraded):
     for file in upgraded.folder.glob("results/mine/features/*/*.h5"):
         file.unlink()
-    assert upgraded.pending(old.TABLE, old.DATA_REPORT, *old.BUNDLES) == set()
+    pending = upgraded.pending(old.TABLE, old.DATA_REPORT, *old.BUNDLES)
+    assert pending == {"write_development_table val"}
 
 
-def test_the_data_report_is_corrected_and_nothing_else_follows(upgraded):
-    output = upgraded.vidcap("check", old.DATA_REPORT)
-    assert re.findall(r"1 x (\w+)", output) == ["find_copies", "report_data"]
-    assert "corrected (shared-videos)" in output
+def test_the_first_releases_data_report_is_corrected_and_nothing_follows(upgraded, is_first):
+    assert upgraded.pending(old.DATA_REPORT) == (
+        {"find_copies", "report_data"} if is_first else set()
+    )
 
 
-def test_a_researchers_own_edits_still_rerun(upgraded, tmp_path):
-    upgraded = upgraded.with_own_source(tmp_path / "source")
+def test_damage_to_its_weights_is_seen(upgraded):
+    weights = upgraded / "results/mine/models/mean_gru/seed1/weights.safetensors"
+    times = weights.stat()
+    weights.write_bytes(weights.read_bytes()[:-1])
+    os.utime(weights, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert trainings(upgraded.pending(old.SCORES)) == {"mean_gru"}
+
+
+def test_edits_made_along_with_the_upgrade_still_rerun(upgraded, targets, tmp_path):
+    upgraded = upgraded.with_own_source(tmp_path / "checkout")
+    author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in (["init"], ["add", "."], [*author, "commit", "--message", "The release"]):
+        subprocess.run(["git", *command], cwd=upgraded.source, check=True, capture_output=True)
     edit(upgraded.source / "src/vidcap/models/entity_gru.py", "\nclass ", "\nNEW = 1\nclass ")
     edit(upgraded / "mean_gru.py", ".tanh()", ".relu()")
     edit(upgraded / "lab/scale.py", "255", "256")
-    jobs = upgraded.pending(*old.TARGETS)
+    jobs = upgraded.pending(*targets)
     assert trainings(jobs) == {"entity_gru", "mean_gru"}
     assert {job for job in jobs if job.startswith("extract")} == {
         "extract_features demo colours val-0"
     }
+
+
+def test_a_clone_without_the_releases_fails_these_tests(tmp_path):
+    with pytest.raises(pytest.fail.Exception, match="unshallow"):
+        old.check_out(old.FIRST, tmp_path / "release", clone=tmp_path)
 
 
 def test_its_bundles_give_the_same_captions(upgraded):
@@ -86,7 +114,8 @@ def test_its_bundles_give_the_same_captions(upgraded):
 
 
 def test_its_models_give_the_same_captions(upgraded):
-    files = [f"results/mine/captions/{row}/val.json" for row in ("cident_rl", "agreed", "mean_gru")]
+    files = [path.relative_to(upgraded.folder) for path in upgraded.folder.glob(old.CAPTIONS)]
+    assert len(files) >= 3
     before = list(map(upgraded.read_json, files))
     upgraded.snakemake(*files, "--force")
     assert list(map(upgraded.read_json, files)) == before
@@ -109,18 +138,23 @@ def test_its_models_serve_from_and_init_from_and_its_caches_are_hit(upgraded):
     assert upgraded.read_json(borrowed) == theirs
 
 
-def test_its_rule_names_still_reach_their_jobs(released, upgraded):
+def test_a_new_project_finds_its_features_in_the_cache(upgraded, is_first):
+    """Without its records, only the folders' names lead there."""
+    for folder in (".snakemake", "results/provenance", "results/mine", "results/demo"):
+        shutil.rmtree(upgraded / folder)
+    # The first release overlooked a plug-in's __init__.py, so only its records vouch for that one.
+    files = ["results/mine/features/tiny/val.h5", *[old.COLOURS] * (not is_first)]
+    output = upgraded.snakemake(*files)
+    assert output.count("Extracted 0 videos") == len(files)
+    assert (counted("Decoded", output), counted("Extracted", output)) == (0, 0)
+
+
+def test_its_rules_keep_their_names(released, upgraded):
     def rules(project):
         files = project.source.glob("workflow/rules/*.smk")
         return {name for f in files for name in re.findall(r"^rule (\w+)", f.read_text(), re.M)}
 
-    assert rules(released) <= rules(upgraded)
-    options = ["--forcerun", "train_captioner", "--set-resources", "train_captioner:mem_mb=123"]
-    output = upgraded.snakemake(old.TABLE, "--dry-run", *options)
-    assert trainings(jobs_in(output)) == {"xe", "cident_rl", "entity_gru", "mean_gru"}
-    assert output.count("mem_mb=123,") == 4
-    forced = upgraded.pending(old.TABLE, "--forcerun", "collect_features")
-    assert {"collect_features tiny val", "import_features arrays val"} <= forced
+    assert {"train_captioner"} < rules(released) <= rules(upgraded)
 
 
 # A line for each command's flag, config key, and parameter of what the release's docs name.
@@ -172,7 +206,7 @@ def test_the_commands_flags_keys_and_python_names_of_its_docs_are_all_there(rele
         for project in (released, upgraded)
     )
     assert {"vidcap caption --trust-code", "key RlSettings gamma"} <= then
-    assert then - now == set()
+    assert then - now <= {"key DatasetSettings edition"}
 
 
 def test_a_reward_and_a_format_written_from_its_docs_work(released, upgraded):

@@ -4,8 +4,10 @@ import json
 
 import numpy as np
 import pytest
+from pycocoevalcap.cider.cider import Cider
 
 from vidcap.corpus.demo import demo_scenes
+from vidcap.text.tokenize import ptb_tokens
 
 TABLE = "results/tables/vatex.tsv"
 FILES = {
@@ -52,13 +54,29 @@ def vatex(fresh):
     return fresh
 
 
+def cider_of(project, system):
+    """By coco-caption's own code, from the annotation file."""
+    said = project.read_json(f"results/vatex/captions/{system}/val.json")
+    listed = project.read_json(f"resources/vatex/annotations/{FILES['val']}")
+    references = {each["videoID"]: list(map(words, each["enCap"])) for each in listed}
+    captions = {each["image_id"]: [words(each["caption"])] for each in said}
+    return 100 * Cider().compute_score(references, captions)[0]
+
+
+def words(caption):
+    return " ".join(ptb_tokens(caption))
+
+
 def test_the_table_has_every_row_of_the_paper_and_the_test_split_gets_predictions(vatex):
     vatex.snakemake(TABLE)
     rows = vatex.read_tsv(TABLE)
     assert [(row["system"], row["split"], row["videos"]) for row in rows] == [
         (system, "val", "4") for system in PAPERS_ROWS
     ]
-    assert all(float(row["CIDEr-D"]) >= 0 for row in rows)
+    assert [float(row["CIDEr-D"]) for row in rows] == pytest.approx(
+        [cider_of(vatex, system) for system in PAPERS_ROWS], abs=0.01
+    )
+    assert max(float(row["CIDEr-D"]) for row in rows) > 1
     test = vatex.read_json(f"resources/vatex/annotations/{FILES['test']}")
     challenge = vatex.read_json("results/vatex/captions/transformer/test.challenge.json")
     assert set(challenge) == {record["videoID"] for record in test}

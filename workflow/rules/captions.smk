@@ -1,11 +1,20 @@
 # A system's files. Each is none where the system does without it.
 SYSTEM = dict(
-    weights=planned(systems.weights),
-    taggers=planned(systems.taggers),
-    neighbours=planned(systems.neighbours),
-    distilled=planned(systems.distilled),
+    weights=planned(
+        lambda plan, w: weights_in(*(m.model for m in captions.files(plan, w).members))
+    ),
+    taggers=planned(lambda plan, w: weights_in(*captions.files(plan, w).taggers)),
+    neighbours=planned(lambda plan, w: (c := captions.files(plan, w).consensus) and c.neighbours),
+    distilled=planned(
+        lambda plan, w: (c := captions.files(plan, w).consensus) and weights_in(c.classifier)
+    ),
 )
-OURS, OUTSIDE = jobs.either("captions", captions.outside_systems)
+CAPTIONS = dict(
+    captions="results/{dataset}/captions/{system}/{split}.json",
+    seeds="results/{dataset}/captions/{system}/{split}.seeds.json",
+    details="results/{dataset}/captions/{system}/{split}.details.json",
+)
+OURS, OUTSIDE = jobs.either("captions", "systems", "predictions")
 
 
 rule index_neighbours:
@@ -24,7 +33,10 @@ rule index_neighbours:
     resources:
         **needs(mem_gb=8, minutes=30),
     params:
-        **job("index_neighbours", captions.indexing),
+        **job(
+            consensus=lambda plan, w: plan.system(w.system).consensus,
+            feature_sets=lambda plan, w: in_order(plan.system(w.system).neighbour_features),
+        ),
     script:
         "../scripts/index_neighbours.py"
 
@@ -33,13 +45,11 @@ rule caption_split:
     """Caption by beam search, by consensus, or with a bundle from elsewhere."""
     input:
         **SYSTEM,
-        pretrained=planned(systems.pretrained),
-        bundle=planned(captions.source_bundle),
+        pretrained=planned(captions.pretrained),
+        bundle=planned(lambda plan, w: (source := borrowed(plan, w.system)) and source.inputs),
         features=planned(captions.features),
     output:
-        captions="results/{dataset}/captions/{system}/{split}.json",
-        seeds="results/{dataset}/captions/{system}/{split}.seeds.json",
-        details="results/{dataset}/captions/{system}/{split}.details.json",
+        **CAPTIONS,
     log:
         "results/logs/{dataset}/caption_split/{system}.{split}.log",
     wildcard_constraints:
@@ -48,9 +58,18 @@ rule caption_split:
         ENVIRONMENT
     threads: planned(captions.threads)
     resources:
-        **needs(mem_gb=8, minutes=60, gpu=captions.uses_networks),
+        **needs(mem_gb=8, minutes=60, gpu=captions.has_networks),
     params:
-        **job("caption_split", captions.captioning),
+        **job(
+            system=lambda plan, w: (
+                None if plan.system(w.system).source else captions.files(plan, w)
+            ),
+            bundle=lambda plan, w: (source := borrowed(plan, w.system)) and source.bundle,
+            trusted=lambda plan, w: bool((source := borrowed(plan, w.system)) and source.trusted),
+            features=untracked(captions.features),
+            decoding=captions.decoding,
+            captioners=lambda plan, w: captioners_of(plan, w.system),
+        ),
     script:
         "../scripts/caption_split.py"
 
@@ -58,9 +77,7 @@ rule caption_split:
 rule import_captions:
     """Captions that were made elsewhere. Their content is in the stamp."""
     output:
-        captions="results/{dataset}/captions/{system}/{split}.json",
-        seeds="results/{dataset}/captions/{system}/{split}.seeds.json",
-        details="results/{dataset}/captions/{system}/{split}.details.json",
+        **CAPTIONS,
     log:
         "results/logs/{dataset}/import_captions/{system}.{split}.log",
     wildcard_constraints:
@@ -69,7 +86,7 @@ rule import_captions:
     conda:
         ENVIRONMENT
     params:
-        **job("import_captions", captions.importing),
+        **job(captions=lambda plan, w: digested(captions.predictions(plan, w))),
     script:
         "../scripts/import_captions.py"
 
@@ -78,14 +95,14 @@ rule write_challenge_captions:
     input:
         captions="results/{dataset}/captions/{system}/{split}.json",
     output:
-        captions="results/{dataset}/captions/{system}/{split}.challenge.json",
+        challenge="results/{dataset}/captions/{system}/{split}.challenge.json",
     log:
         "results/logs/{dataset}/write_challenge_captions/{system}.{split}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        **job("write_challenge_captions"),
+        **job(),
     script:
         "../scripts/write_challenge_captions.py"
 
@@ -93,8 +110,8 @@ rule write_challenge_captions:
 rule calibrate_confidence:
     input:
         **SYSTEM,
-        pretrained=planned(captions.calibration_models),
-        features=planned(lambda plan, w: list(captions.calibration_features(plan, w).values())),
+        pretrained=planned(lambda plan, w: [captions.bundled_models(plan, w), plan.nli_model()]),
+        features=planned(captions.calibration_features),
         clips="results/{dataset}/corpus/val.json",
         details="results/{dataset}/captions/{system}/val.details.json",
     output:
@@ -107,7 +124,13 @@ rule calibrate_confidence:
     resources:
         **needs(mem_gb=8, minutes=60, gpu=True),
     params:
-        **job("calibrate_confidence", captions.calibrating),
+        **job(
+            system=captions.files,
+            features=untracked(captions.calibration_features),
+            captioners=lambda plan, w: captioners_of(plan, w.system),
+            grounding=captions.grounding,
+            entailment=lambda plan, w: systems.nli_settings(plan, "beta"),
+        ),
     script:
         "../scripts/calibrate_confidence.py"
 
@@ -116,9 +139,12 @@ rule write_bundle:
     input:
         **SYSTEM,
         pretrained=planned(captions.bundled_models),
-        calibration=planned(captions.calibration),
+        calibration=planned(
+            lambda plan, w: plan.splits("val")
+            and f"{plan.folder}/calibrations/{w.system}.calibration.json"
+        ),
         # Scored alone, so that a bundle waits for no other system.
-        scores=planned(lambda plan, w: list(scores.score_files(plan, f"{w.system}/").values())),
+        scores=planned(lambda plan, w: scores.score_files(plan, f"{w.system}/")),
     output:
         bundle=directory("results/{dataset}/bundles/{system}"),
     log:
@@ -127,6 +153,10 @@ rule write_bundle:
     conda:
         ENVIRONMENT
     params:
-        **job("write_bundle", captions.bundling),
+        **job(
+            system=captions.files,
+            features=lambda plan, w: systems.feature_sets(plan, w.system),
+            grounding=captions.grounding,
+        ),
     script:
         "../scripts/write_bundle.py"

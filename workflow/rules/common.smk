@@ -1,9 +1,16 @@
+# A job is its rule, which says what it reads and writes, and the function in its script. Both
+# `planned`, for files, and `job`, for params, take functions of the dataset's Plan and the wildcards.
+
+import shutil
+
 from vidcap.config.schema import NAME
 from vidcap.project import captions, corpus, features, library, reports, scores, systems, training
 from vidcap.project.adapter import Adapter, end_lost_slurm_jobs
 from vidcap.project.jobs import DATASET, Jobs, network_threads, usable_cores, usable_gpus
+from vidcap.project.params import by_content, digested, in_order, only, untracked, without
 from vidcap.project.project import Project, plain_errors
-from vidcap.project.stamps import in_order, only, untracked, without
+from vidcap.project.systems import weights_in
+from vidcap.project.transfer import borrowed, captioners_of
 
 ENVIRONMENT = "../../envs/vidcap.yaml"
 
@@ -15,8 +22,6 @@ jobs = Jobs(project, adapter)
 planned, job, needs = jobs.planned, jobs.job, jobs.needs
 
 adapter.limit(usable_cores(), lambda: usable_gpus(project.config.device))
-adapter.share_name("train_captioner", "train_captioner_rl")
-adapter.share_name("collect_features", "import_features")
 end_lost_slurm_jobs()
 
 

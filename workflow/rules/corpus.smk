@@ -12,21 +12,24 @@ rule render_videos:
     conda:
         ENVIRONMENT
     params:
-        **job("render_videos", lambda plan, w: {"clips": plan.dataset.synthetic}),
+        **job(clips=lambda plan, w: plan.dataset.synthetic),
     script:
         "../scripts/render_videos.py"
 
 
 rule write_corpus:
     output:
-        clips="results/{dataset}/corpus/{split}.json",
+        corpus="results/{dataset}/corpus/{split}.json",
     log:
         "results/logs/{dataset}/write_corpus/{split}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        **job("write_corpus", corpus.arguments),
+        **job(
+            clips=corpus.clips,
+            warnings=untracked(lambda plan, w: plan.catalog.corpus.warnings),
+        ),
     script:
         "../scripts/write_corpus.py"
 
@@ -42,6 +45,6 @@ rule build_vocabulary:
     conda:
         ENVIRONMENT
     params:
-        **job("build_vocabulary", lambda plan, w: {"text": plan.text(w.text)}),
+        **job(text=lambda plan, w: plan.text(w.text)),
     script:
         "../scripts/build_vocabulary.py"

@@ -14,7 +14,7 @@ rule download_model:
     conda:
         ENVIRONMENT
     params:
-        **job("download_model"),
+        **job(),
     script:
         "../scripts/download_model.py"
 
@@ -29,14 +29,17 @@ rule download_stanza:
     conda:
         ENVIRONMENT
     params:
-        **job("download_stanza"),
+        **job(),
     script:
         "../scripts/download_stanza.py"
 
 
 rule download_all:
     input:
-        planned(scores.downloads),
+        nli=planned(lambda plan, w: plan.nli_model()),
+        own=planned(lambda plan, w: plan.backbones(plan.dataset.features)),
+        used=planned(lambda plan, w: plan.backbones(plan.experiment.feature_sets(plan.rows))),
+        stanza=planned(lambda plan, w: systems.tagger_seeds(plan) and plan.stanza_models()),
     output:
         touch("results/{dataset}/downloads.txt"),
     localrule: True

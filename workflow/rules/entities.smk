@@ -10,7 +10,7 @@ TAGGER_INPUTS = dict(
 rule mine_entities:
     input:
         clips="results/{dataset}/corpus/{split}.json",
-        stanza=planned(lambda plan, w: [ancient(f) for f in scores.stanza_models(plan, w)]),
+        stanza=planned(lambda plan, w: [ancient(f) for f in plan.stanza_models()]),
     output:
         mined="results/{dataset}/entities/mined/{split}.json",
     log:
@@ -21,10 +21,7 @@ rule mine_entities:
     resources:
         **needs(mem_gb=6, minutes=120, gpu=lambda plan, w: plan.dataset.entities.miner == "stanza"),
     params:
-        **job(
-            "mine_entities",
-            lambda plan, w: {"entities": only(plan.dataset.entities, "miner", "stanza_folder")},
-        ),
+        **job(entities=lambda plan, w: only(plan.dataset.entities, "miner", "stanza_folder")),
     script:
         "../scripts/mine_entities.py"
 
@@ -42,11 +39,8 @@ rule label_entities:
         ENVIRONMENT
     params:
         **job(
-            "label_entities",
-            lambda plan, w: {
-                "min_videos": plan.dataset.entities.min_videos,
-                "least": untracked(training.entities_needed(plan)),
-            },
+            min_videos=lambda plan, w: plan.dataset.entities.min_videos,
+            least=untracked(training.entities_needed),
         ),
     script:
         "../scripts/label_entities.py"
@@ -69,11 +63,8 @@ rule train_tagger:
         **needs(mem_gb=6, minutes=120, gpu=True),
     params:
         **job(
-            "train_tagger",
-            lambda plan, w: {
-                "tagger": without(plan.dataset.tagger, "folds"),
-                **in_order(plan.dataset.features),
-            },
+            tagger=lambda plan, w: without(plan.dataset.tagger, "folds"),
+            feature_sets=lambda plan, w: in_order(plan.dataset.features),
         ),
     script:
         "../scripts/train_tagger.py"
@@ -93,7 +84,7 @@ rule tag_videos:
     resources:
         **needs(mem_gb=4, minutes=30),
     params:
-        **job("tag_videos"),
+        **job(),
     script:
         "../scripts/tag_videos.py"
 
@@ -112,8 +103,8 @@ rule tag_out_of_fold:
         **needs(mem_gb=6, minutes=480, gpu=True),
     params:
         **job(
-            "tag_out_of_fold",
-            lambda plan, w: {"tagger": plan.dataset.tagger, **in_order(plan.dataset.features)},
+            tagger=lambda plan, w: plan.dataset.tagger,
+            feature_sets=lambda plan, w: in_order(plan.dataset.features),
         ),
     script:
         "../scripts/tag_out_of_fold.py"

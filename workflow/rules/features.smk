@@ -2,7 +2,7 @@
 # by content, so a shard that reruns works only on the videos that are new. Its output is an index.
 # No index is temp(): remaking it for a second backbone would rerun all that follows the first.
 
-EXTRACTED, IMPORTED = jobs.either("features", features.imported_sets)
+EXTRACTED, IMPORTED = jobs.either("features", "features", "path")
 
 
 rule decode_videos:
@@ -14,20 +14,25 @@ rule decode_videos:
         "results/logs/{dataset}/decode_videos/{fps}fps.{shard}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **needs(mem_gb=2, minutes=60),
     params:
-        **job("decode_videos", features.decoding),
+        **job(
+            fps=lambda plan, w: float(w.fps),
+            sources=lambda plan, w: by_content(plan.catalog.shard(w.shard)),
+            passing=untracked(features.passing_frames),
+        ),
     script:
         "../scripts/decode_videos.py"
 
 
 rule extract_features:
     input:
-        frames=planned(features.frames),
-        videos=planned(features.streamed_videos),
-        pretrained=planned(lambda plan, w: features.backbone_model(plan, w.features)),
+        decoded=planned(features.frames),
+        videos=planned(
+            lambda plan, w: [] if features.frames(plan, w) else features.rendered_videos(plan, w)
+        ),
+        pretrained=planned(lambda plan, w: plan.backbones([w.features])),
     output:
         index="results/{dataset}/features/{features}/shards/{shard}.json",
     log:
@@ -39,7 +44,12 @@ rule extract_features:
     resources:
         **needs(mem_gb=6, minutes=60, gpu=True),
     params:
-        **job("extract_features", features.extraction),
+        **job(
+            features=lambda plan, w: plan.feature_set(w.features),
+            sources=lambda plan, w: by_content(plan.catalog.shard(w.shard)),
+            folder=untracked(lambda plan, w: features.store(plan, w.features, w.shard)),
+            passing=untracked(features.passing_frames),
+        ),
     script:
         "../scripts/extract_features.py"
 
@@ -49,18 +59,20 @@ rule collect_features:
     input:
         indexes=planned(lambda plan, w: features.shard_indexes(plan, w.features, w.split)),
     output:
-        features="results/{dataset}/features/{features}/{split}.h5",
+        collected="results/{dataset}/features/{features}/{split}.h5",
     log:
         "results/logs/{dataset}/collect_features/{features}.{split}.log",
     wildcard_constraints:
         dataset=EXTRACTED,
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **needs(mem_gb=2, minutes=30),
     params:
-        **job("gather_features", features.gathering),
+        **job(
+            ids=lambda plan, w: digested([source.id for source in plan.catalog.sources(w.split)]),
+            most_bad=untracked(lambda plan, w: plan.whole.catalog.most_bad),
+        ),
     script:
         "../scripts/gather_features.py"
 
@@ -68,17 +80,22 @@ rule collect_features:
 rule import_features:
     """Check and copy the features that the user has. Their content is in the stamp."""
     output:
-        features="results/{dataset}/features/{features}/{split}.h5",
+        collected="results/{dataset}/features/{features}/{split}.h5",
     log:
         "results/logs/{dataset}/collect_features/{features}.{split}.log",
     wildcard_constraints:
         dataset=IMPORTED,
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **needs(mem_gb=2, minutes=30),
     params:
-        **job("import_features", features.importing),
+        **job(
+            features=features.import_settings,
+            clips=features.imported_clips,
+            arrays=lambda plan, w: digested(
+                [*features.arrays(plan, w.features, w.split).values()]
+            ),
+        ),
     script:
         "../scripts/import_features.py"

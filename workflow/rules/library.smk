@@ -17,7 +17,14 @@ rule caption_library:
     resources:
         **needs(mem_gb=8, minutes=240, gpu=True),
     params:
-        **job("caption_library", library.captioning),
+        **job(
+            model=lambda plan, w: library.captioner(plan, w).get("model"),
+            bundle=lambda plan, w: library.captioner(plan, w).get("bundle"),
+            trusted=lambda plan, w: library.captioner(plan, w).get("trusted", False),
+            decoding=lambda plan, w: library.captioner(plan, w).get("decoding"),
+            request=lambda plan, w: library.request(plan, w, "min_confidence"),
+            sources=library.sources,
+        ),
     script:
         "../scripts/caption_library.py"
 
@@ -37,6 +44,6 @@ rule write_library:
     resources:
         **needs(mem_gb=4, minutes=30),
     params:
-        **job("write_library", library.writing),
+        **job(paths=library.paths, request=library.request),
     script:
         "../scripts/write_library.py"

@@ -1,23 +1,34 @@
 rule write_report:
     input:
-        scores=planned(lambda plan, w: list(scores.score_files(plan).values())),
+        scores=planned(lambda plan, w: scores.score_files(plan)),
         data="results/{dataset}/data_report.json",
         histories=planned(reports.histories),
         clips=planned(lambda plan, w: plan.clips_file(reports.shown_split(plan))),
         captions=planned(reports.shown_captions),
         details=planned(reports.shown_captions, ".details"),
-        entities=planned(reports.shown_entities),
+        entities=planned(
+            lambda plan, w: [
+                plan.entity_scores_file(seed, reports.shown_split(plan))
+                for seed in systems.tagger_seeds(plan)[:1]
+            ]
+        ),
     output:
         page=report("results/reports/{dataset}.html", category="Reports"),
     log:
         "results/logs/{dataset}/write_report.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **needs(mem_gb=4, minutes=30),
     params:
-        **job("write_report", reports.report),
+        **job(
+            split=lambda plan, w: reports.shown_split(plan),
+            rows=lambda plan, w: plan.rows_of(reports.shown_split(plan)),
+            outside=lambda plan, w: [row for row in plan.rows if plan.system(row).predictions]
+            or None,
+            histories=untracked(reports.histories),
+            sources=reports.shown_videos,
+        ),
     script:
         "../scripts/write_report.py"
 
@@ -34,11 +45,13 @@ rule write_comparison:
         "results/logs/{dataset}/write_comparison/{a}.vs.{b}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **needs(mem_gb=4, minutes=30),
     params:
-        **job("write_comparison", reports.comparison),
+        **job(
+            settings=lambda plan, w: plan.dataset.human_evaluation,
+            sources=reports.rated_videos,
+        ),
     script:
         "../scripts/write_comparison.py"
 
@@ -55,6 +68,6 @@ rule tally_answers:
     conda:
         ENVIRONMENT
     params:
-        **job("tally_answers"),
+        **job(),
     script:
         "../scripts/tally_answers.py"

@@ -1,11 +1,15 @@
 rule score_captions:
     """Score all rows at once, so that Java and the NLI model start once."""
     input:
-        clips=planned(scores.scored_clips),
-        captions=planned(scores.scored_captions, "captions"),
-        seeds=planned(scores.scored_captions, "seeds"),
+        clips=planned(
+            lambda plan, w: [p.clips_file(split) for p, split in scores.parts(plan, w.part)]
+        ),
+        captions=planned(scores.captions),
+        seeds=planned(scores.seed_captions),
         grounded=planned(scores.grounded),
-        pretrained=planned(scores.scoring_models),
+        pretrained=planned(
+            lambda plan, w: plan.nli_model() + plan.backbones(scores.grounding(plan, w))
+        ),
     output:
         scores="results/{dataset}/scores/{selection}{part}.json",
     log:
@@ -19,34 +23,42 @@ rule score_captions:
     resources:
         **needs(mem_gb=8, minutes=120, gpu=True),
     params:
-        **job("score_captions", scores.scoring),
+        **job(
+            rows=lambda plan, w: scores.rows(plan, w.selection, w.part),  # For their order.
+            captions=scores.captions,
+            seeds=scores.seed_captions,
+            entailment=lambda plan, w: scores.reported_entailment(plan),
+            grounding=scores.grounding,
+            java=lambda plan, w: bool(shutil.which("java")),  # Installing it fills in METEOR.
+        ),
     script:
         "../scripts/score_captions.py"
 
 
 rule find_copies:
     input:
-        features=planned(scores.compared_features),
+        features=planned(corpus.compared_features),
     output:
         copies="results/{dataset}/copies.json",
     log:
         "results/logs/{dataset}/find_copies.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **needs(mem_gb=4, minutes=30),
     params:
-        **job("find_copies", scores.content_keys),
+        **job(),
     script:
         "../scripts/find_copies.py"
 
 
 rule report_data:
     input:
-        clips=planned(scores.all_clips),
-        indexes=planned(scores.all_shards),
-        vocabularies=planned(scores.vocabulary_files),
+        clips=planned(lambda plan, w: map(plan.clips_file, corpus.splits(plan))),
+        indexes=planned(corpus.all_shards),
+        vocabularies=planned(
+            lambda plan, w: [file for file, _ in corpus.vocabularies(plan, w).values()]
+        ),
         copies="results/{dataset}/copies.json",
     output:
         table=report("results/{dataset}/data_report.tsv", category="Data"),
@@ -57,14 +69,27 @@ rule report_data:
     conda:
         ENVIRONMENT
     params:
-        **job("report_data", scores.data_report),
+        **job(
+            splits=lambda plan, w: digested(plan.catalog.listed),
+            files=lambda plan, w: digested(files := plan.catalog.files or {}, sorted(files)),
+            missing=lambda plan, w: digested(
+                {clip.id: clip.video for clip in plan.catalog.missing}
+            ),
+            warned=lambda plan, w: digested(plan.catalog.corpus.warnings),
+            bad_rows=lambda plan, w: (
+                digested(rows) if (rows := plan.catalog.corpus.bad_rows) else None
+            ),
+            vocabularies=corpus.vocabularies,
+            max_bad_videos=lambda plan, w: plan.dataset.max_bad_videos,
+            compared=untracked(corpus.compared_features),
+        ),
     script:
         "../scripts/report_data.py"
 
 
 rule write_table:
     input:
-        scores=planned(lambda plan, w: list(scores.score_files(plan).values())),
+        scores=planned(lambda plan, w: scores.score_files(plan)),
         data="results/{dataset}/data_report.json",
         beside=planned(scores.beside_the_table),
     output:
@@ -80,7 +105,7 @@ rule write_table:
     conda:
         ENVIRONMENT
     params:
-        **job("write_table"),
+        **job(),
     script:
         "../scripts/write_table.py"
 
@@ -102,7 +127,7 @@ rule write_development_table:
     conda:
         ENVIRONMENT
     params:
-        **job("write_development_table"),
+        **job(),
     script:
         "../scripts/write_development_table.py"
 
@@ -110,7 +135,7 @@ rule write_development_table:
 rule write_ablation_table:
     input:
         scores="results/{dataset}/scores/ablation.json",
-        clips=planned(scores.ablation_clips),
+        clips=planned(scores.ablation_folds),
     output:
         table=report("results/tables/{dataset}.ablation.tsv", category="Tables"),
         significance="results/tables/{dataset}.ablation.significance.tsv",
@@ -121,7 +146,7 @@ rule write_ablation_table:
     conda:
         ENVIRONMENT
     params:
-        **job("write_ablation_table", lambda plan, w: {"folds": scores.ablation_folds(plan)}),
+        **job(folds=scores.ablation_folds),
     script:
         "../scripts/write_ablation_table.py"
 
@@ -139,16 +164,14 @@ rule write_sweep_table:
     conda:
         ENVIRONMENT
     params:
-        **job("write_sweep_table", scores.sweep_points),
+        **job(points=scores.sweep_points),
     script:
         "../scripts/write_sweep_table.py"
 
 
 rule write_tagger_table:
     input:
-        scores=planned(
-            lambda plan, w: [f for by in scores.tagger_scores(plan).values() for f in by.values()]
-        ),
+        scores=planned(scores.tagger_scores),
         mined=planned(
             lambda plan, w: [
                 f"{plan.folder}/entities/mined/{split}.json"
@@ -167,11 +190,8 @@ rule write_tagger_table:
         ENVIRONMENT
     params:
         **job(
-            "write_tagger_table",
-            lambda plan, w: {
-                "scores": scores.tagger_scores(plan),
-                "threshold": plan.dataset.tagger.threshold,
-            },
+            scores=scores.tagger_scores,
+            threshold=lambda plan, w: plan.dataset.tagger.threshold,
         ),
     script:
         "../scripts/write_tagger_table.py"

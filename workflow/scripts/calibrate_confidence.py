@@ -1,19 +1,25 @@
 """Fit a system's confidence to the entailment verdicts on the validation split."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.systems.calibrate import calibrate
 from vidcap.systems.stored import SystemFiles
 
-with Job(globals()["snakemake"]) as job:
+
+@script
+def main(
+    system: SystemFiles,
+    grounding: dict[str, FeatureSettings],
+    features: dict[str, Path],
+    clips: Path,
+    details: Path,
+    entailment: EntailmentSettings,
+    calibration: Path,
+    job: Job,
+) -> None:
     calibrate(
-        job.settings("system", SystemFiles),
-        job.named_settings("grounding", FeatureSettings),
-        job.paths("features"),
-        job.input("clips"),
-        job.input("details"),
-        job.settings("entailment", EntailmentSettings),
-        job.device_name,
-        job.cache / "entailment",
-    ).save(job.output("calibration"))
+        system, grounding, features, clips, details, entailment, job.device, job.verdicts
+    ).save(calibration)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import Job, script
 from vidcap.captioning.library import caption_sources
 from vidcap.captioning.pipeline import Task
 from vidcap.captioning.pretrained import Pretrained
@@ -10,18 +10,24 @@ from vidcap.captioning.records import Request
 from vidcap.captioning.trained import Trained
 from vidcap.config.training import DecodingSettings
 from vidcap.files.digests import ContentDigests, digest
-from vidcap.project.shards import DIGESTS, ShardIndex, sources_from
+from vidcap.project.shards import DIGESTS, ShardIndex
+from vidcap.video.source import Source
 
-with Job(globals()["snakemake"]) as job:
-    given = job.arguments
-    if "model" in given:
-        loader = job.settings("model", Pretrained)
-    else:
-        loader = Trained(Path(given["bundle"]).expanduser(), given["trusted"])
-    decoding = job.settings("decoding", DecodingSettings) if given.get("decoding") else None
-    task = Task(loader, Request(**given["request"]), job.device_name, decoding)
-    digests = ContentDigests(DIGESTS)
+
+@script
+def main(
+    model: Pretrained | None,
+    bundle: Path | None,
+    trusted: bool,
+    decoding: DecodingSettings | None,
+    request: Request,
+    sources: list[Source],
+    index: Path,
+    job: Job,
+) -> None:
+    loader = Trained(bundle.expanduser(), trusted) if bundle else model
+    assert loader is not None
+    task, digests = Task(loader, request, job.device, decoding), ContentDigests(DIGESTS)
     store = f"library/{digest([job.stamp['code'], task.identity(digests)])}"
-    sources = sources_from(given["sources"])
     outcome = caption_sources(sources, job.cache / store, task.run_unedited, digests, {})
-    ShardIndex(store, outcome.keys, outcome.failed).save(job.output("index"))
+    ShardIndex(store, outcome.keys, outcome.failed).save(index)

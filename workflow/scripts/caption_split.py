@@ -2,24 +2,26 @@
 
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import Job, script
 from vidcap.bundle.folder import Bundle
 from vidcap.config.training import DecodingSettings
 from vidcap.systems.split import caption_split
 from vidcap.systems.stored import SystemFiles
 
-with Job(globals()["snakemake"]) as job:
-    if bundle := job.arguments.get("bundle"):
-        decoding = job.arguments["decoding"] and job.settings("decoding", DecodingSettings)
-        system = Bundle(Path(bundle), job.arguments["trusted"]).system(decoding)
-    else:
-        system = job.settings("system", SystemFiles)
-    caption_split(
-        system,
-        job.paths("features"),
-        job.output("captions"),
-        job.output("seeds"),
-        job.output("details"),
-        job.device_name,
-        job.cache / "entailment",
-    )
+
+@script
+def main(
+    system: SystemFiles | None,
+    bundle: Path | None,
+    trusted: bool,
+    decoding: DecodingSettings | None,
+    features: dict[str, Path],
+    captions: Path,
+    seeds: Path,
+    details: Path,
+    job: Job,
+) -> None:
+    if bundle:
+        system = Bundle(bundle, trusted).system(decoding)
+    assert system is not None
+    caption_split(system, features, captions, seeds, details, job.device, job.verdicts)

@@ -1,9 +1,12 @@
 """Train the small entailment classifier on the NLI model's labels."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.entailment.distil import distil
 
-with Job(globals()["snakemake"]) as job:
-    settings = job.settings("entailment", EntailmentSettings)
-    distil(job.input("clips"), job.input("samples"), job.run(), settings, job.cache / "entailment")
+
+@script
+def main(clips: Path, samples: Path, entailment: EntailmentSettings, job: Job) -> None:
+    distil(clips, samples, job.training(), entailment, job.verdicts)

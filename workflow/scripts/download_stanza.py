@@ -1,7 +1,11 @@
 """Download stanza's English models."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import script
 from vidcap.entities.mining import download_stanza
 
-with Job(globals()["snakemake"]) as job:
-    download_stanza(job.output("models"))
+
+@script
+def main(models: Path) -> None:
+    download_stanza(models)

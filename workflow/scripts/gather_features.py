@@ -1,11 +1,14 @@
 """Copy one split's features from the cache into its own file."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.features.extract import gather_features
 from vidcap.project.shards import check_failures, locate_features, voided_on_error
 
-with Job(globals()["snakemake"]) as job:
-    indexes, ids = job.inputs("indexes"), job.arguments["ids"]
-    check_failures(indexes, job.arguments["most_bad"])
+
+@script
+def main(indexes: list[Path], ids: list[str], most_bad: float, collected: Path, job: Job) -> None:
+    check_failures(indexes, most_bad)
     with voided_on_error(indexes):
-        gather_features(*locate_features(indexes, ids, job.cache), job.output("features"))
+        gather_features(*locate_features(indexes, ids, job.cache), collected)

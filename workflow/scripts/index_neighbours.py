@@ -1,9 +1,12 @@
 """Index the training videos and their captions, for consensus decoding."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import script
 from vidcap.config.consensus import ConsensusSettings
 from vidcap.systems.neighbours import build_neighbours
 
-with Job(globals()["snakemake"]) as job:
-    settings = job.settings("consensus", ConsensusSettings)
-    build_neighbours(job.input("clips"), job.inputs("features"), settings, job.output("neighbours"))
+
+@script
+def main(clips: Path, features: list[Path], consensus: ConsensusSettings, neighbours: Path) -> None:
+    build_neighbours(clips, features, consensus, neighbours)

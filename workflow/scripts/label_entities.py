@@ -1,6 +1,8 @@
 """Choose the entity vocabulary, and list each training video's entities."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import script
 from vidcap.entities.labels import (
     build_entity_vocabulary,
     load_entity_vocabulary,
@@ -8,13 +10,16 @@ from vidcap.entities.labels import (
 )
 from vidcap.errors import VidcapError
 
-with Job(globals()["snakemake"]) as job:
-    mined, vocabulary = job.input("mined"), job.output("vocabulary")
-    build_entity_vocabulary(mined, vocabulary, job.arguments["min_videos"])
-    write_video_entities(mined, vocabulary, job.output("videos"))
+
+@script
+def main(
+    mined: Path, min_videos: int, least: dict[str, int], vocabulary: Path, videos: Path
+) -> None:
+    build_entity_vocabulary(mined, vocabulary, min_videos)
+    write_video_entities(mined, vocabulary, videos)
 
     count = len(load_entity_vocabulary(vocabulary))
-    for system, k in job.arguments["least"].items():
+    for system, k in least.items():
         if k > count:
             raise VidcapError(
                 f"systems.{system}.captioner.k is {k}, but there are only {count} entities. "

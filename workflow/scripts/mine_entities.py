@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import Job, script
 from vidcap.config.entities import EntitySettings
 from vidcap.entities.mining import mine_entities
 
-with Job(globals()["snakemake"]) as job:
-    settings = job.settings("entities", EntitySettings)
-    own = Path(settings.stanza_folder).expanduser() if settings.stanza_folder else None
-    folder = own or job.optional_input("stanza")
-    mine_entities(job.input("clips"), job.output("mined"), settings.miner, folder, job.device_name)
+
+@script
+def main(clips: Path, stanza: Path | None, entities: EntitySettings, mined: Path, job: Job) -> None:
+    folder = Path(entities.stanza_folder).expanduser() if entities.stanza_folder else stanza
+    mine_entities(clips, mined, entities.miner, folder, job.device)

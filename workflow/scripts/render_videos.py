@@ -1,7 +1,11 @@
 """Render a synthetic dataset's clips."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import script
 from vidcap.corpus.demo import render_demo
 
-with Job(globals()["snakemake"]) as job:
-    render_demo(job.output("captions").parent, job.arguments["clips"])
+
+@script
+def main(clips: int, captions: Path) -> None:
+    render_demo(captions.parent, clips)

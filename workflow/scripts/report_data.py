@@ -3,27 +3,29 @@
 from collections import Counter
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import BySplit, script
 from vidcap.features.copies import load_copies
 from vidcap.project.shards import check_failures, failures
 from vidcap.report.data import BadVideo, write_data_report
 
-with Job(globals()["snakemake"]) as job:
-    splits, files, missing = (job.arguments[name] for name in ("splits", "files", "missing"))
-    indexes = job.inputs("indexes")
-    check_failures(indexes, job.arguments["max_bad_videos"] * len(splits) - len(missing))
-    bad = [
-        BadVideo(id, splits[id], video, "there is no such file") for id, video in missing.items()
-    ]
+
+@script
+def main(
+    clips: BySplit,
+    indexes: list[Path],
+    copies: Path,
+    splits: dict[str, str],
+    files: dict[str, Path],
+    missing: dict[str, str],
+    warned: list[str],
+    bad_rows: list[str] | None,
+    vocabularies: dict[str, tuple[Path, int]],
+    max_bad_videos: float,
+    report: Path,
+    table: Path,
+) -> None:
+    check_failures(indexes, max_bad_videos * len(splits) - len(missing))
+    bad = [BadVideo(id, splits[id], name, "there is no such file") for id, name in missing.items()]
     bad += [BadVideo(id, splits[id], files[id], cause) for id, cause in failures(indexes).items()]
-    write_data_report(
-        {path.stem: path for path in job.inputs("clips")},
-        bad,
-        Counter(splits.values()),
-        job.arguments["warnings"],
-        {label: (Path(file), n) for label, (file, n) in job.arguments["vocabularies"].items()},
-        job.output("report"),
-        job.output("table"),
-        load_copies(job.input("copies")),
-        job.arguments["bad_rows"] or (),
-    )
+    counts, near = Counter(splits.values()), load_copies(copies)
+    write_data_report(clips, bad, counts, warned, vocabularies, report, table, near, bad_rows or ())

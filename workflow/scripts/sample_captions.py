@@ -1,11 +1,15 @@
 """Sample captions for the training videos, for the distilled classifier to learn from."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.entailment.labels import save_samples
 from vidcap.systems.split import sample_split
 from vidcap.systems.stored import SystemFiles
 
-with Job(globals()["snakemake"]) as job:
-    system, count = job.settings("system", SystemFiles), job.arguments["count"]
-    samples = sample_split(system, job.paths("features"), count, 0, job.device_name)
-    save_samples(job.output("samples"), samples)
+
+@script
+def main(
+    system: SystemFiles, features: dict[str, Path], count: int, samples: Path, job: Job
+) -> None:
+    save_samples(samples, sample_split(system, features, count, 0, job.device))

@@ -2,22 +2,25 @@
 
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import Job, script
+from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import EntailmentSettings
+from vidcap.metrics.grounding import SplitGrounding
 from vidcap.metrics.split import score_split
 
-with Job(globals()["snakemake"]) as job:
-    captions, seeds = (
-        {row: [Path(file) for file in job.arguments[kind][row]] for row in job.arguments["rows"]}
-        for kind in ("captions", "seeds")
-    )
+
+@script
+def main(
+    clips: list[Path],
+    captions: dict[str, list[Path]],
+    seeds: dict[str, list[Path]],
+    entailment: EntailmentSettings,
+    grounding: dict[str, FeatureSettings],
+    grounded: list[Path],
+    scores: Path,
+    job: Job,
+) -> None:
+    scorer = next((SplitGrounding(each, grounded, job.device) for each in grounding.values()), None)
     score_split(
-        job.inputs("clips"),
-        captions,
-        seeds,
-        job.output("scores"),
-        job.settings("entailment", EntailmentSettings),
-        job.device_name,
-        job.cache / "entailment",
-        grounding=job.grounding(),
+        clips, captions, seeds, scores, entailment, job.device, job.verdicts, grounding=scorer
     )

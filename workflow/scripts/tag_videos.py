@@ -1,7 +1,12 @@
 """Score one split's videos with a tagger."""
 
-from harness import Job
-from vidcap.entities.tagger import tag_split
+from pathlib import Path
 
-with Job(globals()["snakemake"]) as job:
-    tag_split(job.input("weights").parent, job.inputs("features"), job.output("scores"), job.device)
+from vidcap.project.script import Job, script
+from vidcap.entities.tagger import tag_split
+from vidcap.files.devices import choose_device
+
+
+@script
+def main(weights: Path, features: list[Path], scores: Path, job: Job) -> None:
+    tag_split(weights.parent, features, scores, choose_device(job.device))

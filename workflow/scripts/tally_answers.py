@@ -1,7 +1,11 @@
 """Count the raters' answers to a blind comparison."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.report.tally import tally
 
-with Job(globals()["snakemake"]) as job:
-    tally(job.output("tally").with_name("key.json"), job.inputs("answers"), job.output("tally"))
+
+@script
+def main(answers: list[Path], job: Job) -> None:
+    tally(job.outputs["tally"].with_name("key.json"), answers, job.outputs["tally"])

@@ -2,25 +2,39 @@
 
 from pathlib import Path
 
-from harness import Job
-from vidcap.config.captioners import CAPTIONERS
+from vidcap.project.script import Job, script
+from vidcap.config.captioners import Captioner
+from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.config.training import RlSettings
 from vidcap.entailment.distilled import open_judge
+from vidcap.metrics.grounding import SplitGrounding
+from vidcap.training.data import SplitFiles
 from vidcap.training.rl import train_rl
 
-with Job(globals()["snakemake"]) as job:
-    nli = job.settings("nli", EntailmentSettings) if job.arguments["nli"] else None
-    distilled = next((file.parent for file in job.inputs("distilled")), None)
-    with open_judge(nli, distilled, job.device_name, job.cache / "entailment") as judge:
-        train_rl(
-            job.split_files("train"),
-            job.split_files("val"),
-            Path(job.arguments["start"]),
-            job.settings("rl", RlSettings),
-            job.run(),
-            judge,
-            job.optional_input("vocabulary"),
-            CAPTIONERS.validate(job.with_revisions("captioner")),
-            job.grounding(),
-        )
+
+@script
+def main(
+    train_clips: Path,
+    train_features: list[Path],
+    train_entities: Path | None,
+    val_clips: Path,
+    val_features: list[Path],
+    val_entities: Path | None,
+    vocabulary: Path | None,
+    captioner: Captioner,
+    start: Path,
+    rl: RlSettings,
+    nli: EntailmentSettings | None,
+    distilled: Path | None,
+    grounding: dict[str, FeatureSettings],
+    grounded: list[Path],
+    gpus: int,
+    job: Job,
+) -> None:
+    train = SplitFiles(train_clips, train_features, train_entities)
+    val = SplitFiles(val_clips, val_features, val_entities)
+    scorer = next((SplitGrounding(each, grounded, job.device) for each in grounding.values()), None)
+    classifier = distilled.parent if distilled else None
+    with open_judge(nli, classifier, job.device, job.verdicts) as judge:
+        train_rl(train, val, start, rl, job.training(gpus), judge, vocabulary, captioner, scorer)

@@ -1,16 +1,22 @@
 """Train one seed's tagger."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.config.entities import TaggerSettings
 from vidcap.entities.training import train_tagger
 
-with Job(globals()["snakemake"]) as job:
+
+@script
+def main(
+    train_features: list[Path],
+    val_features: list[Path],
+    train_mined: Path,
+    val_mined: Path,
+    vocabulary: Path,
+    tagger: TaggerSettings,
+    job: Job,
+) -> None:
     train_tagger(
-        job.inputs("train_features"),
-        job.inputs("val_features"),
-        job.input("train_mined"),
-        job.input("val_mined"),
-        job.input("vocabulary"),
-        job.settings("tagger", TaggerSettings),
-        job.run(),
+        train_features, val_features, train_mined, val_mined, vocabulary, tagger, job.training()
     )

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import script
 from vidcap.report.ablation import Fold, write_ablation
 
-with Job(globals()["snakemake"]) as job:
-    folds = {
-        row: [Fold(Path(train), Path(held_out)) for train, held_out in pairs]
-        for row, pairs in job.arguments["folds"].items()
-    }
-    write_ablation(job.input("scores"), folds, job.output("table"), job.output("significance"))
+
+@script
+def main(
+    scores: Path, folds: dict[str, list[tuple[Path, Path]]], table: Path, significance: Path
+) -> None:
+    by_row = {row: [Fold(*pair) for pair in pairs] for row, pairs in folds.items()}
+    write_ablation(scores, by_row, table, significance)

@@ -1,7 +1,11 @@
 """Write captions in the VATEX challenge's form."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import script
 from vidcap.metrics.captions import write_challenge_json
 
-with Job(globals()["snakemake"]) as job:
-    write_challenge_json(job.input("captions"), job.output("captions"))
+
+@script
+def main(captions: Path, challenge: Path) -> None:
+    write_challenge_json(captions, challenge)

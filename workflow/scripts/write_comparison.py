@@ -1,19 +1,22 @@
 """Write the page of a blind comparison, and its key."""
 
-from harness import Job
-from vidcap.config.datasets import HumanEvaluationSettings
-from vidcap.project.shards import sources_from
-from vidcap.report.human import write_comparison
+from pathlib import Path
 
-with Job(globals()["snakemake"]) as job:
-    settings = job.settings("settings", HumanEvaluationSettings)
-    write_comparison(
-        job.input("a"),
-        job.input("b"),
-        (job.wildcards["a"], job.wildcards["b"]),
-        {source.id: source for source in sources_from(job.arguments["sources"])},
-        settings.videos,
-        settings.seed,
-        job.output("page"),
-        job.output("key"),
-    )
+from vidcap.project.script import Job, script
+from vidcap.config.datasets import HumanEvaluationSettings
+from vidcap.report.human import write_comparison
+from vidcap.video.source import Source
+
+
+@script
+def main(
+    a: Path,
+    b: Path,
+    sources: list[Source],
+    settings: HumanEvaluationSettings,
+    page: Path,
+    key: Path,
+    job: Job,
+) -> None:
+    names, videos = (job.wildcards["a"], job.wildcards["b"]), {each.id: each for each in sources}
+    write_comparison(a, b, names, videos, settings.videos, settings.seed, page, key)

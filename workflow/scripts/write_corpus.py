@@ -1,12 +1,15 @@
 """Store one split's clips and captions."""
 
 import logging
+from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import script
 from vidcap.corpus.clips import Clip, save_clips
 
-with Job(globals()["snakemake"]) as job:
-    if job.wildcards["split"] == "val":  # Every table needs this split, so they show once.
-        for warning in job.arguments["warnings"]:
+
+@script
+def main(split: str, clips: list[Clip], warnings: list[str], corpus: Path) -> None:
+    if split == "val":  # Every table needs this split, so they show once.
+        for warning in warnings:
             logging.warning("Warning: %s", warning)
-    save_clips(job.output("clips"), [Clip(**clip) for clip in job.arguments["clips"]])
+    save_clips(corpus, clips)

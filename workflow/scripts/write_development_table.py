@@ -1,11 +1,14 @@
 """Write the tables of validation, or of cross-validation."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import BySplit, script
 from vidcap.report.significance import write_significance
 from vidcap.report.tables import write_seed_table, write_table
 
-with Job(globals()["snakemake"]) as job:
-    scores = {path.stem: path for path in job.inputs("scores")}
-    write_table(scores, job.output("table"))
-    write_seed_table(scores, job.output("seeds"))
-    write_significance(scores, job.output("significance"))
+
+@script
+def main(scores: BySplit, table: Path, seeds: Path, significance: Path) -> None:
+    write_table(scores, table)
+    write_seed_table(scores, seeds)
+    write_significance(scores, significance)

@@ -1,21 +1,27 @@
 """Gather a library's records from the cache, as a table and a page."""
 
-from harness import Job
+from pathlib import Path
+
+from vidcap.project.script import Job, script
 from vidcap.captioning.library import stored_records
 from vidcap.captioning.records import Request, edited
 from vidcap.project.shards import failures, locate_features, voided_on_error
 from vidcap.report.library import write_library
 
-with Job(globals()["snakemake"]) as job:
-    indexes, paths = job.inputs("indexes"), dict(job.arguments["paths"])
-    keys, stores = locate_features(indexes, paths, job.cache)
-    records = stored_records(paths, keys, stores, failures(indexes))
+
+@script
+def main(
+    dataset: str,
+    system: str,
+    indexes: list[Path],
+    paths: list[tuple[str, str]],
+    request: Request,
+    table: Path,
+    page: Path,
+    thumbnails: Path,
+    job: Job,
+) -> None:
+    keys, stores = locate_features(indexes, dict(paths), job.cache)
+    records = stored_records(dict(paths), keys, stores, failures(indexes))
     with voided_on_error(indexes):
-        write_library(
-            edited(records, Request(**job.arguments["request"])),
-            job.wildcards["dataset"],
-            job.wildcards["system"],
-            job.output("table"),
-            job.output("page"),
-            job.output("thumbnails"),
-        )
+        write_library(edited(records, request), dataset, system, table, page, thumbnails)

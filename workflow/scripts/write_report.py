@@ -2,30 +2,34 @@
 
 from pathlib import Path
 
-from harness import Job
-from vidcap.project.shards import sources_from
+from vidcap.project.script import BySplit, script
 from vidcap.report.gallery import GalleryInputs
 from vidcap.report.html import ReportInputs, write_report
+from vidcap.video.source import Source
 
-with Job(globals()["snakemake"]) as job:
-    rows = job.arguments["rows"]
+
+@script
+def main(
+    dataset: str,
+    scores: BySplit,
+    data: Path,
+    histories: dict[str, dict[str, Path]],
+    outside: list[str] | None,
+    split: str,
+    rows: list[str],
+    clips: Path,
+    captions: list[Path],
+    details: list[Path],
+    entities: Path | None,
+    sources: list[Source],
+    page: Path,
+) -> None:
     gallery = GalleryInputs(
-        split=job.arguments["split"],
-        clips=job.input("clips"),
-        captions=dict(zip(rows, job.inputs("captions"), strict=True)),
-        details=dict(zip(rows, job.inputs("details"), strict=True)),
-        entities=job.optional_input("entities"),
-        videos={source.id: source for source in sources_from(job.arguments["sources"])},
+        split=split,
+        clips=clips,
+        captions=dict(zip(rows, captions, strict=True)),
+        details=dict(zip(rows, details, strict=True)),
+        entities=entities,
+        videos={source.id: source for source in sources},
     )
-    inputs = ReportInputs(
-        dataset=job.wildcards["dataset"],
-        scores={path.stem: path for path in job.inputs("scores")},
-        data=job.input("data"),
-        histories={
-            row: {label: Path(file) for label, file in seeds}
-            for row, seeds in job.arguments["histories"]
-        },
-        gallery=gallery,
-        outside=job.arguments["outside"] or (),
-    )
-    write_report(inputs, job.output("page"))
+    write_report(ReportInputs(dataset, scores, data, histories, gallery, outside or ()), page)

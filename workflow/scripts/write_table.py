@@ -1,21 +1,32 @@
 """Write the results table in each of its forms."""
 
 import logging
+from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import BySplit, script
 from vidcap.report.data import DataReport
 from vidcap.report.significance import write_significance
 from vidcap.report.tables import write_seed_table, write_table
 from vidcap.report.typeset import write_latex, write_markdown
 
-with Job(globals()["snakemake"]) as job:
-    scores = {path.stem: path for path in job.inputs("scores")}
-    write_table(scores, job.output("table"))
-    job.output("table").with_suffix(".partial.tsv").unlink(missing_ok=True)  # `vidcap table`'s.
-    write_seed_table(scores, job.output("seeds"))
-    write_significance(scores, job.output("significance"))
-    leaks = DataReport.load(job.input("data")).leaks()
+
+@script
+def main(
+    dataset: str,
+    scores: BySplit,
+    data: Path,
+    table: Path,
+    seeds: Path,
+    significance: Path,
+    markdown: Path,
+    latex: Path,
+) -> None:
+    write_table(scores, table)
+    table.with_suffix(".partial.tsv").unlink(missing_ok=True)  # `vidcap table`'s.
+    write_seed_table(scores, seeds)
+    write_significance(scores, significance)
+    leaks = DataReport.load(data).leaks()
     for leak in leaks:
         logging.warning(leak)
-    write_markdown(scores, job.wildcards["dataset"], job.output("markdown"), leaks)
-    write_latex(scores, job.wildcards["dataset"], job.output("latex"), leaks)
+    write_markdown(scores, dataset, markdown, leaks)
+    write_latex(scores, dataset, latex, leaks)

@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from harness import Job
+from vidcap.project.script import BySplit, script
 from vidcap.entities.evaluate import write_tagger_table
 
-with Job(globals()["snakemake"]) as job:
-    write_tagger_table(
-        {
-            split: {int(seed): Path(file) for seed, file in files.items()}
-            for split, files in job.arguments["scores"].items()
-        },
-        {path.stem: path for path in job.inputs("mined")},
-        job.input("train_mined"),
-        job.input("vocabulary"),
-        job.arguments["threshold"],
-        job.output("table"),
-    )
+
+@script
+def main(
+    scores: dict[str, dict[int, Path]],
+    mined: BySplit,
+    train_mined: Path,
+    vocabulary: Path,
+    threshold: float,
+    table: Path,
+) -> None:
+    write_tagger_table(scores, mined, train_mined, vocabulary, threshold, table)

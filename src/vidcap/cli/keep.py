@@ -1,39 +1,37 @@
-"""`vidcap keep`: let today's code stand for the code that made the finished results."""
+"""`vidcap keep`: let today's captioners, rewards and plug-ins stand for those that jobs ran."""
 
 from collections import Counter
-from collections.abc import Sequence
+from typing import Annotated
 
-from vidcap.config.registry import allow_local_plugins
+import typer
+
 from vidcap.errors import VidcapError
-from vidcap.project import records
-from vidcap.project.releases import RENAMED, SCRIPTS, current_code
-from vidcap.project.staleness import has_code, latest
 
 
-def keep(datasets: Sequence[str], reason: str) -> None:
+def keep(
+    datasets: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
+    reason: Annotated[str, typer.Option(help="Why the change is harmless; it is recorded.")] = "",
+) -> None:
+    """Keep finished results after a harmless edit of a captioner, a reward or your own class."""
+    from vidcap.config.registry import allow_local_plugins
+    from vidcap.files.digests import ContentDigests
+    from vidcap.project import records
+    from vidcap.project.staleness import Staleness
+
     allow_local_plugins()
-    jobs = records.Records().jobs()
-    known = set(map(records.dataset_of, jobs))
-    if not jobs or not known.issuperset(datasets):
-        what = f" of {', '.join(sorted(set(datasets) - known))}" if datasets else ""
+    found = records.Records()
+    jobs = [(job["wildcards"].get("dataset", "").partition("/")[0], job) for job in found.jobs()]
+    if (unknown := set(datasets or ()).difference(dict(jobs))) or not jobs:
+        what = f" of {', '.join(sorted(unknown))}" if unknown else ""
         raise VidcapError(
             f"{records.FOLDER} records no finished job{what}. Run this in the project's folder."
         )
-
-    kept: Counter[str] = Counter()
-    for record in jobs:
-        stamp, dataset = latest(record), records.dataset_of(record)
-        if datasets and dataset and dataset not in datasets:
-            continue
-        script: str = RENAMED.get(stamp["script"]) or stamp["script"]
-        modules = [RENAMED.get(module, module) for module in stamp["modules"]]
-        if not (SCRIPTS / f"{script}.py").exists():
-            continue
-        edits = current_code(script, tuple(modules)).edits
-        if not has_code(record, {"script": script, "modules": modules, "code": None}):
-            records.keep(record, {"code": record["stamp"]["code"], "edits": edits}, reason)
-            kept[script] += 1
-
+    staleness, kept = Staleness(found, ContentDigests()), Counter[str]()
+    for dataset, record in jobs:
+        code = staleness.code(records.latest(record)["modules"])
+        if dataset in (datasets or [dataset]) and not staleness.ran(record, code):
+            records.keep(record, {"code": record["stamp"]["code"], "edits": code.edits}, reason)
+            kept[record["stamp"]["script"]] += 1
     for script, count in kept.items():
         print(f"Kept {count:4} x {script}")
     print(f"It is recorded in {records.FOLDER}." if kept else "No finished job's code has changed.")

@@ -14,6 +14,7 @@ from vidcap.cli.caption import caption
 from vidcap.cli.check import check
 from vidcap.cli.export import export
 from vidcap.cli.init import init
+from vidcap.cli.keep import keep
 from vidcap.cli.project import ConfigFiles
 from vidcap.cli.run import run
 from vidcap.cli.score import score
@@ -27,21 +28,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (caption, init, check, run, settings, table, score, inspect, export):
+for command in (caption, init, check, run, settings, table, score, inspect, export, keep):
     # What `run` doesn't know is Snakemake's.
     context = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), command is run)
     app.command(context_settings=context)(command)
-
-
-@app.command()
-def keep(
-    datasets: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
-    reason: Annotated[str, typer.Option(help="Why the change is harmless; it is recorded.")] = "",
-) -> None:
-    """Keep finished results after a harmless change of code, or an upgrade."""
-    from vidcap.cli.keep import keep
-
-    keep(datasets or [], reason)
 
 
 @app.command()

@@ -37,7 +37,6 @@ class Adapter:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         self._reasons: dict[str, list[str]] = {}  # By output, for the jobs that we decide on.
-        self._names: dict[str, str] = {}  # Of the rules that go by another's.
         self.is_dry_run = bool(workflow.output_settings.dryrun)
         self.is_main = bool(workflow.is_main_process)  # As against one job, on a cluster's node.
         if path := os.environ.pop(PENDING, None):
@@ -58,40 +57,25 @@ class Adapter:
         if found:
             self._workflow.dag.forcefiles.update(outputs)
 
-    def share_name(self, rule: str, part: str) -> None:
-        """Let what a profile or an option gives for `rule` reach `part`, defined after this."""
-        workflow = self._workflow
-        rule, part = map(workflow.modifier.modify_rulename, (rule, part))
-        given, self._names[part] = workflow.resource_settings, rule
-        if rule in (threads := given._parsed_overwrite_threads):
-            threads.setdefault(part, threads[rule])
-        if rule in (resources := given._parsed_overwrite_resources):
-            both = resources[rule].copy()
-            both.update(resources.get(part, {}))
-            resources[part] = both
-
-        @self._before_planning
-        def share_options() -> None:
-            for settings, options in (
-                (workflow.dag_settings, ("forcerun", "until", "omit_from", "allowed_rules")),
-                (workflow.scheduling_settings, ("prioritytargets",)),
-            ):
-                for option in options:
-                    if rule in (names := getattr(settings, option, None) or ()):
-                        setattr(settings, option, {*names, part})
-            if rule in (groups := getattr(workflow.group_settings, "overwrite_groups", {})):
-                workflow.group_settings.overwrite_groups = {part: groups[rule], **groups}
+    def script_of(self, param: object) -> str:
+        """The name of the script whose rule has this among its params."""
+        rule = next(rule for rule in self._workflow.rules if param in rule.params)
+        return PurePath(rule.script).stem
 
     def limit(self, cores: int, gpus: Callable[[], int]) -> None:
         """Run no more at once on this machine than it has room for. `--resources gpu=N` holds."""
-        workflow = self._workflow
+        workflow, prepare_dag = self._workflow, self._workflow._prepare_dag
 
-        @self._before_planning
-        def register() -> None:
+        # While the Snakefile is read, the executor and most options are not yet known.
+        def register_first(*arguments: Any, **keywords: Any) -> None:
             if workflow.local_exec and workflow._cores:
                 workflow.register_resource("_cores", min(workflow.cores, cores))
                 if "gpu" not in workflow.global_resources and (count := gpus()):
                     workflow.register_resource("gpu", count)
+            prepare_dag(*arguments, **keywords)
+
+        if self.is_main:
+            workflow._prepare_dag = register_first
 
     def pending(self) -> dict[int, PendingJob]:
         """The jobs that are to run, by id, the earliest rules' first."""
@@ -99,7 +83,7 @@ class Adapter:
         jobs = [job for job in dag.needrun_jobs() if job.output]
         return {
             dag.jobid(job): PendingJob(
-                self._names.get(job.rule.name, job.rule.name),
+                job.rule.name,
                 PurePath(str(job.rule.snakefile)).stem,
                 dict(job.wildcards_dict),
                 list(map(str, job.output)),
@@ -118,17 +102,6 @@ class Adapter:
     def default_resource(self, name: str) -> str | None:
         resource = (self._workflow.resource_settings.default_resources or {}).get(name)
         return str(resource.raw).strip("'\"") if resource is not None and resource.raw else None
-
-    def _before_planning(self, action: Callable[[], None]) -> None:
-        """While the Snakefile is read, the executor and most options are not yet known."""
-        prepare_dag = self._workflow._prepare_dag
-
-        def act_first(*arguments: Any, **keywords: Any) -> None:
-            action()
-            prepare_dag(*arguments, **keywords)
-
-        if self.is_main:
-            self._workflow._prepare_dag = act_first
 
     def _mute(self, trigger: str, unchanged: object) -> None:
         persistence = self._workflow.persistence

@@ -151,8 +151,18 @@ class Catalog:
         return {clip.split: clip.split in captioned for clip in self.corpus.clips}
 
     @cached_property
+    def listed(self) -> dict[str, Split]:
+        """Of every clip that the annotations list."""
+        return {clip.id: clip.split for clip in (*self.corpus.clips, *self.missing)}
+
+    @property
     def total(self) -> int:
-        return len({clip.id for clip in (*self.corpus.clips, *self.missing)})
+        return len(self.listed)
+
+    @property
+    def most_bad(self) -> float:
+        """How many videos may prove unusable, beside those that are missing."""
+        return self.settings.max_bad_videos * self.total - len(self.missing)
 
     def sources(self, split: Split) -> list[Source]:
         """The split's clips whose files are there."""

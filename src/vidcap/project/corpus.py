@@ -1,25 +1,54 @@
-"""The arguments of the job that stores a split's clips."""
+"""What the rules that store a dataset's clips, and report on them, ask."""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from vidcap.corpus.clips import Clip, clip_rows, load_clips
+from vidcap.config.captioners import PRETRAINED
+from vidcap.corpus.clips import SPLITS, Clip, Split, clip_rows, load_clips
 from vidcap.errors import VidcapError
+from vidcap.project.features import shard_indexes
+from vidcap.project.params import Param, digested
 from vidcap.project.plan import Plan, Wildcards
-from vidcap.project.stamps import Arguments, digested, untracked
 
 
-def arguments(plan: Plan, w: Wildcards) -> Arguments:
+def clips(plan: Plan, w: Wildcards) -> Param:
     """Captions that have only been reordered keep their stored order, and so their models."""
-    clips, output = plan.catalog.corpus.split(w.split), plan.clips_file(w.split)
-    rows, record = digested(clip_rows(clips)), plan.project.records.get(output)
+    listed, output = plan.catalog.corpus.split(w.split), plan.clips_file(w.split)
+    rows, record = digested(clip_rows(listed)), plan.project.records.get(output)
     if record and record["stamp"]["settings"]["clips"] != rows.identity:
         with suppress(VidcapError):
             stored = load_clips(Path(output))
-            if list(map(_unordered, stored)) == list(map(_unordered, clips)):
-                rows = digested(clip_rows(stored))
-    return {"clips": rows, "warnings": untracked(plan.catalog.corpus.warnings)}
+            if list(map(_unordered, stored)) == list(map(_unordered, listed)):
+                return digested(clip_rows(stored))
+    return rows
+
+
+def splits(plan: Plan) -> list[Split]:
+    return plan.splits(*SPLITS, captioned=False)
+
+
+def all_shards(plan: Plan, w: Wildcards) -> list[list[str]]:
+    sets = plan.experiment.feature_sets(plan.rows)
+    return [shard_indexes(plan, name, split) for name in sets for split in splits(plan)]
+
+
+def compared_features(plan: Plan, w: Wildcards) -> list[str]:
+    """Near-copies of training videos are found by a set that the table needs anyway."""
+    is_trained = any(not (each.source or each.predictions) for each in map(plan.system, plan.rows))
+    compared = plan.splits("train", "val", "test") if is_trained and plan.splits("train") else []
+    sets = plan.experiment.feature_sets(plan.rows)[:1]
+    return [file for split in compared for file in plan.feature_files(split, sets)]
+
+
+def vocabularies(plan: Plan, w: Wildcards) -> dict[str, tuple[str, int]]:
+    """Each vocabulary and caption length in use, under the names of the systems that use it."""
+    users: dict[tuple[str, int], list[str]] = {}
+    for name, system in plan.trained(*plan.rows).items():
+        if system.captioner and system.captioner.name not in PRETRAINED and not system.init_from:
+            key = (plan.vocabulary_file(system.text), system.captioner.max_length)
+            users.setdefault(key, []).append(name)
+    return {", ".join(names): key for key, names in users.items()}
 
 
 def _unordered(clip: Clip) -> Clip:

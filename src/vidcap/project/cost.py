@@ -6,6 +6,7 @@ import math
 import multiprocessing
 import os
 import platform
+import shutil
 import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -138,12 +139,12 @@ class Estimator:
         return Cost(seeing + self._captioning(plan, name, videos))
 
     def score_captions(self, plan: Plan, job: PendingJob) -> Cost:
-        arguments = scores.scoring(plan, _Wildcards(**job.wildcards))
         part, trained = job.wildcards["part"], plan.experiment.trained_members
         videos = _videos(plan, part) if part in SPLITS else plan.catalog.size.videos
-        seeds = [len(plan.experiment.seeds(row)) * bool(trained(row)) for row in arguments["rows"]]
+        rows = scores.rows(plan, job.wildcards["selection"], part)
+        seeds = [len(plan.experiment.seeds(row)) * bool(trained(row)) for row in rows]
         captions = videos * sum(1 + count * (count > 1) for count in seeds)
-        starts = 4 * arguments["java"] + captions / 1000
+        starts = 4 * bool(shutil.which("java")) + captions / 1000
         return Cost(self._verdicts(plan, captions) + starts * self._start)
 
     def _extraction(self, plan: Plan, name: str, videos: float) -> Cost:
@@ -247,12 +248,6 @@ def _run(*arguments: Any) -> dict[str, float]:
     from vidcap.project.trials import run  # Only the trial's process needs PyTorch.
 
     return run(*arguments)
-
-
-class _Wildcards(NamedTuple):
-    dataset: str
-    selection: str
-    part: str
 
 
 def kind(job: PendingJob) -> str:

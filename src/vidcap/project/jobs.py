@@ -4,21 +4,18 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from vidcap.config.experiment import Experiment
 from vidcap.config.schema import NAME
 from vidcap.project.adapter import Adapter
+from vidcap.project.params import Param, plain, untracked
 from vidcap.project.plan import Plan, Wildcards, plan_of
 from vidcap.project.project import Project, plain_errors
-from vidcap.project.records import keep
-from vidcap.project.staleness import latest
-from vidcap.project.stamps import Arguments, Stamp, plain
 
-T = TypeVar("T")
+Planned = Callable[..., Any]  # Of a Plan and a job's wildcards.
 DATASET = rf"{NAME}(/fold\d+)?"
 
 
@@ -28,44 +25,54 @@ class Jobs:
     def __init__(self, project: Project, adapter: Adapter) -> None:
         self.project, self.adapter, Jobs.current = project, adapter, self
 
-    def planned(self, function: Callable[..., T], *more: object) -> Callable[[Wildcards], T]:
-        """An input function that also gets the plan of the job's dataset, and any `more`."""
+    def planned(self, function: Planned, *more: object) -> Callable[[Wildcards], Any]:
+        """An input function that gets the plan of the job's dataset, its wildcards, and `more`.
 
-        def call(wildcards: Wildcards) -> T:
+        It may give its files nested in lists and mappings.
+        """
+
+        def call(w: Wildcards) -> object:
             with plain_errors():
-                name = wildcards.get("dataset")
-                return function(plan_of(self.project, name) if name else None, wildcards, *more)
+                value = function(self._plan(w), w, *more)
+                return value if isinstance(value, int) else _files(value)
 
         return call
 
-    def job(
-        self, script: str, arguments: Callable[[Plan, Wildcards], Arguments] = lambda plan, w: {}
-    ) -> dict[str, Callable[..., object]]:
-        """A rule's params: its script's arguments and their stamp. A stale job is marked to run."""
-        project, config = self.project, self.project.config
+    def job(self, **params: Planned | Param) -> dict[str, Callable[..., object]]:
+        """A rule's params, each a function of the plan and the wildcards, perhaps `untracked`.
+
+        The script gets their values and their stamp, and a job that is stale is marked to run.
+        """
+        config, staleness = self.project.config, self.project.staleness
         # Snakemake asks several times, and an answer may rest on every clip of the dataset.
         answers: dict[str, object] = {}
 
-        def answer(plan: Plan | None, w: Wildcards, inputs: list[str], outputs: list[str]) -> Any:
-            values = arguments(plan, w)  # type: ignore[arg-type]
-            stamp = project.staleness.stamp(script, values, outputs[0])
-            self.adapter.decide(outputs, lambda: self._reasons(stamp, values, inputs, outputs))
+        def answer(w: Wildcards, inputs: list[str], outputs: list[str]) -> object:
+            plan = self._plan(w)
+            values = {
+                name: untracked(each.value(plan, w)) if isinstance(each, Param) else each(plan, w)
+                for name, each in params.items()
+            }
+            stamp = staleness.stamp(self.adapter.script_of(ask), values, outputs[0])
+            self.adapter.decide(outputs, lambda: staleness.reasons(stamp, values, inputs, outputs))
             if self.adapter.is_dry_run:
                 return None
-            return plain(values) | {
+            return {
+                "params": plain(values),
                 "stamp": stamp,
-                "cache": str(project.cache),
+                "cache": str(self.project.cache),
                 "device": config.device,
                 "checkpoint_seconds": config.checkpoint_seconds,
                 "snakemake_pid": os.getpid(),
             }
 
-        def params(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
+        def ask(w: Wildcards, input: Sequence[str], output: Sequence[str]) -> object:
             if output[0] not in answers:
-                answers[output[0]] = self.planned(answer, list(input), list(output))(w)
+                with plain_errors():
+                    answers[output[0]] = answer(w, list(input), list(output))
             return answers[output[0]]
 
-        return {"arguments": params}
+        return {"job": ask}
 
     def needs(
         self, mem_gb: float, minutes: int, gpu: bool | Callable[[Plan, Wildcards], int] = False
@@ -84,26 +91,30 @@ class Jobs:
                 resources["slurm_partition"] = lambda w: with_gpus if gpus(w) else without
         return resources
 
-    def either(self, folder: str, names: Callable[[Experiment], Iterable[str]]) -> tuple[str, str]:
-        """Constraints on {dataset} that part `folder` between two rules: the rest, and `names`."""
+    def either(self, folder: str, section: str, key: str) -> tuple[str, str]:
+        """Constraints on {dataset} that part `folder` between two rules.
+
+        The second takes the entries of the config's `section` that set `key`, the first all others.
+        """
         config = self.project.config
         paths = "|".join(
-            rf"{dataset}(/fold\d+)?/{folder}/({'|'.join(map(re.escape, listed))})/"
+            rf"{dataset}(/fold\d+)?/{folder}/{re.escape(name)}/"
             for dataset in config.datasets
-            if (listed := list(names(config.experiment(dataset))))
+            for name, entry in getattr(config.experiment(dataset), section).items()
+            if getattr(entry, key)
         )
         return f"(?!{paths or '/'}){DATASET}", f"(?={paths or '/'}){DATASET}"
 
-    def _reasons(
-        self, stamp: Stamp, arguments: Arguments, inputs: list[str], outputs: list[str]
-    ) -> list[str]:
-        reasons = self.project.staleness.reasons(stamp, arguments, inputs, outputs)
-        record = self.project.records.get(outputs[0])
-        if record and not reasons and not self.adapter.is_dry_run:
-            last = latest(record)
-            if any(last.get(key) != stamp[key] for key in ("release", "corrections")):
-                keep(record, stamp, "an upgrade")  # From here on, all that it adds is tracked too.
-        return reasons
+    def _plan(self, w: Wildcards) -> Any:
+        """None for a job that belongs to no dataset."""
+        return plan_of(self.project, name) if (name := w.get("dataset")) else None
+
+
+def _files(value: Any) -> list[str]:
+    if isinstance(value, str | Path):
+        return [os.fspath(value)]
+    items = value.values() if isinstance(value, Mapping) else value or ()
+    return [file for item in items for file in _files(item)]
 
 
 def network_threads(plan: Plan, w: Wildcards, is_pretrained: bool = False) -> int:

@@ -11,9 +11,8 @@ from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
 from vidcap.corpus.clips import SPLITS
 from vidcap.errors import VidcapError
-from vidcap.project.features import backbone_model
+from vidcap.project.params import Param, Params, by_content, digested
 from vidcap.project.plan import Plan, Wildcards
-from vidcap.project.stamps import Argument, Arguments, digested
 from vidcap.video.source import Source
 
 
@@ -40,27 +39,28 @@ def bundle(plan: Plan, w: Wildcards) -> list[str]:
 
 def pretrained(plan: Plan, w: Wildcards) -> list[str]:
     sets = ("vlm", plan.dataset.grounding.features) if _is_pretrained(plan, w) else ()
-    return [pin for name in sets for pin in backbone_model(plan, name)]
+    return plan.backbones(sets)
 
 
-def captioning(plan: Plan, w: Wildcards) -> Arguments:
-    settings, sources = plan.dataset.library, _shards(plan).get(w.shard, [])
-    options = settings.model_dump(exclude={"prompt", "style", "min_confidence"})
-    return {
-        **({"model": _model(plan)} if _is_pretrained(plan, w) else _bundle(plan, w)),
-        "request": Request(**options),
-        "sources": digested(sources, [(source.id, source.key) for source in sources]),
-    }
+def request(plan: Plan, w: Wildcards, *without: str) -> Request:
+    return Request(**plan.dataset.library.model_dump(exclude={"prompt", "style", *without}))
+
+
+def sources(plan: Plan, w: Wildcards) -> Param:
+    return by_content(_shards(plan).get(w.shard, []))
+
+
+def captioner(plan: Plan, w: Wildcards) -> Params:
+    return {"model": _model(plan)} if _is_pretrained(plan, w) else _bundle(plan, w)
 
 
 def indexes(plan: Plan, w: Wildcards) -> list[str]:
     return [f"{plan.folder}/library/{w.system}/shards/{shard}.json" for shard in _shards(plan)]
 
 
-def writing(plan: Plan, w: Wildcards) -> Arguments:
+def paths(plan: Plan, w: Wildcards) -> Param:
     paths = [(source.id, str(source.path)) for shard in _shards(plan).values() for source in shard]
-    options = plan.dataset.library.model_dump(exclude={"prompt", "style"})
-    return {"paths": digested(sorted(paths)), "request": Request(**options)}
+    return digested(sorted(paths))
 
 
 def shard_names(count: int) -> list[str]:
@@ -96,11 +96,11 @@ def _model(plan: Plan) -> Pretrained:
     )
 
 
-def _bundle(plan: Plan, w: Wildcards) -> Arguments:
+def _bundle(plan: Plan, w: Wildcards) -> Params:
     system = plan.system(w.system)
     own = system.decoding if system.source and system.decoding.model_fields_set else None
     if made := bundle(plan, w):
         return {"bundle": made[0], "trusted": True, "decoding": own}
     read_manifest(folder := Path(str(system.source)).expanduser())
     content = plan.project.digests.of(folder / MANIFEST)  # It lists its files' digests.
-    return {"bundle": Argument(folder, content), "trusted": system.trust_code, "decoding": own}
+    return {"bundle": Param(folder, content), "trusted": system.trust_code, "decoding": own}

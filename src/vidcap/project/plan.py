@@ -15,6 +15,7 @@ from vidcap.config.text import TextSettings
 from vidcap.corpus.clips import Split
 from vidcap.corpus.predictions import read_predictions
 from vidcap.errors import VidcapError
+from vidcap.features.pretrained import hub_model
 from vidcap.files.download import is_url
 from vidcap.files.hub import is_local
 from vidcap.project.catalog import Catalog
@@ -76,6 +77,11 @@ class Plan:
     def system(self, name: str) -> SystemSettings:
         return self._named("system", name, self.experiment.systems)
 
+    def trained(self, *systems: str) -> dict[str, SystemSettings]:
+        """The systems whose models these decode with."""
+        names = (name for each in systems for name in self.experiment.trained_members(each))
+        return {name: self.system(name) for name in names}
+
     def model(self, name: str) -> Model:
         models = self.experiment.models
         if name not in models and name in self.experiment.systems and self.system(name).trains:
@@ -104,6 +110,9 @@ class Plan:
         chosen = self.dataset.features if names is None else names
         return [f"{self.folder}/features/{name}/{split}.h5" for name in chosen]
 
+    def named_features(self, split: str, names: Iterable[str]) -> dict[str, str]:
+        return {name: self.feature_files(split, [name])[0] for name in names}
+
     def vocabulary_file(self, text: TextSettings) -> str:
         return f"{self.folder}/vocabularies/{text_name(text)}.json"
 
@@ -116,9 +125,24 @@ class Plan:
     def captions_file(self, system: str, split: str, part: str = "") -> str:
         return f"{self.folder}/captions/{system}/{split}{part}.json"
 
+    def grounding(self, is_used: object) -> dict[str, FeatureSettings]:
+        """The feature set that grounding reads, or none."""
+        name = self.dataset.grounding.features
+        return {name: self.feature_set(name)} if is_used else {}
+
+    def backbones(self, feature_sets: Iterable[str]) -> list[str]:
+        """The pins of the hub models that extract these sets."""
+        chosen = filter(None, (self.feature_set(name).backbone for name in feature_sets))
+        models = [(hub_model(each), getattr(each, "revision", None)) for each in chosen]
+        return [_pin_file(repository, revision) for repository, revision in models if repository]
+
     def nli_model(self) -> list[str]:
         nli = self.dataset.entailment
-        return [] if is_local(nli.model) else [pin_file(nli.model, nli.revision)]
+        return [] if is_local(nli.model) else [_pin_file(nli.model, nli.revision)]
+
+    def stanza_models(self) -> list[str]:
+        mining = self.dataset.entities
+        return ["resources/stanza"] if mining.miner == "stanza" and not mining.stanza_folder else []
 
     def _named(self, kind: str, name: str, entries: Mapping[str, T]) -> T:
         if name not in entries:
@@ -172,7 +196,7 @@ def _predictions(plan: Plan, name: str) -> dict[str, str]:
     return captions
 
 
-def pin_file(repository: str, revision: str | None) -> str:
+def _pin_file(repository: str, revision: str | None) -> str:
     """The file that says a hub model has been downloaded, and at which commit."""
     return f"results/pretrained/{repository}/{revision or 'main'}.json"
 

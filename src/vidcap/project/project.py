@@ -41,7 +41,7 @@ class Project:
         self.cache = Path(self.config.cache).expanduser()
         self.may_download = may_download
         self.digests = ContentDigests(DIGESTS)
-        self.staleness = Staleness(self.records, self.digests)
+        self.staleness = Staleness(self.records, self.digests, is_run=may_download)
         atexit.register(self._save_digests)
 
     def _save_digests(self) -> None:

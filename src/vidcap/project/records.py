@@ -1,7 +1,9 @@
 """The record that each finished job leaves: its stamp, inputs, outputs and libraries."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +14,29 @@ from vidcap.files.formats import Format
 FOLDER = Path("results/provenance")
 RECORD = Format("provenance", 1)
 
-Record = dict[str, Any]
+JobRecord = dict[str, Any]
+Stamp = dict[str, Any]  # A job's result version, chosen code and settings.
 
 
-class Records(dict[str, Record]):
+class Records(dict[str, JobRecord]):
     """The record of each output. If two scripts have made one file, the later one counts."""
 
     def __init__(self) -> None:
-        found = filter(None, map(_read, sorted(FOLDER.glob("*/*.json"))))
-        for record in sorted(found, key=lambda record: record["made"]):
+        for record in sorted(_stored(), key=lambda record: record["made"]):
             self.update(dict.fromkeys(record["outputs"], record))
 
-    def jobs(self) -> list[Record]:
+    def jobs(self) -> list[JobRecord]:
         return [record for output, record in self.items() if output == record["outputs"][0]]
 
-    def ancestors(self, record: Record) -> list[Record]:
+    @cached_property
+    def readers(self) -> dict[str, JobRecord]:
+        """For each file, the last job that read it."""
+        jobs = sorted(self.jobs(), key=lambda record: record["made"])
+        return {file: record for record in jobs for file in record["inputs"]}
+
+    def ancestors(self, record: JobRecord) -> list[JobRecord]:
         """The records of all the jobs that led to this one."""
-        found: dict[str, Record] = {}
+        found: dict[str, JobRecord] = {}
         pending = list(record["inputs"])
         while pending:
             maker = self.get(pending.pop())
@@ -38,28 +46,28 @@ class Records(dict[str, Record]):
         return [found[output] for output in sorted(found)]
 
 
-def write_record(record: Record) -> None:
+def write_record(record: JobRecord) -> None:
     parts = [value.replace("/", ".") for _, value in sorted(record["wildcards"].items())]
     RECORD.write(FOLDER / record["stamp"]["script"] / f"{'.'.join(parts)}.json", record, indent=1)
 
 
-def keep(record: Record, stamp: Mapping[str, Any], reason: str) -> None:
+def keep(record: JobRecord, stamp: Stamp, reason: str) -> None:
     """Let these parts of a stamp stand for those with which the job ran."""
     record["kept"].append({**stamp, "on": now(), "vidcap": __version__, "reason": reason})
     write_record(record)
 
 
-def dataset_of(record: Record) -> str:
-    return str(record["wildcards"].get("dataset", "")).partition("/")[0]
+def latest(record: JobRecord) -> Stamp:
+    """A record's stamp, with all that has since been let stand for it."""
+    stamp = {key: item for each in (record["stamp"], *record["kept"]) for key, item in each.items()}
+    return {"version": 2 if stamp.get("corrections") else 1} | stamp  # 0.1.0 numbered none.
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _read(path: Path) -> Record:
-    """A damaged record is an empty one: at worst its job then runs again."""
-    try:
-        return RECORD.read(path)
-    except VidcapError:
-        return {}
+def _stored() -> Iterator[JobRecord]:
+    for path in sorted(FOLDER.glob("*/*.json")):
+        with suppress(VidcapError):  # At worst, the job of a damaged record runs again.
+            yield RECORD.read(path)

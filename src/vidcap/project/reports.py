@@ -1,14 +1,13 @@
-"""Inputs and arguments of the jobs that make pages for people."""
+"""What the rules that make pages for people ask."""
 
 from pathlib import Path
 
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
 from vidcap.project import library
+from vidcap.project.params import Param, by_content
 from vidcap.project.plan import Plan, Wildcards, plan_of
 from vidcap.project.project import Project
-from vidcap.project.scores import tagger_seeds
-from vidcap.project.stamps import Argument, Arguments, digested
 from vidcap.project.systems import members
 
 _SHOWN: tuple[Split, ...] = ("test", "val", "unlabelled", "train")
@@ -53,8 +52,12 @@ def too_little_data(plan: Plan) -> list[str]:
     return found
 
 
-def histories(plan: Plan, w: Wildcards) -> list[str]:
-    return [file for seeds in _histories(plan).values() for file in seeds.values()]
+def histories(plan: Plan, w: Wildcards) -> dict[str, dict[str, str]]:
+    return {
+        row: {each.label: f"{each.model}/history.tsv" for each in found.values()}
+        for row in plan.rows
+        if (found := members(plan, row))
+    }
 
 
 def shown_captions(plan: Plan, w: Wildcards, part: str = "") -> list[str]:
@@ -62,26 +65,14 @@ def shown_captions(plan: Plan, w: Wildcards, part: str = "") -> list[str]:
     return [plan.captions_file(row, split, part) for row in plan.rows_of(split)]
 
 
-def shown_entities(plan: Plan, w: Wildcards) -> list[str]:
-    return [plan.entity_scores_file(seed, shown_split(plan)) for seed in tagger_seeds(plan)[:1]]
+def shown_videos(plan: Plan, w: Wildcards) -> Param:
+    return by_content([] if plan.catalog.files is None else plan.catalog.sources(shown_split(plan)))
 
 
-def report(plan: Plan, w: Wildcards) -> Arguments:
-    return {
-        "rows": plan.rows_of(shown_split(plan)),
-        "outside": [row for row in plan.rows if plan.system(row).predictions] or None,
-        "split": shown_split(plan),
-        "histories": [(row, list(seeds.items())) for row, seeds in _histories(plan).items()],
-        "sources": _sources(plan),
-        "templates": _templates(plan),
-    }
-
-
-def comparison(plan: Plan, w: Wildcards) -> Arguments:
+def rated_videos(plan: Plan, w: Wildcards) -> Param:
     if plan.catalog.files is None:
         raise VidcapError(f"Raters must see the clips, and {plan.name} has no videos here.")
-    settings = plan.dataset.human_evaluation
-    return {"settings": settings, "sources": _sources(plan), "templates": _templates(plan)}
+    return shown_videos(plan, w)
 
 
 def answers(plan: Plan, w: Wildcards) -> list[str]:
@@ -89,23 +80,3 @@ def answers(plan: Plan, w: Wildcards) -> list[str]:
     if files := sorted(map(str, folder.glob("*.json"))):
         return files
     raise VidcapError(f"{folder} holds no answers. Put the files that raters saved there.")
-
-
-def _histories(plan: Plan) -> dict[str, dict[str, str]]:
-    models = {row: members(plan, row) for row in plan.rows}
-    return {
-        row: {each.files.label: f"{each.files.model}/history.tsv" for each in found}
-        for row, found in models.items()
-        if found
-    }
-
-
-def _sources(plan: Plan) -> Argument:
-    sources = [] if plan.catalog.files is None else plan.catalog.sources(shown_split(plan))
-    return digested(sources, [(source.id, source.key) for source in sources])
-
-
-def _templates(plan: Plan) -> str:
-    import vidcap.report
-
-    return plan.project.digests.of(Path(vidcap.report.__file__).with_name("templates"))

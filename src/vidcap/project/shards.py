@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
@@ -66,13 +66,9 @@ def cache_users(cache: Path) -> set[Path]:
     return users
 
 
-def sources_from(rows: Iterable[Mapping[str, Any]]) -> list[Source]:
-    return [Source(**{**row, "path": Path(row["path"])}) for row in rows]
-
-
-def stored_sources(rows: Iterable[Mapping[str, Any]]) -> list[Source]:
+def stored_sources(sources: Sequence[Source]) -> list[Source]:
     """With the keys that they have in the cache. That takes PyAV, so planning does without."""
-    sources, digests = sources_from(rows), ContentDigests(DIGESTS)
+    digests = ContentDigests(DIGESTS)
     for source in sources:
         source.watch(digests)
     return [replace(s, corrections=video_corrections(s.path)) if s.verify else s for s in sources]

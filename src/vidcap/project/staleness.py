@@ -1,133 +1,110 @@
-"""Why a job must run again: its record, beside what it would be today.
+"""Why a job must run again: its record, beside the stamp that it would have today.
 
 Snakemake adds only what follows from that: outputs that are missing, and inputs that are newer.
+Its own params would not do. It sees no imported code, and mistakes reordered keys, moved data or
+an upgrade for a change.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from vidcap.bundle.manifest import MANIFEST
-from vidcap.errors import VidcapError
+from vidcap import __version__
 from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
-from vidcap.files.formats import read_json
-from vidcap.project.records import Record, Records
-from vidcap.project.releases import ADDED_INPUTS, CORRECTIONS, current_code, first_code
-from vidcap.project.stamps import Arguments, Stamp, make_stamp, tracked
+from vidcap.project import first_release, versions
+from vidcap.project.code import Code, released_source
+from vidcap.project.params import Params, chosen_modules, tracked
+from vidcap.project.records import FOLDER, JobRecord, Records, Stamp, keep, latest
 
 
 class Staleness:
-    def __init__(self, records: Records, digests: ContentDigests) -> None:
-        self._records, self._digests = records, digests
+    def __init__(self, records: Records, digests: ContentDigests, is_run: bool = False) -> None:
+        self._records, self._digests, self._is_run = records, digests, is_run
 
-    def stamp(self, script: str, arguments: Arguments, output: str) -> Stamp:
-        """Code that stands for that of the job's last run takes its name, and so its cache."""
-        stamp, record = make_stamp(script, arguments, self._digests), self._records.get(output)
-        if record and has_code(record, stamp):
-            missed = set(stamp["corrections"]).difference(latest(record).get("corrections", ()))
-            if all(CORRECTIONS[name].touches for name in missed):
-                stamp["code"] = record["stamp"]["code"]
-        return stamp
+    def stamp(self, script: str, params: Params, output: str) -> Stamp:
+        """Its `code` names folders of the cache. Code that was kept has the name that it had."""
+        modules, record = dict(chosen_modules(params)), self._records.get(output)
+        code, version = self.code(modules), 1
+        if record and latest(record)["modules"] == sorted(modules) and self.ran(record, code):
+            name, version = record["stamp"]["code"], latest(record)["version"]
+        else:
+            name = first_release.code_name(script, modules.values(), code.edits)
+        for number, each in versions.since(script, version).items():
+            name = name if each.touches else digest([name, number])
+        return {
+            "release": __version__,
+            "script": script,
+            "version": max(versions.since(script), default=1),
+            "modules": sorted(modules),
+            "code": name,
+            "edits": code.edits,
+            "settings": tracked(params, self._digests),
+        }
 
     def reasons(
-        self, stamp: Stamp, arguments: Arguments, inputs: Sequence[str], outputs: Sequence[str]
+        self, stamp: Stamp, params: Params, inputs: Sequence[str], outputs: Sequence[str]
     ) -> list[str]:
-        record = self._records.get(outputs[0])
-        if record is None:
-            was_made = any(Path(file).exists() or file in self._last_read for file in outputs)
+        stored = self._records.get(outputs[0])
+        if stored is None:
+            was_made = any(Path(file).exists() or file in self._records.readers for file in outputs)
             return ["it has no record"] if was_made else []
-        changes = [] if has_code(record, stamp) else ["its code"]
-        changes += self._changed_settings(record, stamp, arguments)
-        found = [f"changed: {'; '.join(changes)}"] if changes else []
-        for name in stamp["corrections"]:
-            if name not in latest(record).get("corrections", ()):
-                correction = CORRECTIONS[name]
-                if not correction.touches or correction.touches(arguments, record):
-                    found.append(f"corrected ({name}): {correction.text}")
-        return found or [*self._changed_inputs(record, stamp, inputs), *self._damage(record)][:1]
-
-    def _changed_settings(self, record: Record, stamp: Stamp, arguments: Arguments) -> list[str]:
+        record = first_release.completed(stored, stamp, set(inputs), self._records)
         last = latest(record)
-        old, new = last["settings"], dict(stamp["settings"])
-        if old != new:  # A key that an upgrade has added changes nothing while it has its default.
-            new = tracked(arguments, self._digests, like=old)
-        is_upgrade = last.get("release") != stamp["release"]
-        for key in new.keys() - old.keys():
-            if not new[key] or (is_upgrade and getattr(arguments[key], "is_added", False)):
-                del new[key]
-        before = _flattened({k: v for k, v in old.items() if k in new or not is_upgrade})
-        after, found = _flattened(new), []
+        changes = [] if self.ran(record, self.code(stamp["modules"])) else ["its code"]
+        changes += self._changed_settings(last["settings"], params)
+        found = [f"changed: {'; '.join(changes)}"] if changes else []
+        for version in versions.since(stamp["script"], last["version"]).values():
+            if not version.touches or version.touches(params, record):
+                found.append(f"corrected: {version.reason}")
+        found = found or [*self._changed_inputs(record, inputs), *self._damage(record)][:1]
+        is_upgrade = any(last.get(key) != stamp[key] for key in ("release", "version"))
+        if is_upgrade and self._is_run and not found:
+            keep(stored, stamp, "an upgrade")  # From here on, all that it adds is tracked too.
+        return found
+
+    def code(self, modules: Iterable[str]) -> Code:
+        return Code.of(sorted(modules), self._released)
+
+    def ran(self, record: JobRecord, code: Code) -> bool:
+        """Whether the job ran this code, or code that has been let stand for it."""
+        return any(
+            code.is_that_of(each["edits"])
+            if "edits" in each
+            else first_release.ran(record, each["code"], code)
+            for each in (record["stamp"], *record["kept"])
+        )
+
+    @cached_property
+    def _released(self) -> dict[str, list[str]]:
+        return released_source(FOLDER, may_note=self._is_run or bool(self._records))
+
+    def _changed_settings(self, old: dict[str, Any], params: Params) -> Iterator[str]:
+        """A param that an upgrade has added counts once it is set, and one it removed never."""
+        new = tracked(params, self._digests, like=old)
+        before = _flattened({key: value for key, value in old.items() if key in params})
+        after = _flattened({key: value for key, value in new.items() if value or key in old})
         for key in sorted(key for key in before | after if before.get(key) != after.get(key)):
             values = [json.dumps(each.get(key)) for each in (before, after)]
             is_brief = max(map(len, values)) < DIGEST_LENGTH
-            found.append(f"{key} ({' -> '.join(values)})" if is_brief else key)
-        return found
+            yield f"{key} ({' -> '.join(values)})" if is_brief else key
 
-    def _changed_inputs(self, record: Record, stamp: Stamp, inputs: Sequence[str]) -> Iterator[str]:
-        old, new = set(record["inputs"]), set(inputs)
-        if record["stamp"].get("release") != stamp["release"]:
-            added = ADDED_INPUTS.get(stamp["script"], ())
-            new = {file for file in new if file in old or not file.endswith(added)}
-            # A later release may read what a file was made of, in place of that file.
-            for file in old.difference(new).intersection(self._records):
-                if (sources := self._records[file]["inputs"].keys()) and sources <= new:
-                    old = old - {file} | sources
-        if old != new:
+    def _changed_inputs(self, record: JobRecord, inputs: Sequence[str]) -> Iterator[str]:
+        if set(inputs) != record["inputs"].keys():
             yield "it reads other files now"
-        for file in sorted(new.intersection(record["inputs"], self._records)):
-            read = record["inputs"][file]
-            if self._records[file].get("digests", {}).get(file, read) != read:
+        for file, read in sorted(record["inputs"].items()):
+            if read and self._records.get(file, {}).get("digests", {}).get(file, read) != read:
                 yield f"{file} has been made anew"
 
-    def _damage(self, record: Record) -> Iterator[str]:
+    def _damage(self, record: JobRecord) -> Iterator[str]:
         """Results may be deleted, but one that is there must be whole."""
         if Path(record["outputs"][0]).exists():
-            for file, expected in (record.get("digests") or self._seen_digests(record)).items():
+            for file, expected in record["digests"].items():
                 if not Path(file).is_file():
                     yield f"{file} is missing"
                 elif self._digests.of(Path(file)) != expected:
                     yield f"{file} has changed since it was made"
-
-    def _seen_digests(self, record: Record) -> dict[str, str]:
-        """Release 0.1.0 recorded none of outputs, but the jobs that read them did."""
-        first = Path(record["outputs"][0])
-        if record["stamp"]["script"] == "write_bundle":
-            with suppress(VidcapError):
-                files = read_json(first / MANIFEST)["files"]
-                return {str(first / name): expected for name, expected in files.items()}
-            return {str(first / MANIFEST): ""}
-        reader = self._last_read.get(str(first))
-        is_later = reader is not None and reader["made"] >= record["made"] and first.is_file()
-        return {str(first): reader["inputs"][str(first)]} if reader and is_later else {}
-
-    @cached_property
-    def _last_read(self) -> dict[str, Record]:
-        """For each file, the last job that read it."""
-        jobs = sorted(self._records.jobs(), key=lambda record: record["made"])
-        return {file: record for record in jobs for file in record["inputs"]}
-
-
-def latest(record: Record) -> Stamp:
-    """A record's stamp, with all that has since been let stand for it."""
-    return {
-        key: value for each in (record["stamp"], *record["kept"]) for key, value in each.items()
-    }
-
-
-def has_code(record: Record, stamp: Stamp) -> bool:
-    old, versions = record["stamp"], [record["stamp"], *record["kept"]]
-    code = current_code(stamp["script"], tuple(stamp["modules"]))
-    names = {each["code"] for each in versions}
-    if stamp["code"] in names:
-        return True
-    if edits := [each["edits"] for each in versions if "edits" in each]:
-        return any(map(code.is_that_of, edits))
-    # Release 0.1.0 left one digest of all the code. It can be matched only if vidcap was unedited.
-    is_edited = any(name.startswith(("vidcap.", "scripts/")) for name in code.edits)
-    return not is_edited and digest(first_code(old["script"], old["modules"])) in names
 
 
 def _flattened(value: Any, key: str = "") -> dict[str, Any]:

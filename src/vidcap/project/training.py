@@ -1,90 +1,92 @@
-"""Inputs and arguments of the jobs that train a captioner."""
+"""What the rules that train a captioner ask."""
 
 from pathlib import Path
 
-from vidcap.config.captioners import JointAttentionSettings, TopkAttentionSettings
-from vidcap.config.experiment import Experiment
+from vidcap.config.captioners import (
+    CaptionerSettings,
+    JointAttentionSettings,
+    TopkAttentionSettings,
+)
+from vidcap.config.features import FeatureSettings
 from vidcap.config.rewards import PenaltySettings
+from vidcap.config.systems import SystemSettings
+from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
-from vidcap.project import grounding, transfer
-from vidcap.project.features import backbone_model
+from vidcap.project import transfer
 from vidcap.project.jobs import network_threads
+from vidcap.project.params import Param
 from vidcap.project.plan import Plan, Wildcards
-from vidcap.project.stamps import Arguments, in_order
-from vidcap.project.systems import nli_settings, reads, towers
+from vidcap.project.systems import members, reads, system_files, towers
+from vidcap.systems.stored import SystemFiles
 
 
-def rl_models(experiment: Experiment) -> list[str]:
-    return [name for name, system in experiment.systems.items() if system.rl]
+def system(plan: Plan, w: Wildcards) -> SystemSettings:
+    return plan.model(w.model).system
 
 
-def features(plan: Plan, w: Wildcards, split: Split) -> list[str]:
+def captioner(plan: Plan, w: Wildcards) -> CaptionerSettings:
+    return transfer.captioner_of(plan, w.model, system(plan, w), int(w.seed))
+
+
+def feature_sets(plan: Plan, w: Wildcards) -> tuple[str, ...]:
     plan.require_training_data()
-    system = plan.model(w.model).system
-    return plan.feature_files(split, system.features) if reads(system, "features") else []
+    return system(plan, w).features if reads(system(plan, w), "features") else ()
 
 
 def entities(plan: Plan, w: Wildcards, split: Split) -> list[str]:
-    system = plan.model(w.model).system
-    scores = "out_of_fold" if system.out_of_fold and split == "train" else split
-    return [plan.entity_scores_file(w.seed, scores)] if reads(system, "entities") else []
+    scores = "out_of_fold" if system(plan, w).out_of_fold and split == "train" else split
+    return [plan.entity_scores_file(w.seed, scores)] if reads(system(plan, w), "entities") else []
 
 
 def vocabulary(plan: Plan, w: Wildcards) -> list[str]:
     """RL keeps that of its cross-entropy model."""
-    model = plan.model(w.model)
-    return [] if model.start else [plan.vocabulary_file(model.system.text)]
+    return [] if plan.model(w.model).start else [plan.vocabulary_file(system(plan, w).text)]
 
 
-def start(plan: Plan, w: Wildcards) -> list[str]:
-    """The weights that training starts from, if a job makes them."""
+def start(plan: Plan, w: Wildcards) -> tuple[Param | Path | None, list[str]]:
+    """The folder of the model that training starts from, and its weights if a job makes them."""
     model = plan.model(w.model)
     if model.start:
-        return [plan.weights_file(model.start.name, w.seed)]
+        weights = plan.weights_file(model.start.name, w.seed)
+        return Path(weights).parent, [weights]
     if model.system.init_from:
-        return transfer.start(plan, model.name, model.system, int(w.seed)).inputs
-    return []
+        source = transfer.start(plan, model.name, model.system, int(w.seed))
+        return source.folder, source.inputs
+    return None, []
 
 
-def pretrained(plan: Plan, w: Wildcards) -> list[str]:
-    """The hub models that training runs. The distilled classifier asks the NLI model if unsure."""
-    sets = [*towers(plan, plan.model(w.model).system), *grounding.in_reward(plan, w)]
-    pins = [pin for name in sets for pin in backbone_model(plan, name)]
-    return pins + (plan.nli_model() if _penalty(plan, w) else [])
-
-
-def grounded(plan: Plan, w: Wildcards) -> list[str]:
-    sets = grounding.in_reward(plan, w)
-    return [*plan.feature_files("train", sets), *plan.feature_files("val", sets)]
+def penalty(plan: Plan, w: Wildcards) -> PenaltySettings | None:
+    model = plan.model(w.model)
+    return model.system.rl.entailment if model.objective == "rl" and model.system.rl else None
 
 
 def distilled(plan: Plan, w: Wildcards) -> list[str]:
-    is_used = (penalty := _penalty(plan, w)) and penalty.classifier == "distilled"
+    is_used = (settings := penalty(plan, w)) and settings.classifier == "distilled"
     return [f"{plan.folder}/entailment/weights.safetensors"] if is_used else []
 
 
-def arguments(plan: Plan, w: Wildcards) -> Arguments:
-    model = plan.model(w.model)
-    system, seed = model.system, int(w.seed)
-    origin: object = None
-    if model.start:
-        origin = Path(plan.weights_file(model.start.name, seed)).parent
-    elif system.init_from:
-        origin = transfer.start(plan, model.name, system, seed).folder
-    return {
-        "captioner": transfer.captioner_of(plan, model.name, system, seed),
-        "start": origin,
-        model.objective: system.rl if model.objective == "rl" else system.xe,
-        "nli": nli_settings(plan) if _penalty(plan, w) else None,
-        **in_order(system.features if reads(system, "features") else ()),
-        **({"grounding": sets} if (sets := grounding.in_reward(plan, w)) else {}),
-        **({"gpus": system.gpus} if system.gpus > 1 else {}),
-    }
+def grounding(plan: Plan, w: Wildcards) -> dict[str, FeatureSettings]:
+    rl = system(plan, w).rl
+    return plan.grounding(rl and any(each.name == "grounding" for each in rl.reward))
+
+
+def grounded(plan: Plan, w: Wildcards) -> list[list[str]]:
+    return [plan.feature_files(split, grounding(plan, w)) for split in ("train", "val")]
+
+
+def tower(plan: Plan, w: Wildcards) -> list[str]:
+    return plan.backbones(towers(plan, system(plan, w)))
+
+
+def rl_models(plan: Plan, w: Wildcards) -> list[str]:
+    """The hub models that RL runs. The distilled classifier asks the NLI model if unsure."""
+    nli = plan.nli_model() if penalty(plan, w) else []
+    return [*tower(plan, w), *plan.backbones(grounding(plan, w)), *nli]
 
 
 def gpus(plan: Plan, w: Wildcards) -> int:
-    count, device = plan.model(w.model).system.gpus, plan.project.config.device
+    count, device = system(plan, w).gpus, plan.project.config.device
     if count > 1 and device not in ("auto", "cpu", "cuda"):
         raise VidcapError(
             f"{w.model} has `gpus: {count}`, but `device` is {device}, which is only one. "
@@ -94,23 +96,23 @@ def gpus(plan: Plan, w: Wildcards) -> int:
 
 
 def threads(plan: Plan, w: Wildcards) -> int:
-    is_pretrained = bool(towers(plan, plan.model(w.model).system))
-    return network_threads(plan, w, is_pretrained) * gpus(plan, w)
+    return network_threads(plan, w, bool(towers(plan, system(plan, w)))) * gpus(plan, w)
 
 
-def priority(plan: Plan, w: Wildcards) -> int:
-    """Distillation waits for the first seed of `xe`, and can then run beside the others."""
-    return int(w.model == "xe" and int(w.seed) == plan.experiment.seeds("xe")[0])
+def sampler(plan: Plan) -> SystemFiles:
+    """The model whose samples the distilled classifier learns from: the first seed of `xe`."""
+    first = plan.experiment.seeds("xe")[0]
+    alone = tuple(member for (_, seed), member in members(plan, "xe").items() if seed == first)
+    changes = {"members": alone, "consensus": None, "decoding": DecodingSettings()}
+    return system_files(plan, "xe").model_copy(update=changes)
 
 
-def entities_needed(plan: Plan) -> dict[str, int]:
+def sampled_features(plan: Plan, w: Wildcards) -> dict[str, str]:
+    return plan.named_features("train", sampler(plan).feature_sets)
+
+
+def entities_needed(plan: Plan, w: Wildcards) -> dict[str, int]:
     """How many entities each of the table's top-k systems attends to."""
-    trained = [name for row in plan.rows for name in plan.experiment.trained_members(row)]
-    captioners = {name: plan.system(name).captioner for name in trained}
+    captioners = {name: each.captioner for name, each in plan.trained(*plan.rows).items()}
     kinds = (TopkAttentionSettings, JointAttentionSettings)
     return {name: each.k for name, each in captioners.items() if isinstance(each, kinds)}
-
-
-def _penalty(plan: Plan, w: Wildcards) -> PenaltySettings | None:
-    model = plan.model(w.model)
-    return model.system.rl.entailment if model.objective == "rl" and model.system.rl else None

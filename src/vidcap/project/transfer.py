@@ -12,9 +12,9 @@ from vidcap.config.consistency import other_system
 from vidcap.config.features import FeatureSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.errors import VidcapError
+from vidcap.project.params import Param
 from vidcap.project.plan import Plan
-from vidcap.project.stamps import Argument
-from vidcap.project.systems import feature_sets, reads
+from vidcap.project.systems import feature_sets, members, reads
 
 # They leave the weights' shapes alone. A tower is compared with the other features.
 _MAY_DIFFER = ("dropout", "max_length", "prompt", "gradient_checkpointing", "tower")
@@ -25,37 +25,37 @@ TheirFeatures = Mapping[str, FeatureSettings | FeatureSet]
 class Borrowed:
     """The bundle that a `from` names."""
 
-    bundle: Argument
+    bundle: Param
     inputs: list[str]
     features: dict[str, str]  # Our name for each of its feature sets.
     trusted: bool
-    code: list[CaptionerSettings]  # Its captioners, so that their source is in the stamp.
+    captioners: list[CaptionerSettings]  # None if a job makes it, which then follows their source.
 
 
 @dataclass(frozen=True)
 class Start:
     """The model that an `init_from` names."""
 
-    folder: Argument
+    folder: Param
     inputs: list[str]
     captioner: CaptionerSettings
 
 
-def borrowed(plan: Plan, name: str) -> Borrowed:
+def borrowed(plan: Plan, name: str) -> Borrowed | None:
     system = plan.system(name)
-    reference = str(system.source)
+    if not (reference := system.source):
+        return None
     if found := other_system(reference, plan.project.config.datasets):
         other = plan.other(found[0])
         folder = f"{other.folder}/bundles/{found[1]}"
         names = _matched(plan, name, system, feature_sets(other, found[1]))
-        return Borrowed(Argument(folder, folder), [folder], names, trusted=True, code=[])
+        return Borrowed(Param(folder, folder), [folder], names, trusted=True, captioners=[])
     bundle = _open(reference, system.trust_code)
     theirs = {each: bundle.manifest.features[each] for each in bundle.manifest.feature_sets}
     names = _matched(plan, name, system, theirs)
     content = plan.project.digests.of(bundle.folder / MANIFEST)  # It lists its files' digests.
-    members = bundle.manifest.members
-    code = [_validated(bundle.captioner(each), reference, system) for each in members]
-    return Borrowed(Argument(bundle.folder, content), [], names, system.trust_code, code)
+    code = [_validated(bundle.captioner(m), reference, system) for m in bundle.manifest.members]
+    return Borrowed(Param(bundle.folder, content), [], names, system.trust_code, code)
 
 
 def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
@@ -68,16 +68,16 @@ def start(plan: Plan, name: str, system: SystemSettings, seed: int) -> Start:
         _require(name, reference, settings.trains and not reads(settings, "entities"))
         chosen = seed if seed in seeds else seeds[seed % len(seeds)]
         weights = other.weights_file(other.experiment.model(source).name, chosen)
-        folder, inputs = Argument(Path(weights).parent, Path(weights).parent), [weights]
+        folder, inputs = Param(Path(weights).parent, Path(weights).parent), [weights]
         captioner = captioner_of(other, source, settings, chosen)
         theirs = {each: other.feature_set(each) for each in settings.features}
     else:
         bundle = _open(reference, system.trust_code)
-        members = bundle.manifest.members
-        _require(name, reference, bool(members) and not bundle.manifest.taggers)
-        member = next((m for m in members if m.label == str(seed)), members[seed % len(members)])
+        models = bundle.manifest.members
+        _require(name, reference, bool(models) and not bundle.manifest.taggers)
+        member = next((m for m in models if m.label == str(seed)), models[seed % len(models)])
         path = bundle.folder / member.model
-        folder, inputs = Argument(path, plan.project.digests.of(path)), []
+        folder, inputs = Param(path, plan.project.digests.of(path)), []
         captioner = _validated(bundle.captioner(member), reference, system)
         theirs = {each: bundle.manifest.features[each] for each in member.features}
     if tuple(_matched(plan, name, system, theirs).values()) != system.features:
@@ -92,6 +92,14 @@ def captioner_of(plan: Plan, name: str, system: SystemSettings, seed: int) -> Ca
     if system.init_from or system.captioner is None:
         return start(plan, name, system, seed).captioner
     return system.captioner
+
+
+def captioners_of(plan: Plan, system: str) -> list[CaptionerSettings]:
+    """As a param, they put their source into the stamp of a job that decodes with them."""
+    if source := borrowed(plan, system):
+        return source.captioners
+    first = dict(reversed(members(plan, system).keys()))
+    return [captioner_of(plan, name, plan.system(name), first[name]) for name in sorted(first)]
 
 
 @cache  # Opening a bundle reads all of it.

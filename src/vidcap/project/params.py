@@ -1,58 +1,51 @@
-"""A job's stamp: its code, and its arguments as far as its result depends on them.
-
-Snakemake's own params would not do. It sees no imported code, and mistakes reordered keys, moved
-data or an upgrade for a change.
-"""
+"""A job's params: as its script gets them, and as far as its result depends on them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vidcap import __version__
 from vidcap.bundle.manifest import own_files
-from vidcap.config.annotations import FORMATS
-from vidcap.config.base import Choice, Settings
+from vidcap.config.base import Settings
 from vidcap.config.captioners import CAPTIONERS
-from vidcap.config.features import BACKBONES, BackboneSettings
-from vidcap.config.rewards import REWARDS
+from vidcap.config.features import BACKBONES
+from vidcap.config.rewards import REWARDS, PenaltySettings
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
-from vidcap.project.releases import CORRECTIONS, FIRST_BACKBONES, code_name, current_code
+from vidcap.project.first_release import BACKBONE_MODULES
+from vidcap.video.source import Source
 
-Arguments = Mapping[str, Any]
-Stamp = dict[str, Any]
+Params = Mapping[str, Any]
 S = TypeVar("S", bound=Settings)
 _UNTRACKED = object()
 
 
 @dataclass(frozen=True)
-class Argument:
+class Param:
     """The script gets `value`, and the stamp holds `identity`."""
 
-    value: object
+    value: Any
     identity: object
-    is_added: bool = False
 
 
-def untracked(value: object) -> Argument:
-    return Argument(value, _UNTRACKED)
+def untracked(value: object) -> Param:
+    return Param(value, _UNTRACKED)
 
 
-def digested(value: object, identity: object = None) -> Argument:
-    """An argument too large for a stamp. JSON must hold its `identity`, or else itself."""
-    return Argument(value, digest(value if identity is None else identity))
+def digested(value: object, identity: object = None) -> Param:
+    """A value too large for a stamp. JSON must hold its `identity`, or else itself."""
+    return Param(value, digest(value if identity is None else identity))
 
 
-def added(value: object) -> Argument:
-    """An argument that an earlier release did not track, and whose absence reruns nothing."""
-    return Argument(value, value, is_added=True)
+def by_content(sources: Sequence[Source]) -> Param:
+    """Videos, known by their ids and content, and not by where they lie."""
+    return digested(sources, [(source.id, source.key) for source in sources])
 
 
-def in_order(feature_sets: Sequence[str]) -> Arguments:
+def in_order(feature_sets: Sequence[str]) -> object:
     """Inputs count as a set, but several feature sets are joined in the order given."""
-    return {"feature_sets": added(feature_sets)} if len(feature_sets) > 1 else {}
+    return feature_sets if len(feature_sets) > 1 else untracked(None)
 
 
 def only(settings: S, *keys: str) -> S:
@@ -64,23 +57,9 @@ def without(settings: S, key: str) -> S:
     return only(settings, *type(settings).model_fields.keys() - {key})
 
 
-def make_stamp(script: str, arguments: Arguments, digests: ContentDigests) -> Stamp:
-    choices = dict(_choices(arguments))
-    modules, first_modules = tuple(sorted(choices)), tuple(sorted(choices.values()))
-    return {
-        "release": __version__,
-        "script": script,
-        "modules": list(modules),
-        "code": code_name(script, modules, first_modules),
-        "edits": current_code(script, modules).edits,
-        "corrections": [name for name, each in CORRECTIONS.items() if script in each.scripts],
-        "settings": tracked(arguments, digests),
-    }
-
-
 def tracked(value: Any, digests: ContentDigests, like: Any = None) -> Any:
     """A value as a stamp holds it; without the settings at their default that `like` lacks."""
-    if isinstance(value, Argument):
+    if isinstance(value, Param):
         return tracked(value.identity, digests, like)
     known = like if isinstance(like, dict) else {}
     if isinstance(value, Settings):
@@ -109,7 +88,7 @@ def plain(value: Any) -> Any:
     """A value as its script gets it."""
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, Argument):
+    if isinstance(value, Param):
         return plain(value.value)
     if isinstance(value, Settings):
         return value.model_dump(mode="json")
@@ -136,19 +115,17 @@ def _content(key: str, path: str, digests: ContentDigests) -> str:
         raise VidcapError(f"{path}: {error.strerror}. Put it there, or change `{key}`.") from None
 
 
-def _choices(value: Any) -> Iterator[tuple[str, str]]:
-    """The module of each registry entry that the settings name, and its module in 0.1.0."""
-    if isinstance(value, Choice):
-        for registry in (BACKBONES, CAPTIONERS, FORMATS, REWARDS):
-            if isinstance(value, registry.base):
-                module = registry.module(value.name)
-                first = FIRST_BACKBONES if isinstance(value, BackboneSettings) else {}
-                yield module, first.get(value.name, module)
-    if isinstance(value, Argument):
+def chosen_modules(value: Any) -> Iterator[tuple[str, str]]:
+    """The module of each class that the settings name, and what it was called in 0.1.0."""
+    for registry in (BACKBONES, CAPTIONERS, REWARDS):
+        if isinstance(value, registry.base):
+            module = registry.module(value.name)
+            yield module, (registry is BACKBONES and BACKBONE_MODULES.get(value.name)) or module
+    if isinstance(value, PenaltySettings):
+        yield "vidcap.rewards.build", "vidcap.rewards.build"
+    if isinstance(value, Param):
         value = value.identity
-    if isinstance(value, Settings):
-        value = dict(value)
-    if isinstance(value, Mapping):
-        value = list(value.values())
+    if isinstance(value, Settings | Mapping):
+        value = list(dict(value).values())
     for item in value if isinstance(value, list | tuple) else ():
-        yield from _choices(item)
+        yield from chosen_modules(item)

@@ -1,0 +1,68 @@
+"""Each stage's result version. A stage goes by its script's name, and starts at version 1.
+
+When a change to vidcap alters what a stage should give, add the next version here. Results of an
+earlier one are then made again, and `vidcap check` gives the reason. A refactoring needs nothing.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidcap.project.params import Params
+from vidcap.project.records import JobRecord
+from vidcap.project.shards import failures, video_corrections
+
+
+@dataclass(frozen=True)
+class Version:
+    reason: str
+    # Whether a finished job is affected. Without it all are, and the cache gets new folders.
+    touches: Callable[[Params, JobRecord], bool] | None = None
+
+
+def _misread_a_video(params: Params, record: JobRecord) -> bool:
+    failed = failures(filter(Path.exists, map(Path, record["outputs"])))
+    return any(
+        video_corrections(source.path)
+        or re.search("no such file|Permission denied|Input/output", failed.get(source.id, ""), re.I)
+        for source in params["sources"].value
+        if source.verify
+    )
+
+
+def _has_other_clips(params: Params, record: JobRecord) -> bool:
+    return bool(params["clips"].identity != record["stamp"]["settings"]["clips"])
+
+
+def _has_features(params: Params, record: JobRecord) -> bool:
+    """To gather deleted features again would rerun all that was trained on them."""
+    return all(map(Path.exists, map(Path, params["compared"].value)))
+
+
+_VIDEOS = {
+    2: Version("a video's colours or times were misread, or it was not opened", _misread_a_video)
+}
+_PERMUTATION = {2: Version("p-values come from a permutation test, which is valid at every size")}
+
+VERSIONS: dict[str, dict[int, Version]] = {
+    "decode_videos": _VIDEOS,
+    "extract_features": _VIDEOS,
+    "write_corpus": {
+        3: Version(
+            "unless you have edited them, the annotations were misread or wrongly split, or a "
+            "training video was also held out; see `vidcap inspect`",
+            _has_other_clips,
+        )
+    },
+    "report_data": {2: Version("near-copies of training videos are reported", _has_features)},
+    "write_table": _PERMUTATION,
+    "write_development_table": _PERMUTATION,
+    "write_ablation_table": _PERMUTATION,
+    "write_report": _PERMUTATION,
+}
+
+
+def since(script: str, version: int = 1) -> dict[int, Version]:
+    """The versions of a stage that came after this one."""
+    return {number: each for number, each in VERSIONS.get(script, {}).items() if number > version}
