@@ -16,6 +16,7 @@ dependencies:
   - openpyxl>=3.1
   - peft>=0.18
   - pillow>=10.4
+  - platformdirs>=4
   - pooch>=1.8
   - pyarrow>=17
   - pycocoevalcap=1.2
@@ -39,4 +40,5 @@ dependencies:
   - pip:
       - av>=18 # conda-forge has no such build for Python 3.11
       - HanTa>=1.2 # not on conda-forge
+      - openai>=3.76
       - scenedetect-headless>=0.7 # with the OpenCV that needs no display
