@@ -276,6 +276,7 @@ datasets:
     features: inception_v4
     systems: [constant, nearest, xe, cider_rl, cident_rl, entity_gru]
     overrides:
+      features: { inception_v4: { precision: auto } }
       systems: { xe: *wider_xe, cident_rl: *distilled, entity_gru: *two_seeds }
 
   droid750:
