@@ -22,6 +22,7 @@ from torch import Tensor
 from benchmarks.measure import Row, real_data, require, seconds
 from vidcap.config.features import FeatureSettings, Precision, PretrainedBackboneSettings
 from vidcap.features.encoder import VideoEncoder, encode_clips
+from vidcap.features.precision import has_units
 from vidcap.video.source import BadVideoError
 
 os.environ |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}
@@ -88,14 +89,14 @@ def onnx_runtime(exported: Path, calibration: list[Any] | None) -> Network:
     return _a_frame_a_thread(lambda frame: session.run(None, {"pixels": frame})[0])
 
 
-def openvino(exported: Path, calibration: list[Any] | None) -> Network:
+def openvino(exported: Path, calibration: list[Any] | None, arithmetic: str = "f32") -> Network:
     import nncf
     import openvino
 
     model = openvino.Core().read_model(exported)
     if calibration:
         model = nncf.quantize(model, nncf.Dataset(calibration), subset_size=len(calibration))
-    options = {"NUM_STREAMS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}
+    options = {"NUM_STREAMS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": arithmetic}
     compiled = openvino.compile_model(model, "CPU", options)
     requests = [compiled.create_infer_request() for _ in range(torch.get_num_threads())]
 
@@ -130,11 +131,13 @@ def run() -> list[Row]:
         torch.onnx.export(plain.model, (example,), exported, input_names=["pixels"], dynamo=False)
         precisions: dict[Precision, list[Any] | None] = {"float32": None, "int8": calibration}
         for precision, frames in precisions.items():
-            sides["ours", precision] = partial(
-                ours, VideoEncoder(settings(precision), "cpu"), timed
-            )
             for name, runtime in (("ONNX Runtime", onnx_runtime), ("OpenVINO", openvino)):
                 sides[name, precision] = partial(plain, timed, runtime(exported, frames))
+        sides["ours", "float32"] = partial(ours, VideoEncoder(settings("float32"), "cpu"), timed)
+        if half := has_units("bfloat16", torch.device("cpu")):  # ONNX Runtime has no such kernels.
+            encoder = VideoEncoder(settings("bfloat16"), "cpu")
+            sides["ours", "bfloat16"] = partial(ours, encoder, timed)
+            sides["OpenVINO", "bfloat16"] = partial(plain, timed, openvino(exported, None, "bf16"))
 
     rows: dict[tuple[str, str], Tensor] = {}
     rates = dict.fromkeys(sides, 0.0)
@@ -145,19 +148,22 @@ def run() -> list[Row]:
     cosine = centred_cosine(rows["ours", "float32"], rows["timm", "float32"])
     require(cosine >= 0.97, f"their features' centred cosine is {cosine:.3f}")
 
-    def against_runtimes(row: str, precision: str) -> Row:
-        peers = {name: rates[name, precision] for name in ("ONNX Runtime", "OpenVINO")}
-        note = "; ".join(
-            f"{name} {rates[name, precision]:.2f}, with a centred cosine of "
-            f"{centred_cosine(rows[name, precision], rows[name, 'float32']):.3f} with its float32"
-            for name in ("ours", *peers)
+    def against_runtimes(row: str, precision: str, *noted: str) -> Row:
+        best = max(
+            rate for (name, its), rate in rates.items() if its == precision and name != "ours"
         )
-        return Row(row, rates["ours", precision], max(peers.values()), "frames/s", note=note)
+        note = "; ".join(
+            f"{name} in {its}: {rate:.1f}, with a centred cosine of "
+            f"{centred_cosine(rows[name, its], rows[name, 'float32']):.3f} with its float32"
+            for (name, its), rate in rates.items()
+            if its in (precision, *noted) and name != "timm"
+        )
+        return Row(row, rates["ours", precision], best, "frames/s", note=note)
 
     rate = rates["ours", "float32"]
     note = f"{len(rows['timm', 'float32'])} frames; a centred cosine of {cosine:.3f}"
     return [
         Row("extract", rate, rates["timm", "float32"], "frames/s", rate * FLOPS, note),
-        against_runtimes("extract_runtime", "float32"),
-        against_runtimes("extract_runtime_int8", "int8"),
+        against_runtimes("extract_runtime", "float32", "int8"),
+        *([against_runtimes("extract_runtime_bfloat16", "bfloat16")] if half else []),
     ]

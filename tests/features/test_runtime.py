@@ -10,7 +10,6 @@ import torch
 from tests.features.test_backbones import trained_timm
 from tests.video.synthetic import scene
 from vidcap.config.features import FeatureSettings
-from vidcap.errors import VidcapError
 from vidcap.features import runtime
 from vidcap.features.encoder import VideoEncoder
 
@@ -24,41 +23,30 @@ def encoder(folder, name, precision="float32"):
 
 
 @pytest.mark.parametrize(
-    ("name", "precision", "least", "most"),
+    ("name", "precision", "most"),
     [
-        ("test_resnet", "float32", 0, 1e-4),
-        ("test_vit", "float32", 0, 1e-4),
-        ("test_resnet", "bfloat16", 0, 0.03),
-        ("test_resnet", "int8", 1e-4, 0.1),
+        ("test_resnet", "float32", 1e-4),
+        ("test_vit", "float32", 1e-4),
+        ("test_resnet", "bfloat16", 0.03),
     ],
 )
-def test_it_gives_pytorchs_rows(tmp_path, monkeypatch, name, precision, least, most):
+def test_it_gives_pytorchs_rows(tmp_path, monkeypatch, name, precision, most):
     compiled = encoder(tmp_path, name, precision)
     assert isinstance(compiled.backbone.network, runtime.Compiled)
     monkeypatch.setattr(runtime, "is_installed", lambda: False)
     rows, expected = compiled(FRAMES)[0], encoder(tmp_path, name)(FRAMES)[0]
     errors = np.linalg.norm(rows - expected, axis=1) / np.linalg.norm(expected, axis=1)
-    assert least <= errors.max() < most
+    assert errors.max() < most
     assert np.array_equal(compiled(FRAMES[3:5])[0], rows[3:5])  # Whatever else is in the batch.
 
 
-def test_int8_convolutions_name_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "is_installed", lambda: False)
-    with pytest.raises(VidcapError, match=r"pip install \"\.\[openvino\]\""):
-        encoder(tmp_path, "test_resnet", "int8")
-
-
-def test_what_cannot_be_compiled_runs_in_pytorch_but_never_in_another_precision(
-    tmp_path, monkeypatch, caplog
-):
+def test_what_cannot_be_compiled_runs_in_pytorch(tmp_path, monkeypatch, caplog):
     def refuse(*_):
         raise RuntimeError("no such layer")
 
     monkeypatch.setattr(runtime, "Compiled", refuse)
     assert len(encoder(tmp_path, "test_resnet")(FRAMES)[0]) == len(FRAMES)
     assert "so PyTorch runs it: no such layer" in caplog.text
-    with pytest.raises(VidcapError, match="can't make this backbone int8: no such layer"):
-        encoder(tmp_path, "test_resnet", "int8")
 
 
 def test_it_reports_nothing_to_its_makers(tmp_path):

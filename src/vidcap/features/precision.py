@@ -41,13 +41,12 @@ def apply_precision(backbone: ImageBackbone, precision: Precision, device: torch
         for layer in linear:
             layer.forward = Int8Product.of(layer)  # type: ignore[method-assign, assignment]
         backbone.batch_size = 2  # Rounding is then done in the cache: a quarter faster than at 8.
-    elif device.type == "cpu" and compile and runtime.is_installed():
-        compile(precision)
-        return
-    elif precision == "int8":
+    elif precision == "int8":  # Convolutions need calibration, and even so lose too much.
         raise VidcapError(
             "`precision: int8` is for linear layers, such as a transformer's, on a CPU. Use auto, "
-            f"bfloat16 or float32. For a timm model's convolutions on a CPU, {runtime.INSTALL}."
+            "bfloat16 or float32."
         )
+    elif device.type == "cpu" and compile and runtime.is_installed():
+        compile(precision)
     if not has_units(precision, device):
         logger.warning("The %s has no units for %s, so it will be slow.", device, precision)

@@ -47,10 +47,6 @@ class TimmBackbone(ImageBackbone):
             self.network = runtime.Compiled(self.network, self._size, precision)
         except Exception as error:  # Its converter's errors share no base class.
             cause = str(error).strip().partition("\n")[0]
-            if precision == "int8":
-                raise VidcapError(
-                    f"OpenVINO can't make this backbone int8: {cause}\nUse another `precision`."
-                ) from error
             logger.warning("OpenVINO can't compile this backbone, so PyTorch runs it: %s", cause)
         else:
             self.batch_size = 8 * torch.get_num_threads()
