@@ -4,7 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - charset-normalizer>=3.5
+  - chardet>=7.4
   - h5py>=3.14
   - huggingface_hub>=1.32
   - jinja2>=3.1

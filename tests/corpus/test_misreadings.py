@@ -83,7 +83,7 @@ def test_coco_annotations_may_have_splits_and_segments(tmp_path):
     image = {"id": 1, "file_name": "a.mp4"}
     corpus = read(tmp_path / "a.json", {"images": [image], "annotations": said})
     assert (captions(corpus), splits(corpus)) == (SEGMENTS, dict.fromkeys(SEGMENTS, "test"))
-    with pytest.raises(VidcapError, match="in val, but also in test"):
+    with pytest.raises(VidcapError, match="in test, but also in val"):
         read(tmp_path / "a.json", {"images": [image | {"split": "val"}], "annotations": said})
 
 
@@ -114,8 +114,8 @@ def test_a_block_about_the_data_is_not_the_table(tmp_path, block):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("video_id,clip,caption\na,1,x\na,2,y\nb,1,z", 'line 1: "clip" and "video_id".*disagree'),
-        ("video_id,file,caption\na,0.mp4,x\nb,0.mp4,y", "line 1.*disagree"),
+        ("video_id,clip,caption\na,1,x\na,2,y\nb,1,z", 'line 1: "clip" looks like the names'),
+        ("video_id,file,caption\na,0.mp4,x\nb,0.mp4,y", 'line 1: "video_id" looks like the names'),
         ('video,caption\na,"a dog\nb,a cat\nc,a bird"\nd,x', "line 2: a quote runs on to line 4"),
         ('video, caption\na, "a dog\nb, a cat"', "line 2: a quote runs on to line 3"),
         ("video,caption\na,a dog\n\ndescription,file\na cat,b", "line 4.*second header"),
@@ -208,7 +208,6 @@ def test_the_mapping_that_is_offered_works(tmp_path, content, expected):
         (f'video,caption\na,"[{DOG}, {CAT}]"\nb,{CAT}\nc,{CAT}', "line 2.*serialised"),
         (f"video,caption\na,<start> {DOG} <end>", "markers"),
         ([{"video": id, "caption": ["dog", "running"]} for id in "ab"], "single words"),
-        (f"video,timestamp,caption\na,1.5,{DOG}\na,5,{CAT}", '"timestamp".*looks like times'),
         ([{"video": "a", "duration": 9, "ts": [1, 90], "desc": DOG}], "far past"),
         ("video,caption\n" + f"clips,{DOG}\n" * 200, "merged into one"),
     ],
@@ -244,3 +243,42 @@ def test_bad_rows_are_left_out_up_to_a_share(tmp_path):
     assert [re.search(r"line \d+", row)[0] for row in corpus.bad_rows] == ["line 2", "line 41"]
     with pytest.raises(VidcapError, match=r"(?s)line 2.*2 of the file's 40 rows.*max_bad_rows"):
         read_corpus([file], max_bad_rows=0.04)
+
+
+def chat(text, **part):
+    turns = {"user": [{"type": "video", "video": "a.mp4", **part}], "assistant": text}
+    return {"messages": [{"role": role, "content": each} for role, each in turns.items()]}
+
+
+@pytest.mark.parametrize(
+    ("content", "field"),
+    [
+        (f"video,timestamp,caption\na,1.5,{DOG}\na,5,{CAT}", "timestamp"),
+        (f"video,frame,caption\na,30,{DOG}\na,150,{CAT}", "frame"),
+        (f"video,start_frame,end_frame,caption\na,0,30,{DOG}\na,30,60,{CAT}", "start_frame"),
+        (f"video,when,caption\na,0:01-0:04,{DOG}\na,0:05-0:09,{CAT}", "when"),
+        (f"video,x,y,caption\na,1,4,{DOG}\na,5,9,{CAT}", "x"),
+        ([chat(DOG, cut=[1, 4]), chat(CAT, cut=[5, 9])], "messages.user.cut"),
+        ({"a": {"events": [{"at": 1, "text": DOG}, {"at": 5, "text": CAT}]}}, "events.at"),
+    ],
+)
+def test_an_unread_time_never_merges_captions(tmp_path, content, field):
+    with pytest.raises(VidcapError, match=f'"{field}" looks like times') as refusal:
+        read(tmp_path / "a.txt", content)
+    to_read, to_ignore = re.findall(r"`columns: (.*?)`", str(refusal.value))
+    assert field in to_read
+    corpus = read_corpus([tmp_path / "a.txt"], None, Columns(**yaml.safe_load(to_ignore)))
+    assert (captions(corpus), corpus.warnings) == (TWO, ())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"video,caption,lead_time,worker,created\na,{DOG},14.2,3,1700000000\na,{CAT},9,8,1700000900",
+        f"video,caption,width,height\na,{DOG},360,640\na,{CAT},720,1280",
+        f"n,video,caption,rating\n1,a,{DOG},4\n2,a,{CAT},5",
+    ],
+)
+def test_other_numbers_are_no_times(tmp_path, content):
+    corpus = read(tmp_path / "a.csv", content)
+    assert (captions(corpus), corpus.warnings) == (TWO, ())

@@ -68,7 +68,8 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path, title, end):
 
 
 @pytest.mark.parametrize(
-    ("row", "shown"), [(b"a,caf\xc3\xa9 caf\xe9", "cafÃ©"), ("a,собака".encode("cp1251"), "ñîáàêà")]
+    ("row", "shown"),
+    [(b"a,caf\xc3\xa9 caf\xe9s", "cafÃ©"), ("a,собака".encode("cp1251"), "ñîáàêà")],
 )
 def test_another_encoding_shows_in_the_warning(tmp_path, row, shown):
     assert shown in read(tmp_path / "a.csv", b"video,caption\n" + row).warnings[0]

@@ -43,8 +43,8 @@ FORMATS = Registry[FormatSettings](
         "coco": ("vidcap.corpus.formats.coco:Coco", FormatSettings),
         "vatex": ("vidcap.corpus.formats.vatex:Vatex", FormatSettings),
         "msvd": ("vidcap.corpus.formats.msvd:Msvd", FormatSettings),
-        "json": ("vidcap.corpus.formats.general:Json", FormatSettings),
-        "table": ("vidcap.corpus.formats.general:Table", FormatSettings),
+        "json": ("vidcap.corpus.formats.general:General", FormatSettings),
+        "table": ("vidcap.corpus.formats.general:General", FormatSettings),
     },
 )
 AnnotationFormat = Annotated[SerializeAsAny[FormatSettings], BeforeValidator(FORMATS.validate)]

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from vidcap.corpus.clips import Clip, Corpus, Split
-from vidcap.corpus.document import Entry
+from vidcap.corpus.document import Entry, Span
 from vidcap.corpus.language import language_warnings
-from vidcap.corpus.names import base_name, normal_name, without_extension
+from vidcap.corpus.names import base_name, video_name, without_extension
 from vidcap.corpus.splits import VAL_SHARE, episodes, hashed_split, position, split_named
-from vidcap.corpus.values import INVISIBLE, clean
+from vidcap.corpus.values import clean
 from vidcap.errors import VidcapError
-
-Span = tuple[float | None, float | None]
 
 
 @dataclass
@@ -40,7 +38,7 @@ class _Video:
                     f'"{self.group}". Keep each video in one group.'
                 )
             self.group = group
-        captions = self.captions.setdefault(span_of(entry), {}).setdefault(entry.file, [])
+        captions = self.captions.setdefault(entry.span, {}).setdefault(entry.file, [])
         captions += filter(None, map(clean, entry.captions))
 
 
@@ -60,7 +58,7 @@ def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
             if entry.alias:
                 other_names[entry.alias] = id
         elif entry.alias:
-            aliases[entry.alias] = segment_id(id, *span_of(entry))
+            aliases[entry.alias] = segment_id(id, *entry.span)
 
     clips, warnings = _clips(list(videos.values()), official_splits)
     if not official_splits:
@@ -77,10 +75,6 @@ def assemble(entries: Sequence[Entry], official_splits: bool = False) -> Corpus:
         )
     aliases = {alias: id for alias, id in aliases.items() if alias not in ids}
     return Corpus(tuple(clips), tuple(warnings), aliases)
-
-
-def video_name(written: str) -> str:
-    return normal_name(INVISIBLE.sub("", written).strip())
 
 
 def segment_id(video: str, start: float | None, end: float | None) -> str:
@@ -114,12 +108,6 @@ def _splits(entries: Sequence[Entry]) -> dict[str | None, Split | None]:
         problem = f'the split is "{names[wrong.split]}"'
         raise VidcapError(f"{wrong.where}: {problem}. Use train, val or test.")
     return splits
-
-
-def span_of(entry: Entry) -> Span:
-    if entry.start is None and entry.end is None:
-        return None, None
-    return entry.start or 0.0, entry.end
 
 
 def _clips(videos: list[_Video], official_splits: bool) -> tuple[list[Clip], list[str]]:

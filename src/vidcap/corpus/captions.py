@@ -37,9 +37,8 @@ class CaptionStyle:
             return cls(tokens=True, note=" (tokens, joined)")
         cells = [value for value in values if isinstance(value, str)]
         # Under a plural heading, most cells may still hold only one.
-        enough = len(cells) * (0.1 if name.strip().lower().endswith("s") else 0.5)
         for shown, pattern in SEPARATORS.items():
-            if sum(holds_several(pattern.split(cell)) for cell in cells) > enough:
+            if _share(pattern, cells) > (0.1 if _is_plural(name) else 0.5):
                 return cls(pattern, note=f" (parted at {shown})")
         return cls()
 
@@ -56,10 +55,25 @@ class CaptionStyle:
             raise BadRowError("the caption is a list of token ids. Decode them into words.")
         return [text for each in value for text in self.texts(each)]
 
+    def possible_separator(self, name: str, values: Sequence[Any]) -> str | None:
+        """A mark that parts too few cells, or is too common in prose, to be taken for one."""
+        cells = [value for value in values if isinstance(value, str) and not self.separator]
+        marks = {mark: (pattern, 0.1) for mark, pattern in SEPARATORS.items() if len(mark) < 3}
+        marks["\n"] = re.compile(r"(?<!\n)\n(?!\n)"), 0.5
+        if _is_plural(name):
+            marks[";"] = re.compile(";"), 0.5
+        parting = (m for m, (pattern, least) in marks.items() if _share(pattern, cells) > least)
+        return next(parting, None)
 
-def holds_several(parts: Sequence[str]) -> bool:
-    parts = [part for part in parts if part.strip()]
-    return len(parts) > 1 and is_prose(parts)
+
+def _is_plural(name: str) -> bool:
+    return name.strip().lower().endswith("s")
+
+
+def _share(separator: re.Pattern[str], cells: Sequence[str]) -> float:
+    """Of the cells that a separator parts into several sentences."""
+    parted = ([part for part in separator.split(cell) if part.strip()] for cell in cells)
+    return sum(len(parts) > 1 and is_prose(parts) for parts in parted) / (len(cells) or 1)
 
 
 def _are_tokens(values: list[Any]) -> bool:

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from statistics import median
 
-from vidcap.corpus.assemble import span_of, video_name
 from vidcap.corpus.captions import MARKER
 from vidcap.corpus.clips import Clip, Layout
 from vidcap.corpus.document import Entry
 from vidcap.corpus.formats import msrvtt, msvd
-from vidcap.corpus.names import base_name, without_extension
+from vidcap.corpus.names import base_name, video_name, video_stem
 from vidcap.corpus.splits import split_named
 from vidcap.corpus.values import MAX_CAPTION_CHARACTERS
 from vidcap.errors import VidcapError
@@ -116,10 +115,10 @@ def predictions_warnings(entries: Sequence[Entry], layouts: Sequence[Layout]) ->
     if len(kinds) > 50 or (len(kinds) == 1 and not _MODEL_OUTPUT.search(base_name(*kinds))):
         return
     files: dict[str, dict[object, list[str]]] = defaultdict(lambda: defaultdict(list))
-    stems = {name: _stem(name) for name in {entry.video for entry in entries}}
+    stems = {name: video_stem(name) for name in {entry.video for entry in entries}}
     for entry in entries:
         if entry.captions:
-            files[entry.file][stems[entry.video], span_of(entry)] += entry.captions
+            files[entry.file][stems[entry.video], entry.span] += entry.captions
     for file, own in files.items():
         if any(len(captions) > 1 for captions in own.values()):
             continue
@@ -144,7 +143,7 @@ def split_warnings(entries: Sequence[Entry]) -> Iterator[str]:
     stated = {(e.video, e.split, e.file) for e in entries if e.split}
     files = {base_name(file).lower() for _, _, file in stated}
     splits = {spelt: split_named(spelt) for spelt in {split for _, split, _ in stated}}
-    videos = {(_stem(video), splits[split]) for video, split, _ in stated}
+    videos = {(video_stem(video), splits[split]) for video, split, _ in stated}
     names = {name for name, _ in videos}
     # Anyone may name a clip video1, so it takes most of the ids, or the dataset's name on a file.
     if all(map(msrvtt.is_msrvtt_name, names)) and (
@@ -168,7 +167,3 @@ def split_warnings(entries: Sequence[Entry]) -> Iterator[str]:
                 f"These are not MSVD's standard splits (1200/100/670): {min(moved)} is in another. "
                 "Scores can't be compared with published ones."
             )
-
-
-def _stem(name: str) -> str:
-    return base_name(without_extension(video_name(name)))

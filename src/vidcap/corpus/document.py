@@ -1,7 +1,6 @@
 """What a format is given, a Document, and what it gives back, an Entry."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,19 +8,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import charset_normalizer
+import chardet
 
 from vidcap.corpus.clips import Layout
 from vidcap.corpus.names import base_name, sidecar_stem
 from vidcap.corpus.splits import split_in_name
 from vidcap.errors import VidcapError
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-_UNMARKED = ["utf_16_le", "utf_16_be"]  # Nearly any bytes fit these, but real text has zeros.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _JSON_START = re.compile(r'\s*(\{\s*(["\'}/]|$)|\[\s*([\[{"\]/]|$))')
-_TERMINAL_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _PASTED_LINE = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # A code fence, or a comment.
 _SPACE = re.compile(r"\s*")
+
+Span = tuple[float | None, float | None]
 
 
 class UnknownLayoutError(VidcapError):
@@ -56,6 +55,12 @@ class Entry(NamedTuple):
     place: str = ""  # Such as "line 14".
 
     @property
+    def span(self) -> Span:
+        """Both are None for a whole video."""
+        is_whole = self.start is None and self.end is None
+        return (None, None) if is_whole else (self.start or 0.0, self.end)
+
+    @property
     def where(self) -> str:
         return f"{self.file}, {self.place}" if self.place else self.file
 
@@ -71,6 +76,7 @@ class Document:
     warnings: list[str] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
     layouts: list[Layout] = field(default_factory=list)
+    refusal: VidcapError | None = None  # Why it was not read.
     # The paths of the videos that came with it, by their names without folder or extension.
     videos: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
 
@@ -154,32 +160,18 @@ class Document:
         self.warnings.append(f"{self.name}: {problem}")
 
     def _decode(self) -> str:
-        if self.data.startswith(b"\xd0\xcf\x11\xe0"):
-            raise self.error("this is an old or locked Excel workbook. Save it as xlsx or CSV.")
-        # Left to judge how natural the captions look, it misreads short files. So it only says
-        # which encodings fit every byte.
-        matches = charset_normalizer.from_bytes(
-            _TERMINAL_COLOUR.sub(b"", self.data),
-            steps=1,
-            chunk_size=32,
-            threshold=math.inf,
-            cp_isolation=_ENCODINGS + _UNMARKED * (b"\0" in self.data),
-            preemptive_behaviour=False,
+        found = chardet.detect(
+            self.data, max_bytes=len(self.data) + 1, include_encodings=_ENCODINGS
         )
-        match = min(matches, key=_unlikelihood, default=None)
-        if match is None:
-            raise self.error("the text is damaged, or in an unknown encoding. Save it as UTF-8.")
-        if match.encoding == "cp1252" and (accent := re.search(r"[^\0-\x7f].{,12}", str(match))):
-            sample = str(match)[max(0, accent.start() - 12) : accent.end()].split("\n")[-1]
+        try:
+            text = self.data.decode(encoding := found["encoding"] or "utf-8")
+        except UnicodeError as error:
+            problem = "it is not plain text, or is in an unknown encoding. Save it as UTF-8."
+            raise self.error(problem) from error
+        if "1252" in encoding and (accent := re.search(r"[^\0-\x7f].{,12}", text)):
+            sample = text[max(0, accent.start() - 12) : accent.end()].split("\n")[-1]
             self.warn(f'read as Windows-1252. If "{sample}" looks wrong, save it as UTF-8.')
-        return str(match)
-
-
-def _unlikelihood(match: charset_normalizer.CharsetMatch) -> tuple[bool, ...]:
-    """UTF-16 fits in the wrong byte order too, but then has no gaps. UTF-8 fits Windows-1252."""
-    text = str(match)[:1000]
-    gaps = any(gap in text for gap in " ,\n")
-    return "\0" in text, not gaps, match.encoding == "cp1252"
+        return text
 
 
 def _after_space(text: str, start: int) -> int:

@@ -1,249 +1,209 @@
-"""The steps put together: a table's records are expanded, mapped, unnested and made entries."""
+"""The steps put together: a listing's fields get roles, and its items become rows, then entries."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
+from posixpath import dirname
 
 from vidcap.config.base import suggestion
-from vidcap.corpus.captions import CaptionStyle
-from vidcap.corpus.containers.base import Record, Request, Table
 from vidcap.corpus.document import BadRowError, Entry, UnknownLayoutError
-from vidcap.corpus.field_checks import field_warnings, time_warnings
-from vidcap.corpus.fields import (
-    Mapper,
-    Roles,
-    dotted,
-    stated_names,
-    stated_paths,
-    suggested,
-    to_paste,
-)
-from vidcap.corpus.headings import REFERENCE, has_word, heading_key, unit_in
-from vidcap.corpus.times import Timing, infer_unit, number, per_second, positive
-from vidcap.corpus.unnest import Fields, Row, expand_records, fields_of, tree_of, unnest
-from vidcap.corpus.values import MAX_CAPTION_CHARACTERS, as_text, clean, is_prose
+from vidcap.corpus.doubts import caption_doubts, check_unread
+from vidcap.corpus.headings import PROMPT, REFERENCE, has_word, heading_key, unit_in
+from vidcap.corpus.listing import Item, Listing, Wanted
+from vidcap.corpus.names import normal_name
+from vidcap.corpus.roles import CLIP, Shape, called, stated
+from vidcap.corpus.times import infer_unit, is_time, timing_of, unit_doubt
+from vidcap.corpus.unnest import Field, Frames, Row, fields_of, rows_of, tidy_items
+from vidcap.corpus.values import MAX_CAPTION_CHARACTERS, as_text, clean, is_file, word_count
 
-Numbered = list[tuple[int, Row]]  # Each with its record's index in the table.
+Rows = Iterable[tuple[str, Row]]  # Each with its item's place.
 
 
-def table_entries(table: Table, request: Request) -> list[Entry]:
-    """Records with the same keys are mapped together. The entries keep the records' order."""
-    with table.document.within_depth():
-        return _table_entries(table, request)
-
-
-def _table_entries(table: Table, request: Request) -> list[Entry]:
-    alike = defaultdict(list)
-    for index, record in enumerate(table.records):
-        alike[tuple(record)].append(index)
-    groups = []
-    for indices in alike.values():
-        records = [table.records[index] for index in indices]
-        expand_records(records)
-        place = table.header or table.places[indices[0]]
-        groups.append((indices, Mapper(fields_of(records), table, place, request)))
-    mappers = [mapper for _, mapper in groups]
-    _check_stated(
-        {p: values for each in mappers for p, values in each.fields.items()}, table, request
+def listing_entries(listing: Listing, wanted: Wanted) -> list[Entry]:
+    """In the items' order."""
+    document, entries = listing.document, []
+    read: dict[str, dict[str, None]] = defaultdict(dict)
+    with document.within_depth():
+        tidy_items(listing.items.values())
+        fields = fields_of(listing.items.values())
+        shapes = _shapes(listing, fields, wanted)
+        if not wanted.predictions:
+            check_unread(shapes)
+        for shape in shapes:
+            rows: Rows = rows_of(_joined(shape), shape.roles, shape.style.texts, document.leave_out)
+            rows, unit = _in_seconds(rows, shape)
+            entries += (own := list(_entries(rows, shape)))
+            if not (wanted.predictions or wanted.columns.caption):
+                for doubt in caption_doubts(shape, sum(len(entry.captions) for entry in own)):
+                    document.warn(doubt)
+            notes = dict.fromkeys(CLIP[1:], "" if unit == "seconds" else f" (in {unit})")
+            notes["caption"] = shape.style.note
+            for role, each in shape.roles.items():
+                read[role] |= dict.fromkeys(f"{field}{notes.get(role, '')}" for field in each)
+    used = {field for shape in shapes for each in shape.roles.values() for field in each}
+    ignored = [str(field) for field in fields if field not in used and str(field)]
+    document.describe(
+        listing.container, {r: ", ".join(names) for r, names in read.items()}, ignored
     )
-    for mapper in mappers:
-        mapper.map()
-    _check_mapped(mappers, table, request)
-
-    numbered: list[tuple[int, Entry]] = []
-    described: dict[str, dict[str, None]] = defaultdict(dict)
-    for indices, mapper in groups:
-        notes: dict[str, str] = {}
-        rows = _rows(indices, mapper, notes)
-        numbered += _entries(_in_seconds(rows, mapper, notes), table)
-        for role, paths in mapper.roles.items():
-            described[role] |= dict.fromkeys(dotted(path) + notes.get(role, "") for path in paths)
-    if not request.predictions:
-        for mapper in sorted(mappers, key=lambda each: len(each.fields), reverse=True)[:100]:
-            for warning in field_warnings(mapper):
-                table.document.warn(warning)
-    table.document.describe(
-        table.container,
-        {role: ", ".join(names) for role, names in described.items()},
-        list(dict.fromkeys(dotted(path) for each in mappers for path in _unread(each))),
-    )
-    if len(groups) > 1:
-        numbered.sort(key=itemgetter(0))
-    return [entry for _, entry in numbered]
+    if len(shapes) > 1:
+        order = {place: number for number, place in enumerate(listing.items)}
+        entries.sort(key=lambda entry: order[entry.place])
+    return entries
 
 
-def _unread(mapper: Mapper) -> list[tuple[str, ...]]:
-    read = {path for paths in mapper.roles.values() for path in paths}
-    return [path for path in mapper.fields if path not in read and dotted(path)]
+def _shapes(listing: Listing, fields: list[Field], wanted: Wanted) -> list[Shape]:
+    """Some items must have videos and captions, unless all just list videos."""
+    for role, name in stated(wanted.columns):
+        if not called(name, fields) and any(field.has_words(2) for field in fields):
+            hint = suggestion(name, [clean(str(field)) for field in fields])
+            problem = f'it has no field "{name}", which is given as the {role}. {hint}'
+            raise UnknownLayoutError(str(listing.document.error(problem)))
+    alike: dict[tuple[str, ...], dict[str, Item]] = defaultdict(dict)
+    for place, item in listing.items.items():
+        alike[tuple(item)][place] = item
+    shapes = [
+        Shape(items, [field for field in fields if field.path[0] in keys], listing, wanted)
+        for keys, items in (alike or {(): {}}).items()
+    ]
+    lacking = [shape for shape in shapes if not {"video", "caption"} <= shape.roles.keys()]
+    odd = [shape for shape in lacking if wanted.predictions or not _lists_videos(shape)]
+    if odd and len(lacking) == len(shapes):
+        raise _refusal(odd[0])
+    for shape in odd:
+        if "video" in shape.roles and not wanted.predictions:
+            place, shown = next(iter(shape.items)), ", ".join(map(str, shape.fields))
+            listing.document.warn(f"{place} has no `caption`, only {shown}.")
+    return shapes
 
 
-def _check_stated(fields: Fields, table: Table, request: Request) -> None:
-    """Refuse a mapping that names a field which isn't there. A list of videos needs no more."""
-    if not any(is_prose(values, 2) for values in fields.values()):
-        return
-    for role, names in stated_names(request.columns).items():
-        for name in names:
-            if not stated_paths(name, fields):
-                hint = suggestion(name, [clean(dotted(path)) for path in fields])
-                problem = f'it has no field "{name}", which is given as the {role}. {hint}'
-                raise UnknownLayoutError(str(table.document.error(problem)))
+def _lists_videos(shape: Shape) -> bool:
+    rest = [field for field in shape.unread if heading_key(str(field)) not in ("", "id")]
+    are_facts = "split" in shape.roles and not any(field.has_words(2) for field in rest)
+    return "video" in shape.roles and (are_facts or not rest)
 
 
-def _check_mapped(mappers: Sequence[Mapper], table: Table, request: Request) -> None:
-    """Some records must have videos and captions, unless all just list videos."""
-
-    def lists_videos(mapper: Mapper) -> bool:
-        rest = [path for path in mapper.free if heading_key(dotted(path)) not in ("", "id")]
-        facts = not any(is_prose(mapper.fields[path], 2) for path in rest)
-        return "video" in mapper.roles and (not rest or ("split" in mapper.roles and facts))
-
-    complete = [each for each in mappers if {"video", "caption"} <= each.roles.keys()]
-    if not complete and (request.predictions or not mappers or not all(map(lists_videos, mappers))):
-        raise _refusal(mappers[0] if mappers else None, table, request)
-    for mapper in mappers:
-        if mapper not in complete and "video" in mapper.roles and not lists_videos(mapper):
-            fields = ", ".join(map(dotted, mapper.fields))
-            table.document.warn(f"{mapper.place} has no `caption`, only {fields}.")
-
-
-def _refusal(mapper: Mapper | None, table: Table, request: Request) -> UnknownLayoutError:
-    document, fields = table.document, mapper.fields if mapper else {}
-    guess = suggested(fields)
-    if mapper and guess:
-        known = guess | {r: dotted(mapper.roles[r][0]) for r in guess if r in mapper.roles}
-        guess = known if known["video"] != known["caption"] else guess
-    if guess and request.predictions:
-        (videos, *_) = (fields[path] for path in fields if dotted(path) == guess["video"])
-        guess = guess if any(request.is_clip(str(name)) for name in videos[:20]) else {}
-    advice = f"\nThis would probably work: {to_paste(guess, request)}" if guess else ""
-    lacking = "caption" if not mapper or "video" in mapper.roles else "video"
-    if request.predictions:
-        if mapper and table.implied:
-            problem = f"it has {len(fields)} columns and no header, so the caption's is not plain."
-        elif any(has_word(REFERENCE, dotted(path)) for path in fields) and lacking == "caption":
+def _refusal(shape: Shape) -> UnknownLayoutError:
+    document, wanted, guess = shape.listing.document, shape.wanted, _guess(shape)
+    advice = f"\nThis would probably work: {wanted.to_paste(**guess)}" if guess else ""
+    names = clean(",".join(map(str, shape.fields)))[:300]
+    if wanted.predictions:
+        problem = "no ids and captions were found, so there are no predictions here."
+        if "video" in shape.roles and names.startswith("1,2"):
+            problem = (
+                f"it has {len(shape.fields)} columns and no header, so the caption's is not plain."
+            )
+        elif "video" in shape.roles and has_word(REFERENCE, names):
             problem = "no column holds predictions, and references are not scored."
-        elif mapper or document.json is None:
-            problem = "no ids and captions were found."
-        else:
-            problem = "there are no predictions here."
-        forms = "Give COCO results, a JSON object of id: caption, or lines of id<TAB>caption."
-        if not mapper or "video" not in mapper.roles:
-            forms += " If it names no clips, list them in its order, as `ids` (or --ids)."
-        place = mapper.place if mapper else ""
-        return UnknownLayoutError(str(document.error(f"{problem} {forms}{advice}", place)))
-    if not (fields or document.text.strip() or document.is_workbook or document.is_parquet):
+        problem += " Give COCO results, a JSON object of id: caption, or lines of id<TAB>caption."
+        if "video" not in shape.roles:
+            problem += " If it names no clips, list them in its order, as `ids` (or --ids)."
+        return UnknownLayoutError(str(shape.error(problem + advice)))
+    if not (names or document.text.strip() or document.is_workbook or document.is_parquet):
         return UnknownLayoutError(f"{document.name} is empty. Check that it is the right file.")
     if (kind := document.name.rpartition(".")[2].lower()) in ("xml", "yaml", "yml", "eaf"):
         return UnknownLayoutError(f"{document.name}: {kind} is not read. Save it as JSON or CSV.")
-    names = clean(",".join(map(dotted, fields)))[:300]
     seen = f"Its fields are: {names}" if names else f"It starts: {clean(document.text[:200])[:80]}"
     return UnknownLayoutError(
         f"{document.name} holds no annotations in a known format: no field is plainly the "
-        f"{lacking}. {seen}{advice}"
+        f"{'video' if 'caption' in shape.roles else 'caption'}. {seen}{advice}"
     )
 
 
-def _rows(indices: Sequence[int], mapper: Mapper, notes: dict[str, str]) -> Numbered:
-    table, request, roles = mapper.table, mapper.request, mapper.roles
-    paths = roles.get("caption", [])
-    values = [value for path in paths for value in mapper.fields[path]]
-    style = CaptionStyle.of(paths[0][-1] if paths else "", values, request.columns.separator)
-    if request.predictions and not style.tokens:
-        style = CaptionStyle()  # A model gives one caption, whatever marks are in it.
-    notes["caption"] = style.note
-    records: Iterator[tuple[int, Record]] = ((n, table.records[n]) for n in indices)
-    if not request.predictions and _is_flat(roles, mapper.fields):
-        records = _merged_runs(records, roles)
-    tree, rows = tree_of(roles), []
-    for index, record in records:
+def _guess(shape: Shape) -> dict[str, Field]:
+    """The mapping that would probably work: the wordiest field, and the likeliest name."""
+
+    def words(field: Field) -> float:
+        asks = field.rank("caption") == PROMPT or has_word("user|question", *field.path)
+        asks |= shape.wanted.predictions and has_word(REFERENCE, *field.path)
+        return sum(map(word_count, field.sample)) / (len(field.sample) or 1) / (100 if asks else 1)
+
+    def unlike_a_name(field: Field) -> tuple[bool, int, bool]:
+        return not field.mostly(is_file), field.rank("video"), field.mostly(is_time)
+
+    captions = shape.roles.get("caption") or sorted(filter(words, shape.unread), key=words)[::-1]
+    others = (field for field in shape.unread if field not in captions[:1])
+    videos = shape.roles.get("video") or sorted(others, key=unlike_a_name)
+    return {"video": videos[0], "caption": captions[0]} if videos and captions else {}
+
+
+def _joined(shape: Shape) -> dict[str, Item]:
+    """Neighbouring rows of one clip as one item, which makes a long table much quicker."""
+    captions = shape.roles.get("caption", [])
+    others = [f for each in shape.roles.values() for f in each if f not in captions]
+    are_plain = all(not f.parent and set(map(type, f.values)) <= {str, int} for f in others)
+    if (
+        shape.wanted.predictions
+        or len(captions) != 1
+        or captions[0].parent
+        or not (others and are_plain)
+    ):
+        return shape.items
+    (caption,) = captions
+    if any(type(v) is not str or len(v) > MAX_CAPTION_CHARACTERS for v in caption.values):
+        return shape.items
+    clip, joined = itemgetter(*(field.key for field in others)), {}
+    for _, run in groupby(shape.items.items(), lambda pair: clip(pair[1])):
+        (place, item), *more = run
+        joined[place] = (
+            item | {caption.key: [item[caption.key], *(each[caption.key] for _, each in more)]}
+            if more
+            else item
+        )
+    return joined
+
+
+def _in_seconds(rows: Rows, shape: Shape) -> tuple[Rows, str]:
+    """The rows whose times can be read, each with its `span`; and the unit that they were in."""
+    if not shape.is_timed:
+        return rows, "seconds"
+    columns, document, timed, converted = shape.wanted.columns, shape.listing.document, [], []
+    for place, row in rows:
         try:
-            rows += [(index, row) for row in unnest(record, tree, style.texts)]
+            timed.append((place, row, timing_of(row, columns.fps)))
         except BadRowError as error:
-            table.document.leave_out(error, table.places[index])
-    return rows
-
-
-def _is_flat(roles: Roles, fields: Fields) -> bool:
-    """Whether each record has just one caption, and all that is read of it is plain."""
-    paths = [path for each in roles.values() for path in each]
-    if "video" not in roles or len(roles.get("caption", ())) != 1 or max(map(len, paths)) > 1:
-        return False
-    plain = all(set(map(type, fields[path])) <= {str, int} for path in paths)
-    return plain and max(map(len, map(str, fields[roles["caption"][0]]))) <= MAX_CAPTION_CHARACTERS
-
-
-def _merged_runs(
-    records: Iterator[tuple[int, Record]], roles: Roles
-) -> Iterator[tuple[int, Record]]:
-    """Neighbouring records of one clip as one, which makes a long table several times as quick."""
-    ((caption,),) = roles["caption"]
-    clip = itemgetter(*(path[0] for role in roles if role != "caption" for path in roles[role]))
-    for _, run in groupby(records, lambda pair: clip(pair[1])):
-        (index, first), *more = run
-        if more:
-            first = {**first, caption: [str(first[caption]), *(str(r[caption]) for _, r in more)]}
-        yield index, first
-
-
-def _in_seconds(rows: Numbered, mapper: Mapper, notes: dict[str, str]) -> Numbered:
-    """The rows whose times can be read, with `start` and `end` as seconds."""
-    roles, columns, table = mapper.roles, mapper.request.columns, mapper.table
-    if not (paths := [*roles.get("start", ()), *roles.get("segment", ())]):
-        return rows
-    parsed, timings = [], []
-    for index, row in rows:
-        try:
-            start, end = number(row.get("start")), number(row.get("end"))
-            if end is None and (duration := number(row.get("duration"))) is not None:
-                end = round((start or 0) + duration, 6)
-        except BadRowError as error:
-            table.document.leave_out(error, table.places[index])
-            continue
-        fps, length = _rate_and_length(row, columns.fps if isinstance(columns.fps, float) else None)
-        parsed.append((index, row | {"start": start, "end": end, "fps": fps}))
-        if end is not None:
-            timings.append(Timing(start or 0, end, fps, length))
-    told = columns.unit or unit_in(paths[0][-1]) or ("frames" if columns.fps else None)
+            document.leave_out(error, place)
+    timings = [timing for *_, timing in timed if timing.end is not None]
+    (field,) = shape.roles.get("segment") or shape.roles["start"]
+    told = columns.unit or unit_in(field.key) or ("frames" if columns.fps else None)
     unit = told or infer_unit(timings)
-    for warning in time_warnings(timings, unit, bool(told), mapper.request):
-        table.document.warn(warning)
-    if unit == "seconds":
-        return parsed
-    notes |= dict.fromkeys(("start", "end", "duration", "segment"), f" (in {unit})")
-    converted = []
-    for index, row in parsed:
+    if doubt := unit_doubt(timings, unit, bool(told)):
+        frames = shape.wanted.to_paste(unit="frames", **({} if timings[0].fps else {"fps": 30}))
+        document.warn(f"{doubt} If they are not in {unit}, say so, as in {frames}.")
+    for place, row, timing in timed:
         try:
-            times = {edge: row[edge] for edge in ("start", "end") if row[edge] is not None}
-            times = {e: round(time / per_second(unit, row["fps"]), 3) for e, time in times.items()}
-            converted.append((index, row | times))
+            converted.append((place, row | {"span": timing.in_seconds(unit)}))
         except BadRowError as error:
-            table.document.leave_out(error, table.places[index])
-    return converted
+            document.leave_out(error, place)
+    return converted, unit
 
 
-def _rate_and_length(row: Mapping[str, object], fps: float | None) -> tuple[float | None, ...]:
-    """Any two of a video's frame rate, length and number of frames tell the third."""
-    stated, length, frames = (r in row and positive(row[r]) for r in ("fps", "length", "frames"))
-    fps = fps or stated or (frames / length if frames and length else None)
-    return fps, length or (frames / fps if frames and fps else None)
-
-
-def _entries(rows: Numbered, table: Table) -> Iterator[tuple[int, Entry]]:
-    for index, row in rows:
-        place = table.places[index]
+def _entries(rows: Rows, shape: Shape) -> Iterator[Entry]:
+    listing, folders = shape.listing, dict[str, Frames]()
+    for place, row in rows:
         try:
-            video, split, group, alias = [
-                as_text(row[role]).strip() if role in row else ""
+            if isinstance(row.get("video"), Frames):
+                row["video"] = _folder(row["video"], folders)
+            video, split, group, id = [
+                as_text(row[role]).strip() if role in row else None
                 for role in ("video", "split", "group", "id")
             ]
         except BadRowError as error:
-            table.document.leave_out(error, place)
+            listing.document.leave_out(error, place)
             continue
-        captions, start, end = row.get("caption", []), row.get("start"), row.get("end")
-        where = table.document.name, place
-        split = split or table.split or ""
-        yield (
-            index,
-            Entry(video, captions, split or None, group or None, start, end, alias or None, *where),
+        start, end = row.get("span", (None, None))
+        captions, split = row.get("caption", []), split or listing.split
+        yield Entry(
+            video or "", captions, split, group, start, end, id, listing.document.name, place
         )
+
+
+def _folder(frames: Frames, folders: dict[str, Frames]) -> str:
+    """A list of frames stands for the folder that holds them."""
+    folder, *others = {dirname(normal_name(frame)) for frame in frames}
+    if others or not folder or folders.setdefault(folder, frames) != frames:
+        raise BadRowError(
+            f'its video is a list of frames, from "{frames[0]}" on, that have no folder to '
+            "themselves. Put each clip's frames in a folder of its own."
+        )
+    return folder

@@ -3,24 +3,34 @@
 import gzip
 import io
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from vidcap.corpus.document import Document
 from vidcap.corpus.headings import heading_words
-from vidcap.corpus.names import base_name, is_hidden, normal_name, walk, without_extension
+from vidcap.corpus.names import (
+    SUBTITLE_EXTENSIONS,
+    base_name,
+    is_hidden,
+    normal_name,
+    walk,
+    without_extension,
+)
 from vidcap.corpus.splits import EVAL, SPLIT_NAMES, split_in_name
 from vidcap.errors import VidcapError
-from vidcap.files.archives import ARCHIVE_SUFFIXES, DAMAGE, Member, is_archive, open_archive
+from vidcap.files.archives import ARCHIVE_SUFFIXES, DAMAGE, is_archive, open_archive
 from vidcap.files.download import is_web_page
 
 MAX_FILE_BYTES = 512 * 2**20  # MSR-VTT's largest file has 16 MB.
 MAX_PACKING, _ALWAYS_UNPACKED = 200, 2 * 2**20  # MSR-VTT's files pack to about an eighth.
 MAX_EMPTY_ROWS = 2_000_000  # A spreadsheet can leave a million.
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls")
-_NOTES = ("readme", "license", "licence", "category.txt", "dataset_info")
+TABLES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
+SUFFIXES = (*TABLES, ".caption", *SUBTITLE_EXTENSIONS)
+# LICENSE-CC.txt, but not license_plate.txt, which is some video's caption.
+_NOTES = re.compile(r"(?i:(readme|licen[sc]e)s?\.|category\.txt|dataset_info)|README|LICEN[SC]E")
 _DOWNLOADERS_NOTES = ".info.json"  # yt-dlp's. Its `description` is the uploader's, and no caption.
 
 
@@ -97,21 +107,17 @@ def check_size(name: str, size: int) -> None:
 
 def _wanted(name: str, suffixes: tuple[str, ...]) -> bool:
     *folders, file = PurePosixPath(name).parts or [""]
-    if any(map(is_hidden, [*folders, file])) or file.lower().startswith(_NOTES):
+    if any(map(is_hidden, [*folders, file])) or _NOTES.match(file):
         return False
     name = file.lower().removesuffix(".gz")
     return name.endswith(suffixes) and not name.endswith(_DOWNLOADERS_NOTES)
-
-
-def _chosen(members: Iterator[Member], suffixes: tuple[str, ...]) -> Iterator[Member]:
-    return (member for member in members if _wanted(member.name, suffixes))
 
 
 def _is_wanted_archive(folder: Path, name: str, suffixes: tuple[str, ...]) -> bool:
     if not name.lower().endswith(ARCHIVE_SUFFIXES):
         return False
     with open_archive(folder / name) as members:
-        return any(_chosen(members, suffixes))
+        return any(_wanted(member.name, suffixes) for member in members)
 
 
 def _from_archive(
@@ -119,9 +125,10 @@ def _from_archive(
 ) -> list[Document]:
     documents, total = [], 0
     with open_archive(path) as members:
-        others = (each for each in members if not _note_video(f"{path}/{each.name}", videos))
-        for member in _chosen(others, suffixes):
+        for member in members:
             name = f"{path}/{member.name}"
+            if _note_video(name, videos) or not _wanted(member.name, suffixes):
+                continue
             _check_packing(name, total + member.size, path.stat().st_size)
             with member.open() as handle:
                 documents.append(Document(name, _content(name, member.size, handle), named=False))
@@ -171,6 +178,8 @@ def _content(name: str, size: int, handle: IO[bytes]) -> bytes:
         raise VidcapError(f"{name} is a web page, not annotations. Download the file itself.")
     if data.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         raise VidcapError(f"{name} is a pickle, and loading one can run code. Save it as JSON.")
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise VidcapError(f"{name} is an old or locked Excel workbook. Save it as xlsx or CSV.")
     if data.startswith(b"version https://git-lfs"):
         raise VidcapError(f"{name} is only a Git LFS pointer. Run `git lfs pull` in its folder.")
     return data

@@ -15,6 +15,9 @@ VIDEO_EXTENSIONS = frozenset(
     .mpg .mpeg .flv .wmv .ogv .3gp .mxf .webp .apng
     """.split()  # noqa: SIM905
 )
+INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]"
+)
 SUBTITLE_EXTENSIONS = (".srt", ".vtt", ".ass", ".ssa")
 SUBTITLE_LANGUAGE = re.compile(r"\.([a-z]{2,3})(?:[-_][A-Za-z]{2,4})?(?=\.(?:srt|vtt|ass|ssa)$)")
 _MOUNT = "Mount its disk, or remove the link."
@@ -27,6 +30,15 @@ def normal_name(name: str) -> str:
             name = name.encode(errors="surrogateescape").decode()
     name = unicodedata.normalize("NFC", name).replace("\\", "/")
     return "/".join(part for part in name.split("/") if part not in ("", "."))
+
+
+def video_name(written: str) -> str:
+    return normal_name(INVISIBLE.sub("", written).strip())
+
+
+def video_stem(written: str) -> str:
+    """A video's name without its folder and its extension."""
+    return base_name(without_extension(video_name(written)))
 
 
 def without_extension(name: str, suffixes: Collection[str] = VIDEO_EXTENSIONS) -> str:

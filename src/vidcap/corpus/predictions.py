@@ -8,18 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidcap.config.annotations import Columns
-from vidcap.corpus.assemble import segment_id, span_of
+from vidcap.corpus.assemble import segment_id
 from vidcap.corpus.captions import MARKER
 from vidcap.corpus.checks import looks_serialised
 from vidcap.corpus.clips import Clip, Corpus
-from vidcap.corpus.containers import tables
-from vidcap.corpus.containers.base import Record, Request, Table
+from vidcap.corpus.containers import listings
 from vidcap.corpus.containers.sidecars import line_for_line, sidecars
+from vidcap.corpus.containers.subtitles import is_subtitles
 from vidcap.corpus.document import Document, Entry
-from vidcap.corpus.entries import table_entries
+from vidcap.corpus.entries import listing_entries
 from vidcap.corpus.gather import SUFFIXES, gather
-from vidcap.corpus.headings import VAGUE, rank
-from vidcap.corpus.names import folders, normal_name, without_extension
+from vidcap.corpus.headings import names
+from vidcap.corpus.listing import Listing, Wanted
+from vidcap.corpus.names import folders, normal_name, sidecar_stem, without_extension
 from vidcap.corpus.unnest import fields_of
 from vidcap.corpus.values import MAX_CAPTION_CHARACTERS, clean, mostly
 from vidcap.errors import VidcapError
@@ -39,11 +40,14 @@ def read_predictions(
     """One caption for each predicted clip, by the corpus's id.
 
     `ids` lists the clips of a file that has only captions. A clip must have references, unless
-    `unlabelled` allows it none.
+    `unlabelled` allows it none. One whose caption is withheld, or whose video failed, gets an
+    empty caption: leaving it out would raise the scores.
     """
     clips = _Clips(corpus, unlabelled)
-    request = Request(columns or Columns(), predictions=True, is_clip=clips.knows)
-    document, entries = _entries(path, request, ids)
+    document, entries, blanks = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
+    # No caption and no times, for a video of several segments, leaves them all empty.
+    bare = [e for e in entries if not any(e.captions) and e.start is None and clips.parts(e.video)]
+    entries = [entry for entry in entries if entry not in bare] if bare else entries
     captions: dict[str, str] = {}
     places: dict[str, str] = {}
     for entry, clip in zip(entries, clips.match(entries, document), strict=True):
@@ -51,9 +55,16 @@ def read_predictions(
             problem = f'"{entry.video}" already has a caption ({places[clip.id]}). Keep one.'
             raise document.error(problem, entry.place)
         captions[clip.id], places[clip.id] = _caption(entry, document), entry.place
+    for entry in [*bare, *blanks]:
+        whole = clips.find(entry._replace(start=None, end=None))
+        for clip in filter(None, [whole, *clips.parts(entry.video)]):
+            captions.setdefault(clip.id, "")
+    if not captions:
+        raise document.error("there are no predictions here. Check that it is the right file.")
     if empty := [id for id, caption in captions.items() if not caption]:
         document.warn(
-            f'{len(empty)} captions, such as that of "{empty[0]}", are empty and score 0.'
+            f'{len(empty)} captions, such as that of "{empty[0]}", are empty, withheld or failed, '
+            "and score 0."
         )
     if odd := [id for id, c in captions.items() if looks_serialised(c) or MARKER.search(c)]:
         document.warn(
@@ -74,34 +85,47 @@ def with_predicted_segments(
     """For captions with no references: whole videos, and the segments of them that a file has."""
     whole = Corpus(tuple(clip for clip in videos.clips if clip.start is None))
     clips = _Clips(whole, unlabelled=True)
-    _, entries = _entries(path, Request(columns or Columns(), True, clips.knows), ids)
+    _, entries, _ = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
     found = {clip.id: clip for clip in videos.clips}
     for entry in entries:
-        start, end = span_of(entry)
+        start, end = entry.span
         if start is not None and (clip := clips.find(entry)):
             id = segment_id(clip.id, start, end)
             found[id] = replace(clip, id=id, start=start, end=end)
     return Corpus(tuple(found.values()))
 
 
-def _entries(path: Path, request: Request, ids: Path | None) -> tuple[Document, list[Entry]]:
-    documents = gather([path], (*SUFFIXES, ".parquet", ".caption"))
-    if len(documents) > 1 and (found := sidecars(documents, request)):
+def _entries(
+    path: Path, wanted: Wanted, ids: Path | None
+) -> tuple[Document, list[Entry], list[Entry]]:
+    """The file's entries, and apart from them those of vidcap's records of an error."""
+    documents = gather([path], SUFFIXES)
+    is_one_file = len(documents) == 1 and not _is_for_one_video(documents[0], wanted)
+    if not is_one_file and (found := sidecars(documents, wanted)):
         held, document = [found[0]], found[0].document
     elif len(documents) != 1:
         raise VidcapError(f"{path} holds {len(documents)} files of captions. Name exactly one.")
-    elif ids and _is_bare(document := documents[0], request):
-        held, request = [line_for_line(_list(ids), document)], replace(request, columns=Columns())
+    elif ids and _is_bare(document := documents[0], wanted):
+        held, wanted = [line_for_line(_list(ids), document)], replace(wanted, columns=Columns())
     else:
-        held = tables(document := documents[0], request)
-        if ids and len(held) == 1 and not _names_clips(held[0].records, request):
+        held = listings(document := documents[0], wanted)
+        if ids and len(held) == 1 and not _names_clips(held[0], wanted):
             _add_ids(held[0], _list(ids))
-    entries = [entry for table in held for entry in table_entries(table, request)]
+    entries = [entry for listing in held for entry in listing_entries(listing, wanted)]
     if document.bad_rows:  # Leaving one out would change the score.
         raise VidcapError(document.bad_rows[0])
-    if not entries:
-        raise document.error("there are no predictions here. Check that it is the right file.")
-    return document, entries
+    errors = {place for each in held for place, item in each.items.items() if item.get("error")}
+    failed = {entry.place for entry in entries if entry.place in errors and not any(entry.captions)}
+    return (
+        document,
+        [e for e in entries if e.place not in failed],
+        [e for e in entries if e.place in failed],
+    )
+
+
+def _is_for_one_video(document: Document, wanted: Wanted) -> bool:
+    is_text = not document.named and document.name.lower().endswith(".txt")
+    return is_subtitles(document) or (is_text and wanted.is_clip(sidecar_stem(document.name)))
 
 
 def _list(path: Path) -> Document:
@@ -110,37 +134,35 @@ def _list(path: Path) -> Document:
     return documents[0]
 
 
-def _names_clips(records: list[Record], request: Request) -> bool:
-    fields = fields_of(records[:20])
-    named = (path for path in fields if rank("video", path[-1]) < VAGUE)
-    return bool(request.columns.video or any(named)) or any(
-        mostly(lambda name: isinstance(name, str) and request.is_clip(name), values)
-        for values in fields.values()
+def _names_clips(listing: Listing, wanted: Wanted) -> bool:
+    return bool(wanted.columns.video) or any(
+        names("video", field.key)
+        or field.mostly(lambda n: isinstance(n, str) and wanted.is_clip(n))
+        for field in fields_of(list(listing.items.values())[:20])
     )
 
 
-def _add_ids(table: Table, names: Document) -> None:
+def _add_ids(listing: Listing, clips: Document) -> None:
     """To a log that only counts its clips. lmms-eval's `doc_id` is that count, in any order."""
-    ids = names.json if isinstance(names.json, list) else names.text.strip().split("\n")
-    order = [record.get("doc_id", n) for n, record in enumerate(table.records)]
+    ids = clips.json if isinstance(clips.json, list) else clips.text.strip().split("\n")
+    order = [item.get("doc_id", n) for n, item in enumerate(listing.items.values())]
     if sorted(map(str, order)) != sorted(map(str, range(len(ids)))):
-        raise table.document.error(
+        raise listing.document.error(
             f"its {len(order)} records are not one for each of the {len(ids)} clips of "
-            f"{names.name}. Give the list that the model was run on."
+            f"{clips.name}. Give the list that the model was run on."
         )
-    for index, record in zip(order, table.records, strict=True):
-        record["video"] = ids[int(index)]
+    for index, item in zip(order, listing.items.values(), strict=True):
+        item["video"] = ids[int(index)]
 
 
-def _is_bare(document: Document, request: Request) -> bool:
+def _is_bare(document: Document, wanted: Wanted) -> bool:
     """Whether it lists captions and names no clip, as only some of the files compared may."""
-    if document.json is not None:
-        return isinstance(document.json, list) and all(isinstance(c, str) for c in document.json)
-    lines = document.text.strip().split("\n")
-    cells = (re.split(r"[\t,;|]", line) for line in lines)
-    if Request(predictions=True).is_complete(re.split(r"[\t,;|]", lines[0])):
+    if (content := document.json) is not None:
+        return isinstance(content, list) and all(isinstance(c, str | None) for c in content)
+    rows = [re.split(r"[\t,;|]", line) for line in document.text.strip().split("\n")]
+    if Wanted(predictions=True).is_under(rows[0]):
         return False
-    return bool(lines[0]) and not mostly(lambda row: any(map(request.is_clip, row)), list(cells))
+    return bool(document.text) and not mostly(lambda row: any(map(wanted.is_clip, row)), rows)
 
 
 def _caption(entry: Entry, document: Document) -> str:
@@ -171,6 +193,12 @@ class _Clips:
     def knows(self, name: str) -> bool:
         return any(each in self.named or each in self.segments for each in _spellings(name))
 
+    def parts(self, video: str) -> list[Clip]:
+        """A video's segments."""
+        return next(
+            (self.segments[each] for each in _spellings(video) if each in self.segments), []
+        )
+
     def match(self, entries: list[Entry], document: Document) -> list[Clip]:
         if nameless := [entry for entry in entries if not entry.video]:
             problem = "no video is named. Give every caption its video's id."
@@ -187,7 +215,7 @@ class _Clips:
                 raise document.error(
                     f"{problem} Add its annotations, or leave it out.", entry.place
                 )
-            spans[clip.id].add(span_of(entry))
+            spans[clip.id].add(entry.span)
             if len(spans[clip.id]) > 1 and clip.start is None:
                 raise document.error(
                     f'"{entry.video}" has captions of several segments, but its references are '
@@ -197,7 +225,7 @@ class _Clips:
         return [clip for _, clip in found if clip]
 
     def find(self, entry: Entry) -> Clip | None:
-        start, end = span_of(entry)
+        start, end = entry.span
         for name in _spellings(entry.video):
             segments = self.segments.get(name, [])
             if start is not None and segments:
@@ -211,7 +239,7 @@ class _Clips:
 
     def _why_unknown(self, unknown: list[Entry], total: int) -> str:
         entry = unknown[0]
-        name = segment_id(entry.video, *span_of(entry))
+        name = segment_id(entry.video, *entry.span)
         nearest = difflib.get_close_matches(name[:200], self.named, n=1, cutoff=0)
         example = f' The nearest id that has any is "{nearest[0]}".' if nearest else ""
         advice = "Add their annotations, or leave them out."

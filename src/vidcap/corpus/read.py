@@ -11,20 +11,19 @@ from typing import Protocol
 from vidcap.config.annotations import FORMATS, MAX_BAD_ROWS, Columns, FormatSettings
 from vidcap.config.registry import is_plugin
 from vidcap.corpus import checks
-from vidcap.corpus.assemble import assemble, video_name
+from vidcap.corpus.assemble import assemble
 from vidcap.corpus.clips import Corpus
-from vidcap.corpus.containers.base import LIST, Request
-from vidcap.corpus.containers.sidecars import is_subtitles, parallel_lists, sidecars
+from vidcap.corpus.containers.sidecars import parallel_lists, sidecars
+from vidcap.corpus.containers.subtitles import is_subtitles
 from vidcap.corpus.document import Document, Entry
-from vidcap.corpus.entries import table_entries
-from vidcap.corpus.formats.general import Table
-from vidcap.corpus.gather import SUFFIXES, gather
-from vidcap.corpus.headings import ANSWER, PROMPT, UNUSUAL, rank
-from vidcap.corpus.names import SUBTITLE_EXTENSIONS, base_name, sidecar_stem, without_extension
+from vidcap.corpus.entries import listing_entries
+from vidcap.corpus.gather import SUFFIXES, TABLES, gather
+from vidcap.corpus.headings import ANSWER, COMPOUND, PROMPT, rank
+from vidcap.corpus.listing import LIST, Wanted
+from vidcap.corpus.names import base_name, sidecar_stem, video_name, video_stem, without_extension
 from vidcap.errors import VidcapError
 
 _GENERAL = ("json", "table")
-_ALL_SUFFIXES: tuple[str, ...] = (*SUFFIXES, ".parquet", ".caption", *SUBTITLE_EXTENSIONS)
 
 
 class Reader(Protocol):
@@ -45,148 +44,148 @@ def read_corpus(
     max_bad_rows: float = MAX_BAD_ROWS,
 ) -> Corpus:
     """Read files, folders and archives as one corpus. Without `format`, each file's is detected."""
-    reading = _Reading(format, columns)
-    reading.read(gather(paths, reading.suffixes))
-    entries, bad_rows, warnings = _usable(reading.entries, reading.documents, max_bad_rows)
+    readers = _readers(format, columns)
+    suffixes = tuple(getattr(readers[format.name], "suffixes", TABLES)) if format else SUFFIXES
+    documents = gather(paths, suffixes)
+    if format:
+        entries, official = _by_format(documents, readers, forced=True)
+    else:
+        entries, official = _by_content(documents, readers, Wanted(columns or Columns()))
+    entries = _without_bystanders(entries, documents)
+    skipped = _skipped([each for each in documents if each.refusal], entries)
+    documents = [each for each in documents if not each.refusal]
+    entries, bad_rows, warnings = _usable(entries, documents, max_bad_rows)
     if not entries:
         where = ", ".join(map(str, paths)) or "An empty list of files"
-        problem = f"{where}: no clips were found. Check the path."
-        raise VidcapError("\n".join([problem, *reading.skipped]))
-    entries = _with_folders(entries, reading.documents)
-    layouts = [layout for document in reading.documents for layout in document.layouts]
-    unusual_splits = [] if reading.official else list(checks.split_warnings(entries))
+        raise VidcapError("\n".join([f"{where}: no clips were found. Check the path.", *skipped]))
+    entries = _with_folders(entries, documents)
+    layouts = [layout for document in documents for layout in document.layouts]
+    unusual_splits = [] if official else list(checks.split_warnings(entries))
     try:
-        corpus = assemble(entries, reading.official)
+        corpus = assemble(entries, official)
     except VidcapError as error:  # Files of two ways to split a dataset contradict each other.
         raise VidcapError("\n".join([str(error), *unusual_splits])) from None
-    warnings += [text for document in reading.documents for text in document.warnings]
+    warnings += [text for document in documents for text in document.warnings]
     warnings += [*unusual_splits, *checks.caption_warnings(entries, corpus.clips)]
-    if not reading.official:
+    if not official:
         warnings += checks.predictions_warnings(entries, layouts)
     return replace(
         corpus,
-        warnings=(*dict.fromkeys([*reading.skipped, *warnings]), *corpus.warnings),
+        warnings=(*dict.fromkeys([*skipped, *warnings]), *corpus.warnings),
         bad_rows=tuple(bad_rows),
         layouts=tuple(layouts),
     )
 
 
-class _Reading:
-    """Hands each file to its format. What none takes may be captions for the videos beside it."""
+def _readers(format: FormatSettings | None, columns: Columns | None) -> dict[str, Reader]:
+    if columns and format and format.name not in _GENERAL:
+        raise VidcapError(f"The format {format.name} takes no `columns`. Remove one of the two.")
+    usual = [FormatSettings(name=name) for name in (_GENERAL if columns else FORMATS.entries)]
+    return {
+        each.name: FORMATS.create(each, *[columns] * (each.name in _GENERAL))
+        for each in ([format] if format else usual)
+    }
 
-    def __init__(self, format: FormatSettings | None, columns: Columns | None) -> None:
-        if columns and format and format.name not in _GENERAL:
-            raise VidcapError(
-                f"The format {format.name} takes no `columns`. Remove one of the two."
-            )
-        names = _GENERAL if columns else FORMATS.entries
-        self.readers: dict[str, Reader] = {
-            each.name: FORMATS.create(each, *[columns] * (each.name in _GENERAL))
-            for each in ([format] if format else [FormatSettings(name=name) for name in names])
+
+def _by_format(
+    documents: list[Document], readers: dict[str, Reader], forced: bool = False
+) -> tuple[list[Entry], bool]:
+    """Each file by the first format that claims it; and whether all their splits are official."""
+    claimed = defaultdict(list)
+    for document in documents:
+        claims = (
+            n for n, r in readers.items() if (forced and document.named) or _claims(r, document)
+        )
+        if name := next(claims, None):
+            claimed[name].append(document)
+        else:
+            document.refusal = document.error("it is in another format.")
+    entries, official = [], True
+    for name, files in claimed.items():
+        entries += _read(name, readers[name], files)
+        official &= getattr(readers[name], "official_splits", False) or all(
+            f.refusal for f in files
+        )
+    return entries, official
+
+
+def _by_content(
+    documents: list[Document], readers: dict[str, Reader], wanted: Wanted
+) -> tuple[list[Entry], bool]:
+    """Parallel lists, then files in a format. What is left may caption the videos beside it."""
+    entries, rest = [], list(documents)
+    for listing, videos in list(parallel_lists(documents)):
+        entries += listing_entries(listing, wanted)
+        rest = [each for each in rest if each not in (listing.document, videos)]
+    for document in rest:
+        if is_subtitles(document) or _is_about_its_video(document):
+            document.refusal = document.error("it is in another format.")
+    found, official = _by_format([each for each in rest if not each.refusal], readers)
+    entries, official = entries + found, official and not entries
+    # Beside a table of captions, a video's own text file is more likely notes, or its speech.
+    has_captions = any(entry.captions for entry in entries)
+    pool = [each for each in rest if each.refusal and (each.named or not has_captions)]
+    if not (beside := sidecars(pool, wanted)):
+        return entries, official
+    listing, files = beside
+    entries += listing_entries(listing, wanted)
+    listing.document.warnings += [text for file in files for text in file.warnings][:3]
+    taken = set(files)
+    documents[:] = [*(each for each in documents if each not in taken), listing.document]
+    return entries, False
+
+
+def _without_bystanders(entries: list[Entry], documents: list[Document]) -> list[Entry]:
+    """Of a folder's files, a list adds no videos, and titles or answers add nothing to captions."""
+
+    def captions(document: Document) -> list[str]:
+        return [each.fields.get("caption", "caption") for each in document.layouts]
+
+    def is_doubtful(document: Document) -> bool:
+        ranks = (
+            rank("caption", n.partition(" (")[0].rpartition(".")[2]) for n in captions(document)
+        )
+        return min(ranks, default=0) in (COMPOUND, ANSWER + 1, PROMPT)
+
+    found = [each for each in documents if not each.named]
+    if doubtful := {each.name: each for each in found if is_doubtful(each)}:
+        sure = {
+            video_stem(entry.video)
+            for entry in entries
+            if entry.captions and entry.file not in doubtful
         }
-        self.format, self.request = format, Request(columns or Columns())
-        self.suffixes = _ALL_SUFFIXES
-        if format:
-            usual = (*SUFFIXES, ".parquet") if format.name == "table" else SUFFIXES
-            self.suffixes = tuple(getattr(self.readers[format.name], "suffixes", usual))
-        self.entries: list[Entry] = []
-        self.documents: list[Document] = []  # Those that were read.
-        self.skipped: list[str] = []
-        self.official = True
-
-    def read(self, documents: list[Document]) -> None:
-        if not self.format:
-            for table, names in list(parallel_lists(documents)):
-                self._add(table_entries(table, self.request), [table.document])
-                documents = [each for each in documents if each not in (table.document, names)]
-        claimed: dict[str | None, list[Document]] = defaultdict(list)
-        for document in documents:
-            claimed[self._format_of(document)].append(document)
-        rest = claimed.pop(None, [])
-        for name, files in claimed.items():
-            reader = self.readers[name or ""]
-            self._add(
-                _read(name or "", reader, files), files, getattr(reader, "official_splits", False)
-            )
-        self._drop_lookalikes()
-        # Beside a table of captions, a video's own text file is more likely notes, or its speech.
-        has_captions = any(entry.captions for entry in self.entries)
-        pool = [] if self.format else [each for each in rest if each.named or not has_captions]
-        if found := sidecars(pool, self.request):
-            table, files = found
-            self._add(table_entries(table, self.request), [table.document])
-            table.document.warnings += [text for file in files for text in file.warnings][:3]
-            taken = set(files)
-            rest = [each for each in rest if each not in taken]
-        self._drop_uncaptioned()
-        self._skip(rest)
-
-    def _format_of(self, document: Document) -> str | None:
-        if self.format and document.named:
-            return self.format.name
-        if not self.format and (is_subtitles(document) or _is_about_its_video(document)):
-            return None
-        return next((name for name, each in self.readers.items() if _claims(each, document)), None)
-
-    def _add(self, entries: list[Entry], documents: list[Document], official: bool = False) -> None:
-        self.entries += entries
-        self.documents += documents
-        self.official &= official
-
-    def _drop_lookalikes(self) -> None:
-        """A folder's file of titles or answers adds nothing to videos that have captions."""
-
-        def is_doubtful(document: Document) -> bool:
-            names = [each.fields.get("caption", "caption") for each in document.layouts]
-            ranks = {rank("caption", name.partition(" (")[0].rpartition(".")[2]) for name in names}
-            return (
-                not document.named
-                and bool(ranks)
-                and min(ranks) in (UNUSUAL, *range(ANSWER + 1, PROMPT + 1))
-            )
-
-        doubtful = {each.name: each for each in self.documents if is_doubtful(each)}
-        if not doubtful:
-            return
-        sure = {_stem(e) for e in self.entries if e.captions and e.file not in doubtful}
-        dropped = {e.file for e in self.entries if e.file in doubtful and _stem(e) in sure}
-        self.entries = [entry for entry in self.entries if entry.file not in dropped]
-        self.documents = [each for each in self.documents if each.name not in dropped]
-        self.skipped += [
-            f"{name} was skipped: other files have its videos' captions, and its \""
-            f'{doubtful[name].layouts[0].fields["caption"]}" may be something else. To read it, '
-            "name it in `annotations`."
-            for name in sorted(dropped)
-        ]
-
-    def _drop_uncaptioned(self) -> None:
-        """A list that is only found in a folder gives splits, but adds no videos."""
-        found = (each for each in self.documents if not each.named)
-        if lists := {each.name for each in found if any(x.container == LIST for x in each.layouts)}:
-            known = {_stem(entry) for entry in self.entries if entry.file not in lists}
-            self.entries = [entry for entry in self.entries if _stem(entry) in known]
-
-    def _skip(self, documents: list[Document]) -> None:
-        refusals = {
-            document: refusal
-            for reader in self.readers.values()
-            if isinstance(reader, Table)
-            for document, refusal in reader.refusals.items()
+        dropped = {
+            entry.file
+            for entry in entries
+            if entry.file in doubtful and video_stem(entry.video) in sure
         }
-        for document in documents:
-            if document.named:
-                raise refusals.get(document) or document.error("it is in no known format.")
-        unknown = [each for each in documents if not is_subtitles(each)]
-        if any(each.is_sidecar for each in unknown):  # It may only repeat a table's caption.
-            read = {caption.strip() for entry in self.entries for caption in entry.captions}
-            unknown = [each for each in unknown if each.text.strip() not in read]
-        for document in unknown[:10]:
-            why = str(refusals.get(document, ": it is in another format."))
-            why = why.removeprefix(document.name)
-            why = f"it{why}" if why.startswith(" ") else why.lstrip(":, ")
-            self.skipped.append(f"{document.name} was skipped: {why}")
-        if unknown[10:]:
-            self.skipped.append(f"{len(unknown) - 10} more files were skipped.")
+        entries = [entry for entry in entries if entry.file not in dropped]
+        for each in map(doubtful.__getitem__, dropped):
+            each.refusal = each.error(
+                f'other files have its videos\' captions, and its "{captions(each)[0]}" may be '
+                "something else. To read it, name it in `annotations`."
+            )
+    if lists := {each.name for each in found if any(x.container == LIST for x in each.layouts)}:
+        known = {video_stem(entry.video) for entry in entries if entry.file not in lists}
+        entries = [entry for entry in entries if video_stem(entry.video) in known]
+    return entries
+
+
+def _skipped(refused: list[Document], entries: list[Entry]) -> list[str]:
+    """A warning for each file that was not read. One that the user named is an error."""
+    for document in refused:
+        if document.named and document.refusal:
+            raise document.refusal
+    refused = [each for each in refused if not is_subtitles(each)]
+    if any(each.is_sidecar for each in refused):  # It may only repeat a table's caption.
+        read = {caption.strip() for entry in entries for caption in entry.captions}
+        refused = [each for each in refused if each.text.strip() not in read]
+    warnings = []
+    for document in refused[:10]:
+        why = str(document.refusal).removeprefix(document.name)
+        why = f"it{why}" if why.startswith(" ") else why.lstrip(":, ")
+        warnings.append(f"{document.name} was skipped: {why}")
+    return warnings + [f"{len(refused) - 10} more files were skipped."] * (len(refused) > 10)
 
 
 def _is_about_its_video(document: Document) -> bool:
@@ -200,10 +199,6 @@ def _is_about_its_video(document: Document) -> bool:
 
 def _claims(reader: Reader, document: Document) -> bool:
     return not hasattr(reader, "recognises") or bool(reader.recognises(document))
-
-
-def _stem(entry: Entry) -> str:
-    return base_name(without_extension(video_name(entry.video)))
 
 
 def _usable(
@@ -236,7 +231,7 @@ def _with_folders(entries: list[Entry], documents: list[Document]) -> list[Entry
     homes = {each.name: os.path.dirname(each.name) for each in documents if each.data}
     if len(set(homes.values())) < 2:
         return entries
-    videos = documents[0].videos
+    videos = max((each.videos for each in documents), key=len)
 
     def path(file: str, video: str) -> str | None:
         """Where a name leads from its file's folder: to a video, or by Hugging Face's rule."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from statistics import median
 from typing import Any, NamedTuple
@@ -63,58 +63,86 @@ def holds_spans(value: Any) -> bool:
     return is_span(value) or (isinstance(value, list) and bool(value) and is_span(value[0]))
 
 
-def span_ends(value: Any) -> dict[str, Any]:
-    match = _RANGE.fullmatch(value) if isinstance(value, str) else None
-    ends = match.groups() if match else value
-    if not isinstance(ends, list | tuple) or len(ends) != 2:
-        raise BadRowError(f"the timestamp {str(value)[:60]} should be [start, end].")
-    return {"start": ends[0], "end": ends[1]}
-
-
 class Timing(NamedTuple):
     """A segment in its unknown unit, and what its row tells of the video."""
 
-    start: float
-    end: float
+    start: float | None
+    end: float | None
     fps: float | None
     length: float | None  # Seconds.
 
-    def overruns(self, per_second: float = 1) -> bool:
+    @property
+    def duration(self) -> float:
+        return (self.end or 0) - (self.start or 0)
+
+    def overruns(self, unit: str = "seconds") -> bool:
         """Whether it ends far past the video's end. Annotators often overshoot a little."""
-        return self.length is not None and self.end / per_second > 1.25 * self.length + 5
+        end = (self.end or 0) / (self._per_second(unit) or math.inf)
+        return self.length is not None and end > 1.25 * self.length + 5
+
+    def in_seconds(self, unit: str) -> tuple[float | None, ...]:
+        if unit == "seconds" or self[:2] == (None, None):
+            return self[:2]
+        if not (rate := self._per_second(unit)):
+            raise BadRowError("its times are in frames, but it has no frame rate. Add `fps`.")
+        return tuple(time and round(time / rate, 3) for time in self[:2])
+
+    def _per_second(self, unit: str) -> float | None:
+        return {"seconds": 1, "milliseconds": 1000}.get(unit, self.fps)
 
 
-def per_second(unit: str, fps: float | None) -> float:
-    if unit == "frames" and not fps:
-        raise BadRowError("its times are in frames, but it has no frame rate. Add `fps`.")
-    return fps if unit == "frames" and fps else 1000 if unit == "milliseconds" else 1
-
-
-def with_video_lengths(timings: Sequence[Timing]) -> list[Timing]:
-    """Those that know their video's length; none, if the lengths are the segments' own."""
-    known = [each for each in timings if each.length]
-    own = sum(abs(each.end - each.start - (each.length or 0)) <= 1 for each in known)
-    return [] if 2 * own > len(known) else known
+def timing_of(row: Mapping[str, Any], fps: float | str | None) -> Timing:
+    ends = row.get("segment") or (row.get("start"), row.get("end"))
+    if isinstance(ends, str) and (match := _RANGE.fullmatch(ends)):
+        ends = match.groups()
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        raise BadRowError(f"the timestamp {str(ends)[:60]} should be [start, end].")
+    start, end = map(number, ends)
+    if end is None and (duration := number(row.get("duration"))) is not None:
+        end = round((start or 0) + duration, 6)
+    # Any two of a video's frame rate, length and number of frames tell the third.
+    rate, length, frames = (r in row and positive(row[r]) for r in ("fps", "length", "frames"))
+    rate = (fps if isinstance(fps, float) else rate) or (
+        frames / length if frames and length else None
+    )
+    return Timing(start, end, rate, length or (frames / rate if frames and rate else None))
 
 
 def infer_unit(timings: Sequence[Timing]) -> str:
     """Seconds, unless most segments would overrun their videos, and in another unit they fit."""
-    known = with_video_lengths(timings)
+    known = _with_video_lengths(timings)
     if 2 * sum(each.overruns() for each in known) <= len(known):
         return "seconds"
     few = len(known) / 10
-    if sum(not each.fps or each.overruns(each.fps) for each in known) <= few:
+    if sum(not each.fps or each.overruns("frames") for each in known) <= few:
         return "frames"
     # Frames would fit as milliseconds too, but only into the first tenth of each video.
-    reach = max(each.end / 1000 / (each.length or 1) for each in known)
-    fits = sum(each.overruns(1000) for each in known) <= few
+    reach = max((each.end or 0) / 1000 / (each.length or 1) for each in known)
+    fits = sum(each.overruns("milliseconds") for each in known) <= few
     return "milliseconds" if fits and reach > 0.15 else "seconds"
 
 
-def are_too_long_for_seconds(timings: Sequence[Timing]) -> bool:
-    """Whole numbers, so far apart that they more likely count frames or milliseconds."""
-    if not timings or any(each.end % 1 or each.start % 1 for each in timings):
-        return False
-    if all(each.length and each.end <= each.length + 1 for each in timings):
-        return False
-    return median(each.end - each.start for each in timings) > (60 if timings[0].fps else 180)
+def unit_doubt(timings: Sequence[Timing], unit: str, is_stated: bool) -> str | None:
+    """Why the times may be in another unit, if they may."""
+    if late := [each for each in _with_video_lengths(timings) if each.overruns(unit)]:
+        return (
+            f"{len(late)} of {len(timings)} segments end far past their video's end, such as at "
+            f"{late[0].end:g} in a video of {late[0].length:g} seconds."
+        )
+    if is_stated or unit != "seconds" or any((t or 0) % 1 for each in timings for t in each[:2]):
+        return None
+    if all(each.length and (each.end or 0) <= each.length + 1 for each in timings):
+        return None
+    if median(each.duration for each in timings) <= (60 if timings[0].fps else 180):
+        return None
+    return (
+        f"times such as {timings[0].start or 0:g}-{timings[0].end:g} are read as seconds, but "
+        "look like frames or milliseconds. `unit: seconds` ends this warning."
+    )
+
+
+def _with_video_lengths(timings: Sequence[Timing]) -> list[Timing]:
+    """Those that know their video's length; none, if the lengths are the segments' own."""
+    known = [each for each in timings if each.length]
+    own = sum(abs(each.duration - (each.length or 0)) <= 1 for each in known)
+    return [] if 2 * own > len(known) else known

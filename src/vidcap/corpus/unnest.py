@@ -1,7 +1,7 @@
-"""The second step of reading: from nested records to flat rows.
+"""From nested items to flat rows.
 
-`expand` turns all that stands for a list or an object into one. `fields_of` then lists the
-fields, by path. Once some have roles, `unnest` gives a row for each clip in a record.
+`tidy` leaves only lists, objects and plain values, and `fields_of` lists the fields in those. Once
+some fields have roles, `rows_of` gives a row for each clip of an item.
 """
 
 import ast
@@ -9,16 +9,17 @@ import json
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from vidcap.corpus.document import BadRowError
-from vidcap.corpus.headings import is_heading
-from vidcap.corpus.times import is_span, span_ends
+from vidcap.corpus.headings import is_heading, rank
+from vidcap.corpus.times import is_span
+from vidcap.corpus.values import mostly, sample, word_count
 
-Path = tuple[str, ...]  # The keys that lead to a field. Lists on the way have no key.
-Fields = dict[Path, list[Any]]  # Each field's values.
 Row = dict[str, Any]  # By role. The captions are a list.
 Tree = dict[str, tuple[str | None, "Tree"]]  # Each key that is read: its role, and its own keys.
 
@@ -28,34 +29,79 @@ _TAGS = (("role", "content"), ("from", "value"), ("from_name", "value"))
 _ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.]++|[]}])(\s++(?=['"[{\d]))?""")
 _SET = re.compile(r"""\{(\s*+('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"),?)++\}\s*""")
 _SERIAL = re.compile(r"[0-9a-f-]{8,}|\d+")
+_PICTURE = re.compile(r"(?i)\S.*\.(jpe?g|png|webp|bmp)")
 
 
-def expand(value: Any) -> Any:
-    """Parse serialised cells, name chat turns by their speakers, and list numbered keys' values."""
+class Frames(tuple[str, ...]):
+    """A video that is given as a list of pictures, and is one value."""
+
+
+@dataclass(eq=False)
+class Field:
+    path: tuple[str, ...]  # The keys that lead to it. Lists on the way have none.
+    values: list[Any]
+
+    def __str__(self) -> str:
+        return ".".join(self.path).strip()
+
+    @property
+    def key(self) -> str:
+        return self.path[-1]
+
+    @property
+    def parent(self) -> tuple[str, ...]:
+        return self.path[:-1]
+
+    @cached_property
+    def sample(self) -> list[Any]:
+        return sample(self.values)
+
+    def mostly(self, test: Callable[[Any], object]) -> bool:
+        return mostly(test, self.sample)
+
+    def has_words(self, least: int = 3) -> bool:
+        return self.mostly(lambda value: word_count(value) >= least)
+
+    def rank(self, role: str) -> int:
+        return rank(role, self.key)
+
+
+def tidy(value: Any) -> Any:
+    """Parse serialised cells, key a chat by its speakers, and list the values of serial keys."""
     if isinstance(value, str):
         parsed = _parsed(value) if value[:1] in _CLOSERS else None
-        return value if parsed is None else expand(parsed)
+        return value if parsed is None else tidy(parsed)
     if isinstance(value, list | tuple):
-        return [expand(each) for each in value]
+        if value and turn(value[0]):
+            said = defaultdict(list)
+            for speaker, content in filter(None, map(turn, value)):
+                said[speaker].append(tidy(content))
+            return dict(said)
+        if value and all(isinstance(each, str) and _PICTURE.fullmatch(each) for each in value):
+            return Frames(value)
+        return [tidy(each) for each in value]
     if not isinstance(value, dict):
         return value
     if value.get("was_cancelled") is True:  # An annotation that was skipped in Label Studio.
         return None
-    for tag, content in _TAGS:
-        if content in value and isinstance(name := value.get(tag), str):
-            return {_SPEAKERS.get(name.lower(), name.lower()): expand(value[content])}
-    value = {str(key): expand(each) for key, each in value.items()}
+    if turn(value):
+        return tidy([value])
+    value = {str(key): tidy(each) for key, each in value.items()}
     first = next(iter(value), "")
     if not _SERIAL.search(first) or is_heading(first):
         return value
     if all(map(is_span, value)):
-        records = (each if isinstance(each, dict) else {"caption": each} for each in value.values())
-        return [{"segment": key, **record} for key, record in zip(value, records, strict=True)]
+        items = (each if isinstance(each, dict) else {"caption": each} for each in value.values())
+        return [{"segment": span, **item} for span, item in zip(value, items, strict=True)]
     return list(value.values()) if len({_SERIAL.sub("#", key) for key in value}) == 1 else value
 
 
-def is_turn(record: dict[str, Any]) -> bool:
-    return any(tag in record and content in record for tag, content in _TAGS)
+def turn(value: Any) -> tuple[str, Any] | None:
+    """The speaker and the content, if this is a turn of a chat."""
+    for tag, content in _TAGS if isinstance(value, dict) else ():
+        if content in value and isinstance(name := value.get(tag), str):
+            return _SPEAKERS.get(name.lower(), name.lower()), value[content]
+    return None
 
 
 def _parsed(cell: str) -> Any:
@@ -77,30 +123,23 @@ def _parsed(cell: str) -> Any:
     return None
 
 
-def expand_records(records: Sequence[dict[str, Any]]) -> None:
-    """Expand the values of records that have the same keys. Plain columns cost next to nothing."""
-    for key in records[0]:
-        for record in records:
-            value = record[key]
-            if type(value) is not str or value[:1] in _CLOSERS:
-                record[key] = expand(value)
+def tidy_items(items: Iterable[dict[str, Any]]) -> None:
+    for item in items:
+        for key, value in item.items():
+            if type(value) is not str or value[:1] in _CLOSERS:  # Spares most cells a call.
+                item[key] = tidy(value)
 
 
-def fields_of(records: Sequence[Mapping[str, Any]], within: Path = ()) -> Fields:
+def fields_of(items: Iterable[Mapping[str, Any]], within: tuple[str, ...] = ()) -> list[Field]:
     columns = defaultdict(list)
-    for record in records:
-        for key, value in record.items():
+    for item in items:
+        for key, value in item.items():
             columns[key].append(value)
-    fields = {}
+    fields = []
     for key, values in columns.items():
-        path = (*within, key)
-        nests = not {list, dict}.isdisjoint(map(type, values))
-        objects = list(_objects(values)) if nests else []
-        if objects:
-            values = [rest for value in values if (rest := _without_objects(value))]
-        if values:
-            fields[path] = values
-        fields |= fields_of(objects, path)
+        objects = [] if {list, dict}.isdisjoint(map(type, values)) else list(_objects(values))
+        own = _without_objects(values) if objects else values
+        fields += [Field((*within, key), own)] * bool(own) + fields_of(objects, (*within, key))
     return fields
 
 
@@ -119,33 +158,45 @@ def _without_objects(value: Any) -> Any:
     return None if isinstance(value, dict) else value
 
 
-def tree_of(roles: Mapping[str, Sequence[Path]]) -> Tree:
+def rows_of(
+    items: Mapping[str, Mapping[str, Any]],
+    roles: Mapping[str, Sequence[Field]],
+    texts: Callable[[Any], list[str]],
+    leave_out: Callable[[BadRowError, str], None],
+) -> Iterator[tuple[str, Row]]:
+    """A row for each clip of each item, with the item's place."""
+    tree = _tree(roles)
+    for place, item in items.items():
+        try:
+            for row in _unnest(item, tree, texts):
+                yield place, row
+        except BadRowError as error:
+            leave_out(error, place)
+
+
+def _tree(roles: Mapping[str, Sequence[Field]]) -> Tree:
     tree: Tree = {}
-    for role, paths in roles.items():
-        for *parents, key in paths:
+    for role, fields in roles.items():
+        for field in fields:
             branch = tree
-            for parent in parents:
-                branch = branch.setdefault(parent, (None, {}))[1]
-            branch[key] = role, branch.get(key, (None, {}))[1]
+            for key in field.parent:
+                branch = branch.setdefault(key, (None, {}))[1]
+            branch[field.key] = role, branch.get(field.key, (None, {}))[1]
     return tree
 
 
-def unnest(record: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str]]) -> list[Row]:
+def _unnest(item: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str]]) -> list[Row]:
     """A single value holds for all the captions beside and below it. A list gives one to each."""
     shared: Row = {}
     parallel: dict[str, list[Row]] = {}
     captions: list[str] = []
-    nested: list[Row] = []
-    is_single = False
+    below: list[Row] = []
     for key, (role, branch) in tree.items():
-        value = record.get(key)
+        value = item.get(key)
         if branch:
-            rows = [row for each in _objects(value) for row in unnest(each, branch, texts) if row]
+            rows = [row for each in _objects(value) for row in _unnest(each, branch, texts) if row]
             if any("caption" in row for row in rows):
-                videos = [row for row in rows if row.keys() == {"video"}]
-                if len(videos) == 1 == sum("video" in row for row in rows):  # In a chat's question.
-                    shared |= rows.pop(rows.index(videos[0]))
-                nested += rows
+                below += rows
             elif len(rows) == 1:
                 shared |= rows[0]
             elif rows:
@@ -155,34 +206,33 @@ def unnest(record: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[st
             continue
         if role == "caption":
             captions += texts(value)
-            is_single = isinstance(value, str)
-        elif role == "segment" and not (isinstance(value, list) and _are_spans(value)):
-            shared |= span_ends(value)
-        elif role == "segment":
-            parallel[key] = [span_ends(each) for each in value]
-        elif isinstance(value, list) and len(value) > 1:
+        elif isinstance(value, list) and _holds_several(role, value):
             parallel[key] = [{role: each} for each in value]
         elif value != []:
-            shared[role] = value[0] if isinstance(value, list) else value
+            shared[role] = value[0] if isinstance(value, list) and len(value) == 1 else value
 
     if not any(parallel.values()):
-        if parallel and not (nested or captions):
+        if parallel and not (below or captions):
             return []  # No segments, and no captions for them.
         own = [{**shared, "caption": captions}] if captions else []
-        return [shared | row for row in nested] + own or [shared]
-    rows = nested + [{"caption": [caption]} for caption in captions]
-    most = max(map(len, parallel.values()))
-    if len(rows) == 1 and is_single and all(tree[key][0] == "segment" for key in parallel):
-        rows *= most  # One caption, for each of the moments that show it.
-    rows = [shared | row for row in rows or [{}] * most]
+        return [shared | row for row in below] + own or [shared]
+    rows = below + [{"caption": [caption]} for caption in captions]
+    is_one = any(
+        role == "caption" and type(item.get(key)) is str for key, (role, _) in tree.items()
+    )
+    if not rows or (
+        is_one and len(rows) == 1 and {tree[key][0] for key in parallel} == {"segment"}
+    ):
+        rows = (rows or [{}]) * max(map(len, parallel.values()))  # For each moment that shows it.
     for key, parts in parallel.items():
         if len(parts) != len(rows):
             counts = f"{len(parts)} values for {len(rows)} captions"
             raise BadRowError(f'"{key}" has {counts}. Give one for each caption.')
-        for row, part in zip(rows, parts, strict=True):
-            row |= part
-    return rows
+        rows = [row | part for row, part in zip(rows, parts, strict=True)]
+    return [shared | row for row in rows]
 
 
-def _are_spans(values: list[Any]) -> bool:
-    return not values or isinstance(values[0], list) or is_span(values[0])
+def _holds_several(role: str, value: list[Any]) -> bool:
+    if role.endswith("segment"):  # One segment is a list too.
+        return not value or isinstance(value[0], list) or is_span(value[0])
+    return len(value) > 1

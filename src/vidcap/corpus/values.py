@@ -1,18 +1,14 @@
 """Single values: making text of them, telling what they look like, and checked access to JSON."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from vidcap.corpus.document import BadRowError, Document
-from vidcap.corpus.names import without_extension
+from vidcap.corpus.names import INVISIBLE, without_extension
 
 MAX_CAPTION_CHARACTERS = 5_000  # MSR-VTT's longest has 367.
-INVISIBLE = re.compile(
-    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff\ud800-\udfff]"
-)
 _SAMPLE = 300
 
 
@@ -56,8 +52,8 @@ def section(document: Document, key: str) -> list[dict[str, Any]]:
 
 def first_has(value: Any, *keys: str) -> bool:
     """Whether this is a list that starts with a record with these keys."""
-    first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and all(key in first for key in keys)
+    item = first(value)
+    return item is not value and isinstance(item, dict) and all(key in item for key in keys)
 
 
 def unread(records: list[dict[str, Any]], read: Collection[str]) -> list[str]:
@@ -74,6 +70,11 @@ def captions_by(key: str, document: Document, name: str) -> dict[str, list[str]]
             id, caption = (field(record, each, document, place) for each in (key, "caption"))
         captions.setdefault(id, []).append(caption)
     return captions
+
+
+def first(value: Any) -> Any:
+    """The first value in a list, or a single value itself."""
+    return value[0] if isinstance(value, list) and value else value
 
 
 def clean(text: str) -> str:

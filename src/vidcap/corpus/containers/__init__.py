@@ -1,18 +1,18 @@
-"""The first step of reading: a file's records, whatever holds them."""
+"""The first step of reading: a file's items, whatever holds them."""
 
-from vidcap.corpus.containers.base import Request, Table
-from vidcap.corpus.containers.delimited import delimited_table
-from vidcap.corpus.containers.trees import json_table, parquet_table
-from vidcap.corpus.containers.workbook import workbook_tables
+from vidcap.corpus.containers.delimited import delimited_listing
+from vidcap.corpus.containers.trees import json_listing, parquet_listing
+from vidcap.corpus.containers.workbook import workbook_listings
 from vidcap.corpus.document import Document
+from vidcap.corpus.listing import Listing, Wanted
 
 
-def tables(document: Document, request: Request) -> list[Table]:
+def listings(document: Document, wanted: Wanted) -> list[Listing]:
     if document.is_workbook:
-        return workbook_tables(document, request)
+        return workbook_listings(document, wanted)
     if document.is_parquet:
-        return [parquet_table(document)]
+        return [parquet_listing(document)]
     if document.json is not None:
         with document.within_depth():
-            return [json_table(document, request)]
-    return [delimited_table(document, request)]
+            return [json_listing(document, wanted)]
+    return [delimited_listing(document, wanted)]

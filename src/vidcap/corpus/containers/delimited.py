@@ -5,110 +5,77 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from vidcap.config.annotations import Columns
-from vidcap.corpus.containers.base import Request, Table, list_of_videos
 from vidcap.corpus.containers.grid import (
     HEADER_WITHIN,
-    Row,
-    find_header,
-    guess_header,
-    headed_table,
-    headless_table,
-    implied_columns,
-    note_preamble,
+    Line,
+    above_data,
+    grid_listing,
+    likely_header,
+    plain_header,
 )
 from vidcap.corpus.document import Document, UnknownLayoutError
+from vidcap.corpus.headings import names, suggests
+from vidcap.corpus.listing import Listing, Wanted, list_of_videos
 from vidcap.corpus.names import VIDEO_EXTENSIONS, base_name, sidecar_stem
 from vidcap.corpus.values import is_file, word_count
 from vidcap.errors import VidcapError
 
-DELIMITERS = ("\t", ";", ",", "|")
-_KINDS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV", "|": "text with bars"}
+DELIMITERS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV", "|": "text with bars"}
 _TIME = r"(-?\d[\d.:]*)"
 _FILE = rf"[^\s,;|]+(?i:{'|'.join(map(re.escape, sorted(VIDEO_EXTENSIONS)))})"
 _MARK = r"(?:#{2,}|::+|\|\|+)"
-# A name, perhaps two times, and the caption. The last is too loose to be tried before delimiters.
-_SPACED = (
-    re.compile(rf"([^\s,;|]+) +{_TIME} +{_TIME}(?: *(?:{_MARK}|\t|: ) *| +(?=[^\W\d]))(.*)"),
-    re.compile(rf"([^\s,;|#]+) *{_MARK} *{_TIME} *{_MARK} *{_TIME} *{_MARK} *(.*)"),
-    re.compile(rf"([^\s,;|#]+) *{_MARK} *(.*)"),
-    re.compile(rf"({_FILE})(?:#\d+\s|:? +(?![\s,;|]))(.*)"),
-    re.compile(r"([\w./-]*\d[\w./-]*):? +(.*)"),
+_SPACED = (  # A name, perhaps two times, and the caption.
+    rf"([^\s,;|]+) +{_TIME} +{_TIME}(?: *(?:{_MARK}|\t|: ) *| +(?=[^\W\d]))(.*)",
+    rf"([^\s,;|#]+) *{_MARK} *{_TIME} *{_MARK} *{_TIME} *{_MARK} *(.*)",
+    rf"([^\s,;|#]+) *{_MARK} *(.*)",
+    rf"({_FILE})(?:#\d+\s|:? +(?![\s,;|]))(.*)",
 )
-_UNQUOTED = re.compile(r"""([^\s,;|"]+),(?![ "'[{(])((?:[^,\t]|, )*)""")  # Later commas are prose.
+_UNQUOTED = r"""([^\s,;|"]+),(?![ "'[{(])((?:[^,\t]|, )*)"""  # Later commas are prose.
+_WORD_AND_TEXT = r"([\w./-]*\d[\w./-]*):? +(.*)"  # Too loose to be tried before delimiters.
 
 
-def delimited_table(document: Document, request: Request) -> Table:
-    """By a header if there is one, or else by what the cells look like."""
+def delimited_listing(document: Document, wanted: Wanted) -> Listing:
+    """By a header if there is one, or else by what the lines look like."""
     starts = {delimiter: first_rows(document, delimiter) for delimiter in DELIMITERS}
 
-    def under(header: Row, delimiter: str) -> Table:
-        note_preamble(document, "line", starts[delimiter], header)
-        rows = text_rows(document, delimiter, header[0] + 1)
-        return headed_table(document, _KINDS[delimiter], "line", header, rows, request)
+    def grid(delimiter: str, header: Line | None) -> Listing:
+        top = starts[delimiter]
+        above = top[: top.index(header)] if header else above_data(top, wanted)
+        rows = text_rows(document, delimiter, header[0] + 1 if header else top[len(above)][0])
+        return grid_listing(document, DELIMITERS[delimiter], "line", above, header, rows, wanted)
+
+    def fits(pattern: str, share: float = 0.8) -> bool:
+        count = sum(bool(re.fullmatch(pattern, line)) for line in texts)
+        return count > 0 and count >= share * len(texts)
 
     for delimiter, rows in starts.items():
-        if header := find_header(rows, request):
-            return under(header, delimiter)
-    guesses = [
-        (header, delimiter)
-        for delimiter, rows in starts.items()
-        if (header := guess_header(rows, request))
-    ]
-    if not guesses and (table := _without_header(document, starts, request)):
-        return table
-    # Any first row serves as a header, so that a refusal can suggest a mapping.
-    guesses = guesses or [
-        (rows[0], each) for each, rows in starts.items() if rows and rows[0][1][1:]
-    ]
-    if not guesses:
-        return Table(document, "text", [], [])
-    try:
-        table = under(*max(guesses, key=lambda guess: len(guess[0][1])))
-    except VidcapError as error:  # It may be no table at all.
-        raise UnknownLayoutError(str(error)) from error
-    if not table.records:
-        document.bad_rows.clear()
-    return table if table.records else Table(document, "text", [], [])
-
-
-def _without_header(
-    document: Document, starts: dict[str, list[Row]], request: Request
-) -> Table | None:
+        if header := plain_header(rows, wanted):
+            return grid(delimiter, header)
     lines = [line.strip() for line in document.text[:100_000].split("\n")]
     lines = [line for line in lines if line and not line.startswith("# ")][:HEADER_WITHIN]
-    if not lines:
-        return None
-    own = rf"\S*{re.escape(base_name(sidecar_stem(document.name)))}(\.\w+)?(\t|[,;|#]\S| \d)"
-    if document.is_sidecar and not re.match(own, lines[0]):
-        return None  # It is a caption itself.
-
-    def fits(pattern: re.Pattern[str]) -> bool:
-        return sum(bool(pattern.fullmatch(line)) for line in lines) > 0.8 * len(lines)
-
-    if pattern := next(filter(fits, _SPACED[:-1]), None):
-        return _spaced_table(document, pattern)
-    if all(map(_UNQUOTED.fullmatch, lines)) and any(", " in line for line in lines):
-        return _spaced_table(document, _UNQUOTED)
-    # A caption may hold any delimiter, so the true one is that which ends the name.
-    fitting = [(each, rows) for each in DELIMITERS if (rows := _data(starts[each], request))]
-    fitting.sort(key=lambda fit: (fit[0] != "\t", len(fit[1][0][1][0])))
-    for delimiter, rows in fitting:
-        implied = implied_columns(rows[0][1], request)
-        if implied and not (delimiter == "," and _are_sentences(document, lines, request)):
-            for line, (title, *_) in starts[delimiter]:
-                if line < rows[0][0] and not title.startswith("# "):
-                    document.warn(f'line {line}, "{title[:60]}", is taken for a title.')
-            width = max(2, len(rows[0][1]))
-            body = text_rows(document, delimiter, rows[0][0])
-            return headless_table(
-                document, _KINDS[delimiter], "line", width, implied, body, request
-            )
-    if document.named and fits(_SPACED[-1]) and (len(lines) > 1 or request.predictions):
-        return _spaced_table(document, _SPACED[-1])
-    if document.split and not request.predictions and all(map(is_name, lines)):
+    texts = [line for line in lines if not wanted.is_clip(line)]  # The rest have empty captions.
+    delimiter = (found := _delimiter(document, starts, wanted)) or ","
+    header = likely_header(starts[delimiter], wanted)
+    if not (header and (suggests("video", *header[1]) or names("caption", *header[1]))):
+        own = rf"\S*{re.escape(base_name(sidecar_stem(document.name)))}(\.\w+)?(\t|[,;|#]\S| \d)"
+        if not lines or (document.is_sidecar and not re.match(own, lines[0])):
+            return Listing(document, "text", {})  # It is a caption itself.
+        if pattern := next(filter(fits, _SPACED), None):
+            return _spaced(document, pattern, wanted)
+        if not header and fits(_UNQUOTED, 1) and any(", " in line for line in lines):
+            return _spaced(document, _UNQUOTED, wanted)
+    if header or (found and starts[found] != above_data(starts[found], wanted)):
+        try:
+            if (listing := grid(delimiter, header)).items:
+                return listing
+        except VidcapError as error:  # Under unknown headings, it may be no table at all.
+            raise UnknownLayoutError(str(error)) if header else error from None
+    if document.named and fits(_WORD_AND_TEXT) and (len(lines) > 1 or wanted.predictions):
+        return _spaced(document, _WORD_AND_TEXT, wanted)
+    if document.split and not wanted.predictions and all(map(is_name, lines)):
         return list_of_videos(document, "line", document.text.split("\n"))
-    return None
+    document.bad_rows.clear()
+    return Listing(document, "text", {})
 
 
 def is_name(line: str) -> bool:
@@ -116,47 +83,46 @@ def is_name(line: str) -> bool:
     return bool(re.fullmatch(r"[^\t,;|]+" if is_file(line) else r"[\w/\\-]+", line.strip()))
 
 
-def _data(rows: list[Row], request: Request) -> list[Row]:
-    """The rows after any title, if they are nearly all of one width."""
-    for index, (_, (first, *rest)) in enumerate(rows):
-        known = request.is_clip(first) or request.is_clip("".join(first.split()[:1]))
-        if not first.startswith("# ") and (known or any(map(str.strip, rest))):
-            widths = [len(cells) for _, cells in rows[index:]]
-            if request.predictions:
-                return rows[index:] if max(widths) > 1 else []
-            alike = widths[0] > 1 and widths.count(widths[0]) > 0.8 * len(rows)
-            return rows[index:] if alike else []
-    return []
+def _delimiter(document: Document, starts: dict[str, list[Line]], wanted: Wanted) -> str | None:
+    """A caption may hold any delimiter, so the true one is that which ends the names."""
+    lengths = {}
+    for delimiter, rows in starts.items():
+        openings = [cells[0] for _, cells in rows if cells[1:]]
+        if not any(map(wanted.is_clip, openings)):
+            if 2 * len(openings) <= len(rows):
+                continue
+            # "On a balcony, a woman reads" names no video.
+            is_spaced = not re.search(
+                rf"(?m)^[^{delimiter}\n]*[{delimiter}]\S", document.text[:9999]
+            )
+            if is_spaced and not any(map(is_file, openings)) and _are_phrases(document, openings):
+                continue
+        lengths[delimiter] = 0 if delimiter == "\t" else len(openings[-1])
+    return min(lengths, key=lengths.__getitem__, default=None)
 
 
-def _are_sentences(document: Document, lines: list[str], request: Request) -> bool:
-    """Whether the commas are those of prose: "On a balcony, a woman reads" names no video."""
-    openings, _, rests = zip(*(line.partition(",") for line in lines), strict=True)
-    if any(is_file(each) or request.is_clip(each) for each in openings):
-        return False
-    if not all(rest.startswith(" ") for rest in rests if rest):
-        return False
-    adverbs = all(each.replace(" ", "").isalpha() and each[0].isupper() for each in openings)
-    clauses = any(word_count(each) > 2 for each in openings)
-    return clauses or (adverbs and document.name.lower().endswith(".txt"))
+def _are_phrases(document: Document, openings: list[str]) -> bool:
+    words = all(re.fullmatch(r"[A-Z][A-Za-z ]*|[a-z]+ [a-z]+", each) for each in openings)
+    return any(word_count(each) > 2 for each in openings) or (
+        words and document.name.lower().endswith(".txt")
+    )
 
 
-def _spaced_table(document: Document, pattern: re.Pattern[str]) -> Table:
-    implied = Columns(video="1", caption=("2",))
-    if pattern.groups == 4:
-        implied = Columns(video="1", start="2", end="3", caption=("4",))
-    table = Table(document, "lines without a header", [], [], implied=implied)
+def _spaced(document: Document, pattern: str, wanted: Wanted) -> Listing:
+    listing, form = Listing(document, "lines without a header", {}), re.compile(pattern)
+    keys = ("video", "start", "end", "caption") if form.groups == 4 else ("video", "caption")
     for number, line in enumerate(map(str.strip, document.text.split("\n")), 1):
-        if match := pattern.fullmatch(line):
-            table.places.append(f"line {number}")
-            table.records.append(dict(zip("1234", match.groups(), strict=False)))
+        if match := form.fullmatch(line):
+            listing.items[f"line {number}"] = dict(zip(keys, match.groups(), strict=True))
+        elif wanted.is_clip(line):
+            listing.items[f"line {number}"] = {"video": line}
         elif line and not line.startswith("# "):
             problem = f'"{line[:60]}" does not fit the other lines. Mend it.'
             document.leave_out(problem, f"line {number}")
-    return table
+    return listing
 
 
-def first_rows(document: Document, delimiter: str) -> list[Row]:
+def first_rows(document: Document, delimiter: str) -> list[Line]:
     """The rows where a header may be, each line by itself, since titles keep no quoting rules."""
     rows = []
     for number, line in enumerate(document.text[:100_000].split("\n"), 1):
@@ -169,7 +135,7 @@ def first_rows(document: Document, delimiter: str) -> list[Row]:
     return rows
 
 
-def text_rows(document: Document, delimiter: str, first_line: int) -> list[Row]:
+def text_rows(document: Document, delimiter: str, first_line: int) -> list[Line]:
     """The rows that are not blank, from a line on."""
     # A spreadsheet can leave a million empty rows at the end.
     last = document.text.find("\n", len(document.text.rstrip(f"\n {delimiter}")))

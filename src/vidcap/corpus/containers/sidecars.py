@@ -1,18 +1,18 @@
 """Captions that name no video themselves: a file for each video, or two lists line for line."""
 
-import html
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from vidcap.corpus.containers import tables
-from vidcap.corpus.containers.base import Record, Request, Table
+from vidcap.corpus.containers import listings
 from vidcap.corpus.containers.delimited import is_name
+from vidcap.corpus.containers.subtitles import is_subtitles, read_cues
 from vidcap.corpus.document import Document
-from vidcap.corpus.headings import UNNAMED, VAGUE, best_rank, rank
-from vidcap.corpus.names import SUBTITLE_EXTENSIONS, SUBTITLE_LANGUAGE, sidecar_stem
+from vidcap.corpus.headings import suggests
+from vidcap.corpus.listing import Item, Listing, Wanted
+from vidcap.corpus.names import SUBTITLE_LANGUAGE, sidecar_stem
 from vidcap.corpus.values import is_file, is_prose
 
 _PLAIN = (".txt", ".caption")
@@ -21,8 +21,8 @@ _TIMED = re.compile(
 )
 
 
-def parallel_lists(documents: Sequence[Document]) -> Iterator[tuple[Table, Document]]:
-    """For each list of videos with a list of captions beside it: their table, and that list."""
+def parallel_lists(documents: Sequence[Document]) -> Iterator[tuple[Listing, Document]]:
+    """For each list of videos with a list of captions beside it: their listing, and that list."""
     folders = defaultdict(list)
     for document in documents:
         if document.name.lower().endswith(".txt") and not document.is_sidecar:
@@ -39,13 +39,13 @@ def parallel_lists(documents: Sequence[Document]) -> Iterator[tuple[Table, Docum
         videos, known = lines[names[0]], {x.strip() for x in lines[names[0]]} - {""}
         # A file that names the videos itself needs no list.
         texts = [f for f in texts if known.isdisjoint(x.split(",")[0] for x in lines[f][0].split())]
-        named = [file for file in texts if rank("caption", PurePosixPath(file.name).stem) < UNNAMED]
+        named = [file for file in texts if suggests("caption", PurePosixPath(file.name).stem)]
         fitting = [file for file in texts if len(lines[file]) == len(videos)]
         if len(texts := named or fitting) == 1:
             yield line_for_line(names[0], texts[0]), names[0]
 
 
-def line_for_line(names: Document, texts: Document) -> Table:
+def line_for_line(names: Document, texts: Document) -> Listing:
     videos, captions = (
         each.json if isinstance(each.json, list) else each.text.removesuffix("\n").split("\n")
         for each in (names, texts)
@@ -58,77 +58,90 @@ def line_for_line(names: Document, texts: Document) -> Table:
             f"it has {filled[1]} lines, but {names.name} has {filled[0]}. Give each video one "
             "line in both."
         )
-    table = Table(texts, f"lines, paired with those of {names.name}", [], [], split=texts.split)
-    for number, (video, caption) in enumerate(zip(videos, captions, strict=False), 1):
-        if f"{video}{caption}".strip():
-            table.places.append(f"line {number}")
-            table.records.append({"video": video, "caption": caption})
-    return table
+    items = {
+        f"line {number}": {"video": video, "caption": caption}
+        for number, (video, caption) in enumerate(zip(videos, captions, strict=False), 1)
+        if f"{video}{caption}".strip()
+    }
+    return Listing(texts, f"lines, paired with those of {names.name}", items, split=texts.split)
 
 
 def _lists_captions(lines: list[str]) -> bool:
     first = (line.replace(",", " ").replace(";", " ").split()[:1] for line in lines[:50])
     tabular = any(map(is_file, (word for words in first for word in words))) or "\t" in lines[0]
-    return is_prose(lines) and not tabular and not Request().is_complete(lines[0].split(","))
+    return is_prose(lines) and not tabular and not Wanted().is_under(lines[0].split(","))
 
 
 def sidecars(
-    documents: Sequence[Document], request: Request
-) -> tuple[Table, list[Document]] | None:
-    """One table of the files that are named after videos, and those files.
+    documents: Sequence[Document], wanted: Wanted
+) -> tuple[Listing, list[Document]] | None:
+    """One listing of the files that are named after videos, and those files.
 
     Of plain text, tables and subtitles, it takes the first kind that there is.
     """
     subtitles = [each for each in documents if is_subtitles(each)]
     others = [each for each in documents if not is_subtitles(each)]
-    plain = [each for each in others if each.name.lower().endswith(_PLAIN) and each.json is None]
-    beside = [each for each in plain if each.is_sidecar]
-    if not beside and len(plain) > 1:  # The videos are elsewhere.
-        beside = [each for each in plain if is_prose([each.text.strip()])]
-        beside = beside if 2 * len(beside) > len(plain) else []
-    tabular = [each for each in others if each.is_sidecar and each not in plain]
-    for kind, files, records in (
-        ("a text file for each video", beside, _text),
-        ("a file of records for each video", tabular, _records),
+    own = {e for e in others if e.is_sidecar or wanted.is_clip(sidecar_stem(e.name))}
+    plain = [each for each in others if each.name.lower().endswith(_PLAIN)]
+    if wanted.predictions:  # None may be dropped, whatever it holds.
+        texts = plain if own.intersection(plain) or not (own or subtitles) else []
+    else:
+        plain = [each for each in plain if each.json is None]
+        texts = [each for each in plain if each in own]
+        if not texts and plain[1:] and is_prose([each.text.strip() for each in plain]):
+            # The videos are elsewhere. A short caption is one line, and a list of names is not.
+            texts = [e for e in plain if is_prose([e.text]) or e.text.strip().count("\n") == 0]
+    for kind, files, items in (
+        ("a text file for each video", texts, _text),
+        ("a file of records for each video", [each for each in others if each in own], _items),
         ("subtitles", _in_english(subtitles), _cues),
     ):
         if not files:
             continue
         folder = os.path.commonpath([os.path.dirname(os.path.abspath(f.name)) for f in files])
         shown = folder if os.path.isabs(files[0].name) else os.path.relpath(folder)
-        table = Table(Document(shown, b""), kind, [], [])
+        listing = Listing(Document(shown, b""), kind, {})
         for file in files:
             name = os.path.abspath(file.name).removeprefix(folder).lstrip("/")
             told = {"split": file.folder_split} if file.folder_split else {}
-            for place, record in records(file, request):
-                table.places.append(f"{name}, {place}" if place else name)
-                table.records.append({**told, **record, "video": sidecar_stem(name)})
-        return table, files
+            # All the predictions may lie in one of the folders that tell the videos apart.
+            video, path = sidecar_stem(name), sidecar_stem(file.name)
+            video = path if wanted.is_clip(path) and not wanted.is_clip(video) else video
+            found = dict(items(file, wanted)) or (
+                {"": {"caption": ""}} if wanted.predictions else {}
+            )
+            for place, item in found.items():
+                listing.items[f"{name}, {place}" if place else name] = (
+                    told | item | {"video": video}
+                )
+        return listing, files
     return None
 
 
-def is_subtitles(document: Document) -> bool:
-    return document.name.lower().endswith(SUBTITLE_EXTENSIONS)
-
-
-def _text(document: Document, request: Request) -> Iterator[tuple[str, Record]]:
+def _text(document: Document, wanted: Wanted) -> Iterator[tuple[str, Item]]:
     lines = {n: line for n, line in enumerate(document.text.split("\n"), 1) if line.strip()}
     timed = {n: match for n, line in lines.items() if (match := _TIMED.fullmatch(line.strip()))}
-    if lines and len(timed) == len(lines):  # As Audacity, ELAN and Whisper write labels.
+    counts = wanted.predictions and len(lines) == 1 and re.match(r"\d+,? \d+,? ", document.text)
+    if lines and len(timed) == len(lines) and not counts:  # As Audacity and Whisper write labels.
         yield from ((f"line {n}", match.groupdict()) for n, match in timed.items())
     else:
         yield "", {"caption": document.text.strip()}
 
 
-def _records(document: Document, request: Request) -> Iterator[tuple[str, Record]]:
+def _items(document: Document, wanted: Wanted) -> Iterator[tuple[str, Item]]:
     if isinstance(document.json, dict):
-        yield "", {k: v for k, v in document.json.items() if best_rank("video", [k]) > VAGUE}
-    elif isinstance(document.json, list) and is_prose(document.json):
+        yield "", {key: value for key, value in document.json.items() if not suggests("video", key)}
+    elif isinstance(document.json, list) and all(isinstance(c, str) for c in document.json):
         yield "", {"caption": document.json}
     else:
-        document.bad_rows.clear()  # They were noted when it was tried as a file by itself.
-        for table in tables(document, request):
-            yield from zip(table.places, table.records, strict=True)
+        for listing in listings(document, wanted):
+            yield from listing.items.items()
+
+
+def _cues(document: Document, wanted: Wanted) -> Iterator[tuple[str, Item]]:
+    for number, (start, end, lines) in enumerate(read_cues(document), 1):
+        if lines or wanted.predictions:
+            yield f"cue {number}", {"caption": " ".join(lines), "start": start, "end": end}
 
 
 def _in_english(subtitles: list[Document]) -> list[Document]:
@@ -142,22 +155,3 @@ def _in_english(subtitles: list[Document]) -> list[Document]:
     for document in sorted(subtitles, key=preference):
         chosen.setdefault(sidecar_stem(document.name), document)
     return list(chosen.values())
-
-
-def _cues(document: Document, request: Request) -> Iterator[tuple[str, Record]]:
-    import pysubs2
-
-    try:
-        cues = pysubs2.SSAFile.from_string(document.text, document.name[-3:].lower())
-    except (pysubs2.Pysubs2Error, ValueError, IndexError, KeyError, TypeError) as error:
-        raise document.error(f"these subtitles cannot be read ({error}). Check them.") from error
-    if len(cues) < document.text.count("-->") or (document.text.strip() and not cues):
-        raise document.error(
-            "a cue's times cannot be read. Write them as 00:00:01,500 --> 00:00:04,000, with a "
-            "full stop for the comma in WebVTT."
-        )
-    for number, cue in enumerate(cues, 1):
-        # A blank line ends a cue, but pysubs2 adds the next one's name, or a note, to its text.
-        if not cue.is_comment and (text := html.unescape(cue.plaintext.partition("\n\n")[0])):
-            times = {"start": cue.start / 1000, "end": cue.end / 1000}
-            yield f"cue {number}", {"caption": " ".join(text.split()), **times}

@@ -1,4 +1,4 @@
-"""JSON and Parquet: finding the records in a tree of values."""
+"""JSON and Parquet: finding the items in a tree of values."""
 
 import io
 import re
@@ -8,34 +8,26 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from vidcap.corpus.containers.base import Record, Request, Table, list_of_videos
-from vidcap.corpus.containers.grid import implied_columns
 from vidcap.corpus.document import Document
 from vidcap.corpus.gather import check_size
 from vidcap.corpus.headings import (
+    COMPOUND,
     PREDICTION,
     REFERENCE,
-    UNNAMED,
-    UNUSUAL,
-    VAGUE,
-    best_rank,
     has_word,
-    heading_key,
+    names,
     rank,
+    suggests,
 )
+from vidcap.corpus.listing import Item, Listing, Wanted, list_of_videos
 from vidcap.corpus.splits import is_split
-from vidcap.corpus.unnest import is_turn
-from vidcap.corpus.values import is_prose, word_count
+from vidcap.corpus.unnest import turn
+from vidcap.corpus.values import first, first_has, is_file, is_prose, word_count
 
-Placed = tuple[str, Any]  # Where a record is, and the record.
-_SAMPLE = 100
-_CHATS = ("messages", "conversations")
-_WRAPPER = re.compile(
-    "data(base|set)?|db|(result|annotation|video|caption|clip|item|sample|record|row|log)s?"
-)
+_MANY = 100  # So many keys are no fields, and enough to judge by.
 
 
-def parquet_table(document: Document) -> Table:
+def parquet_listing(document: Document) -> Listing:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -50,35 +42,30 @@ def parquet_table(document: Document) -> Table:
             for column in file.schema
             if (column.physical_type, column.logical_type.type) != ("BYTE_ARRAY", "NONE")
         ]
-        records = file.read(columns, use_threads=False).to_pylist()
+        items = file.read(columns, use_threads=False).to_pylist()
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise document.error(f"this Parquet file is damaged ({error}). Get it again.") from error
-    return Table(document, "Parquet", [f"row {n + 1}" for n in range(len(records))], records)
+    return Listing(document, "Parquet", {f"row {n}": item for n, item in enumerate(items, 1)})
 
 
-def json_table(document: Document, request: Request) -> Table:
-    table = Table(document, "JSON", [], [])
+def json_listing(document: Document, wanted: Wanted) -> Listing:
     content = document.parse_json(partial(_without_repeats, document))
-    if content and document.split and not request.predictions and _are_names(content):
+    if content and document.split and not wanted.predictions and _are_names(content):
         return list_of_videos(document, "item", content)
-    placed = list(_Search(request).records(content))
-    first = placed[0][1] if placed else None
-    if isinstance(first, list) and len(first) > 1:  # [[id, caption], ...]
-        table.implied = implied_columns(list(map(str, first)), request)
-    for place, record in placed:
-        if table.implied and isinstance(record, list):
-            record = {str(number): value for number, value in enumerate(record, 1)}
-        if isinstance(record, dict):
-            table.places.append(place)
-            table.records.append(record)
+    listing = Listing(document, "JSON", {})
+    for place, item in _items(content, wanted):
+        if isinstance(item, list) and len(item) > 1:  # [[id, caption], ...]
+            item = {str(number): value for number, value in enumerate(item, 1)}
+        if isinstance(item, dict):
+            listing.items[place] = item
         else:
             document.leave_out("this should be an object with `video` and `caption`.", place)
-    if not table.records:  # So it is some other JSON.
+    if not listing.items:  # So it is some other JSON.
         document.bad_rows.clear()
-    return table
+    return listing
 
 
-def _without_repeats(document: Document, pairs: list[tuple[str, Any]]) -> Record:
+def _without_repeats(document: Document, pairs: list[tuple[str, Any]]) -> Item:
     """Parsers keep the last of a repeated key, which would lose captions."""
     if len(mapping := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -86,168 +73,158 @@ def _without_repeats(document: Document, pairs: list[tuple[str, Any]]) -> Record
     return mapping
 
 
-class _Search:
-    """Descends through splits and wrappers, to a list of records or a mapping from videos."""
+def _items(content: Any, wanted: Wanted, within: str = "") -> Iterator[tuple[str, Any]]:
+    """A list holds items. An object's keys are fields, or splits and wrappers, or else videos."""
+    if isinstance(content, list):
+        noun = "item" if wanted.predictions else "record"
+        yield from ((f"{noun} {n}{within}", item) for n, item in enumerate(content, 1))
+    elif not (isinstance(content, dict) and content):
+        return
+    elif _has_fields(content, wanted):
+        yield from _items(_by_row(content), wanted, within)
+    elif parts := _parts(content, wanted):
+        for key, part in parts.items():
+            for place, item in _items(part, wanted, f' of "{key}"{within}'):
+                yield place, _in_split(item, key) if is_split(key) else item
+    elif _maps_videos(content, wanted):
+        numbered = all(map(str.isdigit, content))
+        for key, value in content.items():
+            # Captions may stand under their own ids or times.
+            is_item = _has_caption(value) or not all(re.search(r"\d", k) for k in _keys(value))
+            item = value if is_item or value == {} else {"caption": value}
+            counts_rows = numbered and names("video", *item)
+            yield f'"{key}"{within}', item if counts_rows else {"video": key, **item}
+    elif not within:
+        yield from _items([content], wanted)
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
-        self.noun = "item" if request.predictions else "record"
 
-    def records(self, content: Any, within: str = "") -> Iterator[Placed]:
-        if isinstance(content, list):
-            yield from ((f"{self.noun} {n}{within}", each) for n, each in enumerate(content, 1))
-        elif not isinstance(content, dict) or not content:
-            return
-        elif not within and not content.keys().isdisjoint(_CHATS):
-            yield f"{self.noun} 1", content
-        elif splits := self._splits(content):
-            for split in splits:
-                for place, record in self.records(content[split], f' of "{split}"{within}'):
-                    yield place, _in_split(record, split)
-        elif rows := self._rows(content):
-            yield from self.records(rows, within)
-        elif parts := self._parts(content):
-            for key, part in parts.items():
-                yield from self.records(part, f' of "{key}"{within}')
-        elif self._maps_videos(content):
-            numbered = all(map(str.isdigit, content))
-            for key, value in content.items():
-                record = value if _has_fields(value) else {"caption": value}
-                counts_rows = numbered and best_rank("video", list(record)) < 3
-                yield f'"{key}"{within}', record if counts_rows else {"video": key, **record}
-        elif not within:
-            yield f"{self.noun} 1", content
+def _has_fields(content: Item, wanted: Wanted) -> bool:
+    """Whether this is one item, or a table stored by column."""
+    keys = _keys(content)
+    if len(keys) == _MANY or any(
+        _names_videos(each, wanted) for each in (content, *content.values())
+    ):
+        return False
+    if {"messages", "conversations"} & {*keys} or {"columns", "data"} <= {*keys}:
+        return True
+    videos = [content[key] for key in keys if names("video", key) and not _is_table(content[key])]
+    has_caption = bool(videos) and suggests("caption", *keys)
+    is_word = any(isinstance(video, str) and not _is_captioned(video) for video in videos)
+    has_name = any(map(is_file, videos)) or (is_word and not any(map(_keys, content.values())))
+    return wanted.is_under(keys) or has_caption or has_name
 
-    def _splits(self, content: Record) -> list[str]:
-        """The keys of {"train": ..., "test": ...}; but a video may be named "test" too."""
-        named = [key for key in islice(content, _SAMPLE) if is_split(key)]
-        lists = len(named) > 1 and all(_are_names(content[key]) for key in named)
-        return named if lists or any(self._holds_clips(content[key]) for key in named) else []
 
-    def _rows(self, content: Record) -> list[Any]:
-        """The records of a table stored by column, as pandas does; or else the one record."""
-        if {"columns", "data"} <= content.keys() and _are_names(content["columns"], spaced=True):
-            rows = content["data"] if isinstance(content["data"], list) else []
-            lists = (row for row in rows if isinstance(row, list))
-            return [dict(zip(content["columns"], row, strict=False)) for row in lists]
-        if len(content) >= _SAMPLE:
-            return []
-        keys = list(content)
-        video = self.request.columns.video or min(keys, key=partial(rank, "video"))
-        told = best_rank("video", keys) < VAGUE and best_rank("caption", keys) < UNNAMED
-        if not (told or self.request.is_complete(keys) or self.request.is_named_by(keys)):
-            return []
-        videos = content.get(video)
-        if isinstance(videos, dict) and all(isinstance(each, dict) for each in content.values()):
-            return [{key: column.get(row) for key, column in content.items()} for row in videos]
-        if self._holds_clips(videos) or any(map(self._is_listing, content.values())):
-            return []
-        lengths = {len(each) if isinstance(each, list) else None for each in content.values()}
-        if isinstance(videos, list) and len(lengths) == 1:
-            return [
-                dict(zip(keys, row, strict=True)) for row in zip(*content.values(), strict=True)
-            ]
+def _by_row(content: Item) -> list[Any]:
+    """The rows of a table in any of the forms that pandas stores; or else the one item."""
+    keys, columns = list(content), list(content.values())
+    if all(isinstance(column, dict) for column in columns):
+        return [{key: content[key].get(row) for key in keys} for row in columns[0]]
+    if not all(isinstance(column, list) and not turn(first(column)) for column in columns):
         return [content]
-
-    def _parts(self, content: Record) -> Record:
-        """The values that hold the clips, where the keys are no videos."""
-        if len(content) >= _SAMPLE and not all(map(self._is_listing, content.values())):
-            return {}
-        parts = {key: value for key, value in content.items() if self._holds_clips(value)}
-        wanted, unwanted = (PREDICTION, REFERENCE)[:: 1 if self.request.predictions else -1]
-        named = [key for key in parts if has_word(wanted, key)] or [
-            key for key in parts if _WRAPPER.fullmatch(heading_key(key))
+    if {"columns", "data"} <= {*keys}:
+        keys, rows = list(map(str, content["columns"])), content["data"]
+        return [
+            dict(zip(keys, row, strict=False)) if isinstance(row, list) else row for row in rows
         ]
-        tables = {k: v for k, v in parts.items() if _is_table(v) and not has_word(unwanted, k)}
-        if len(tables) == 2 and (joined := _joined(tables)):
-            return joined
-        if len(named) == 1:
-            return {named[0]: parts[named[0]]}
-        if len(tables) == 1 and (len(parts) == 1 or self._is_listing(*tables.values())):
-            inner_ids = len(content) > 1 and all(isinstance(v, list) for v in content.values())
-            return tables if not inner_ids or self._is_listing(*tables.values()) else {}
-        return tables if all(map(self._is_listing, tables.values())) else {}
+    if len(set(map(len, columns))) > 1:
+        return [content]
+    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    def _is_listing(self, value: Any) -> bool:
-        """Whether this is a list of records that each name their own video."""
+
+def _parts(content: Item, wanted: Wanted) -> Item:
+    """The values that hold the clips, where the keys are no videos."""
+    ours, theirs = (PREDICTION, REFERENCE) if wanted.predictions else (REFERENCE, PREDICTION)
+
+    def holds_clips(key: str, value: Any) -> bool:
+        """A video may be named "test" or "data" too, and then holds only its own captions."""
+        is_named = is_split(key) or names("wrapper", key) or has_word(ours, key)
         if not _is_table(value):
-            return False
-        keys = list(value[0])
-        named = bool(self.request.columns.video) and self.request.is_named_by(keys)
-        return named or best_rank("video", keys) < VAGUE
-
-    def _holds_clips(self, value: Any) -> bool:
-        if isinstance(value, dict):
-            return bool(value) and not _has_caption(value) and self._maps_videos(value)
-        return _is_table(value) and (
-            self._is_listing(value)
-            or best_rank("video", list(value[0])) == VAGUE
-            or "doc_id" in value[0]
-            or (len(value) > 1 and not _has_caption(value[0]) and _is_captioned(value))
+            lists_videos = is_split(key) and sum(map(is_split, keys)) > 1 and _are_names(value)
+            return lists_videos or (
+                is_named and _maps_videos(value, wanted) and not _has_caption(value)
+            )
+        is_odd_one = not any(isinstance(v, list) for v in content.values() if v is not value)
+        return (is_named or is_odd_one) and (
+            suggests("video", *value[0]) or not _has_caption(value[0])
         )
 
-    def _maps_videos(self, content: Record) -> bool:
-        """Whether the values are mostly captions, and not some other file's settings."""
-        if any(map(self.request.is_clip, islice(content, _SAMPLE))):
-            return True
-        some = list(islice(content.values(), _SAMPLE))
-        return 2 * sum(map(_is_captioned, some)) >= len(some)
+    if any(map(wanted.is_clip, keys := _keys(content))):
+        return {}
+    parts = {
+        key: value
+        for key, value in content.items()
+        if _names_videos(value, wanted) or (len(keys) < _MANY and holds_clips(key, value))
+        if not has_word(theirs, key)
+    }
+    for is_best in (is_split, partial(has_word, ours)):
+        if best := {key: part for key, part in parts.items() if is_best(key)}:
+            return best
+    return _joined(parts) or {k: v for k, v in parts.items() if names("wrapper", k)} or parts
+
+
+def _keys(value: Any) -> list[str]:
+    """Some keys of an object."""
+    return list(islice(value, _MANY)) if isinstance(value, dict) else []
 
 
 def _is_table(value: Any) -> bool:
-    first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and not is_turn(first)
+    return first_has(value) and not turn(value[0])
 
 
-def _are_names(value: Any, spaced: bool = False) -> bool:
-    if not isinstance(value, list) or not all(isinstance(each, str | int) for each in value):
-        return False
-    return all(isinstance(each, str) for each in value) if spaced else not is_prose(value, 2)
+def _names_videos(value: Any, wanted: Wanted) -> bool:
+    """Whether this is a list of items that each name a video, or an object of known clips."""
+    if not _is_table(value):
+        return any(map(wanted.is_clip, _keys(value)))
+    keys = _keys(value[0])
+    return names("video", *keys) or bool(wanted.columns.video and wanted.is_under(keys))
 
 
-def _has_caption(record: Record) -> bool:
-    return best_rank("caption", list(islice(record, _SAMPLE))) <= UNUSUAL
+def _maps_videos(value: Any, wanted: Wanted) -> bool:
+    """Whether an object's values are mostly captions, and not some file's settings."""
+    keys = _keys(value)
+    captioned = sum(_is_captioned(value[key]) for key in keys)
+    return any(map(wanted.is_clip, keys)) or 2 * captioned >= max(len(keys), 1)
 
 
-def _has_fields(value: Any) -> bool:
-    """Whether this is a record, and not captions under their own ids or times."""
-    if not isinstance(value, dict):
-        return False
-    return _has_caption(value) or not all(any(map(str.isdigit, key)) for key in value)
+def _are_names(value: Any) -> bool:
+    are_plain = isinstance(value, list) and all(isinstance(each, str | int) for each in value)
+    return are_plain and not is_prose(value, 2)
+
+
+def _has_caption(item: Any) -> bool:
+    return any(rank("caption", key) <= COMPOUND for key in _keys(item))
 
 
 def _is_captioned(value: Any) -> bool:
     if isinstance(value, list):
         return not value or word_count(value) > 3 or any(map(_is_captioned, value))
     if isinstance(value, dict):
-        inner = (each for each in islice(value.values(), _SAMPLE) if each)
+        inner = (each for each in islice(value.values(), _MANY) if each)
         return _has_caption(value) or any(map(_is_captioned, inner))
     return value is None or (isinstance(value, str) and (" " in value or not value.isascii()))
 
 
-def _in_split(record: Any, split: str) -> Any:
-    if isinstance(record, str | int):
-        return {"video": record, "split": split}
-    stated = not isinstance(record, dict) or best_rank("split", list(record)) < UNNAMED
-    return record if stated else {**record, "split": split}
+def _in_split(item: Any, split: str) -> Any:
+    if isinstance(item, str | int):
+        return {"video": item, "split": split}
+    return (
+        {**item, "split": split} if isinstance(item, dict) and not names("split", *item) else item
+    )
 
 
-def _joined(tables: dict[str, list[Any]]) -> Record:
-    """One table of videos and one of their captions, as one table; empty if they are not that."""
-    (_, videos), (name, captions) = sorted(tables.items(), key=lambda t: _has_caption(t[1][0]))
-    records = [*videos, *captions]
-    if _has_caption(videos[0]) or not all(isinstance(record, dict) for record in records):
+def _joined(parts: Item) -> Item:
+    """A table of videos and one of their captions, as one; empty if they are not that."""
+    tables = [t for t in parts.values() if _is_table(t) and all(isinstance(i, dict) for i in t)]
+    if not len(tables) == len(parts) == 2:
         return {}
-    reference = min(captions[0], key=partial(rank, "video"), default="")
-    for key in (reference, "id"):
+    (_, videos), (name, captions) = sorted(parts.items(), key=lambda part: _has_caption(part[1][0]))
+    link = min(captions[0], key=partial(rank, "video"), default="")
+    for key in () if _has_caption(videos[0]) else (link, "id"):
         by_id = {str(video[key]): video for video in videos if key in video}
-        if all(str(caption.get(reference)) in by_id for caption in captions):
-            # The videos' own fields name the file, so the captions' reference to them goes.
+        if all(str(caption.get(link)) in by_id for caption in captions):
+            # The videos' own fields name the file, so the captions' link to them goes.
+            own = ({k: v for k, v in each.items() if k not in (link, "id")} for each in captions)
             return {
-                name: [
-                    {**{k: v for k, v in caption.items() if k not in (reference, "id")}, **video}
-                    for caption in captions
-                    for video in [by_id[str(caption[reference])]]
-                ]
+                name: [each | by_id[str(c[link])] for each, c in zip(own, captions, strict=True)]
             }
     return {}

@@ -8,16 +8,15 @@ import zipfile
 from bisect import bisect_left, bisect_right
 from typing import Any
 
-from vidcap.corpus.containers.base import Request, Table
 from vidcap.corpus.containers.grid import (
-    HEADER_WITHIN,
-    Row,
-    find_header,
-    guess_header,
-    headed_table,
-    note_preamble,
+    Line,
+    above_data,
+    grid_listing,
+    likely_header,
+    plain_header,
 )
 from vidcap.corpus.document import Document
+from vidcap.corpus.listing import Listing, Wanted
 from vidcap.corpus.splits import split_in_name
 from vidcap.errors import VidcapError
 
@@ -34,30 +33,25 @@ _LOOKS = re.compile(rb"<(fonts|fills|borders|cellStyleXfs|cellStyles|dxfs)\b[^>/
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
-def workbook_tables(document: Document, request: Request) -> list[Table]:
+def workbook_listings(document: Document, wanted: Wanted) -> list[Listing]:
     sheets = _sheets(document)
-    headers = {
-        title: find_header(rows, request) or guess_header(rows, request)
-        for title, rows in sheets.items()
-    }
-    if not any(headers.values()):  # Any first row serves, so that a refusal can suggest a mapping.
-        headers = {title: rows[0] if rows else None for title, rows in sheets.items()}
-    tables = []
+    plain = {title: plain_header(rows, wanted) for title, rows in sheets.items()}
+    listings = []
     for title, rows in sheets.items():
-        unit = f'sheet "{title}", row'
-        if header := headers[title]:
-            note_preamble(document, unit, rows[:HEADER_WITHIN], header)
-            body = [row for row in rows if row[0] > header[0]]
-            tables.append(
-                headed_table(document, f'the sheet "{title}"', unit, header, body, request)
-            )
-            tables[-1].split = split_in_name(title) if len(sheets) > 1 else None
+        header = plain[title] or likely_header(rows, wanted)
+        above = rows[: rows.index(header)] if header else above_data(rows, wanted)
+        body, kind = rows[len(above) + bool(header) :], f'the sheet "{title}"'
+        # Beside a table, a sheet with no header holds notes.
+        if header or (body and not any(plain.values())):
+            unit = f'sheet "{title}", row'
+            listings.append(grid_listing(document, kind, unit, above, header, body, wanted))
+            listings[-1].split = split_in_name(title) if len(sheets) > 1 else None
         elif rows:
-            document.warn(f'the sheet "{title}" was skipped: no row names a `video` column.')
-    return tables
+            document.warn(f"{kind} was skipped: no row names a `video` column.")
+    return listings
 
 
-def _sheets(document: Document) -> dict[str, list[Row]]:
+def _sheets(document: Document) -> dict[str, list[Line]]:
     """The rows that are not blank, of each visible sheet."""
     import openpyxl
 
@@ -119,7 +113,7 @@ def _empty_cells(xml: bytes) -> int:
     return tags - 2 * (xml.count(b"</v>") + xml.count(b"</is>") - xml.count(b"<v></v>"))
 
 
-def _rows(sheet: Any, merged: list[bytes]) -> list[Row]:
+def _rows(sheet: Any, merged: list[bytes]) -> list[Line]:
     from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # One stray format can stretch them to a million rows.

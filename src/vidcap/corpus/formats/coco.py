@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
 
+from vidcap.config.annotations import Columns
 from vidcap.corpus.clips import Split
-from vidcap.corpus.containers.base import Request, Table
 from vidcap.corpus.document import Document, Entry
-from vidcap.corpus.entries import table_entries
+from vidcap.corpus.entries import listing_entries
 from vidcap.corpus.formats.base import FileFormat
 from vidcap.corpus.formats.msrvtt import CLIPS, is_msrvtt_name, standard_split
-from vidcap.corpus.headings import UNNAMED, hinted_role, rank
+from vidcap.corpus.listing import Item, Listing, Wanted
 from vidcap.corpus.names import base_name
-from vidcap.corpus.values import captions_by, field, first_has, section, text, unread
+from vidcap.corpus.values import field, first_has, section, text
+
+_COLUMNS = Columns(video="file_name", id="id", caption=("caption",))
 
 
 class Coco(FileFormat):
@@ -30,78 +30,41 @@ class Coco(FileFormat):
     def entries(self, document: Document) -> Iterator[Entry]:
         content = document.json if isinstance(document.json, dict) else {}
         labelled = "annotations" in content or "images" not in content
-        captions = captions_by("image_id", document, "annotations") if labelled else {}
-        listed = section(document, "images") if content.get("images") else None
-        images: dict[str, tuple[dict[str, Any], str]] = {}
-        for number, image in enumerate(listed or [{"id": id} for id in captions], 1):
+        images: dict[str, Item] = {}
+        items: dict[str, Item] = {}
+        for number, image in enumerate(
+            section(document, "images") if content.get("images") else [], 1
+        ):
             place = f'item {number} of "images"'
             id = field(image, "id", document, place)
-            if images.setdefault(id, (image, place))[0] != image:
+            item = image | _item(id, text(image.get("file_name"), document, place))
+            if images.setdefault(id, item) != item:
                 raise document.error(f'the id "{id}" is used twice. Give each its own.', place)
-        if stray := captions.keys() - images.keys():
-            raise document.error(
-                f'"{min(stray)}" has annotations, but is not among "images". '
-                "Add it there, or remove its annotations."
-            )
-        standard = _msrvtt_splits(document, list(images))
-        plain = {}
-        for id, (image, place) in images.items():
-            name, split = (text(image.get(key), document, place) for key in ("file_name", "split"))
-            plain[id] = Entry(
-                name or id,
-                captions.get(id, []),
-                split or standard.get(id),
-                alias=id,
-                file=document.name,
-                place=place,
-            )
+            items[place] = item
         annotations = section(document, "annotations") if labelled else []
-        details = {id: _details(image, but="split") for id, (image, _) in images.items()}
-        if not any(details.values()) and not any(map(_details, annotations)):
-            read = {"video": "file_name, or else id", "caption": "annotations.caption"}
-            ignored = unread(listed or [], ("id", "file_name", "split"))
-            document.describe("COCO captions", read, ignored)
-            yield from plain.values()
-            return
-        records = {
-            plain[id].place: {"video": id, "caption": None, **details[id]}
-            for id in images
-            if id not in captions
-        }
+        are_plain = all(each.keys() <= {"id", "image_id", "caption"} for each in annotations)
         for number, each in enumerate(annotations, 1):
             place = f'item {number} of "annotations"'
-            id = field(each, "image_id", document, place)
-            records[place] = {
-                "video": id,
-                "caption": each["caption"],
-                **details[id],
-                **_details(each),
-            }
-        image_at = {place: plain[str(record["video"])] for place, record in records.items()}
-        table = Table(document, "COCO captions", list(records), list(records.values()))
-        for entry in table_entries(table, Request()):
-            image_entry = image_at[entry.place]
-            entry = entry._replace(video=image_entry.video, alias=image_entry.alias)
-            yield entry
-            if image_entry.split:  # Apart, so that two splits for one video are noticed.
-                yield entry._replace(captions=(), split=image_entry.split, place=image_entry.place)
+            id, caption = (field(each, key, document, place) for key in ("image_id", "caption"))
+            if id not in images and content.get("images"):
+                raise document.error(
+                    f'"{id}" has annotations, but is not among "images". '
+                    "Add it there, or remove its annotations."
+                )
+            if id not in images:
+                items[f'"{id}"'] = images[id] = _item(id)
+            if are_plain:
+                images[id]["caption"].append(caption)
+            else:  # It may have a segment or a split of its own.
+                own = {key: value for key, value in each.items() if key not in ("id", "image_id")}
+                items[place] = images[id] | own | {"caption": [caption]}
+        standard = _msrvtt_splits(document, list(images))
+        for entry in listing_entries(Listing(document, "COCO captions", items), Wanted(_COLUMNS)):
+            yield entry._replace(split=entry.split or standard.get(entry.alias or ""))
 
 
-def _details(record: dict[str, Any], but: str = "") -> dict[str, Any]:
-    """What an image or an annotation may say of its split, group or segment."""
-    return {key: record[key] for key in _detail_keys(tuple(record)) if key != but}
-
-
-@lru_cache(maxsize=64)
-def _detail_keys(keys: tuple[str, ...]) -> list[str]:
-    roles = ("split", "group", "start", "end", "segment")
-    told = [
-        key
-        for key in keys
-        if key != "caption"
-        and (key == "dataset" or hinted_role(key) or any(rank(r, key) < UNNAMED for r in roles))
-    ]
-    return told and [*told, *(key for key in keys if rank("fps", key) < UNNAMED)]
+def _item(id: str, file_name: str = "") -> Item:
+    return {"id": id, "file_name": file_name or id, "caption": []}
 
 
 def _msrvtt_splits(document: Document, ids: list[str]) -> dict[str, Split]:
