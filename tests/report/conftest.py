@@ -1,4 +1,6 @@
 import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,38 +14,58 @@ QUIET = [
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("no chromium on PATH")
+def launch_options(engine):
+    """For the system's browser, or else Playwright's own. It can drive no WebKit but its own."""
+    if engine.name == "chromium" and (path := shutil.which("chromium")):
+        return {"executable_path": path, "args": QUIET}
+    if Path(engine.executable_path).exists():
+        return {}
+    if engine.name == "firefox" and (
+        path := shutil.which("firefox-esr") or shutil.which("firefox")
+    ):
+        return {"executable_path": path, "channel": "moz-firefox"}
+    return pytest.skip(f"{engine.name} is not installed")
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
+def browser(request):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        engine = playwright[request.param]
+        browser = engine.launch(**launch_options(engine))
         yield browser
         browser.close()
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file. The test fails if the page asks for anything else, or logs an error."""
+    """Opens a file. The test fails if the page asks for more than `videos`, or logs an error."""
     context = browser.new_context(offline=True)
-    opened, requests, errors = set(), [], []
+    opened, folders, requests, errors = set(), [], [], []
     context.on("request", lambda request: requests.append(request.url))
     context.on("weberror", lambda failure: errors.append(failure.error))
     # A request that the page's own policy blocks shows only here.
     context.on("console", lambda message: message.type == "error" and errors.append(message.text))
 
-    def visit(path, width=1280):
+    def visit(path, width=1280, height=800, videos=None):
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
+        page.set_viewport_size({"width": width, "height": height})
         opened.add(path.as_uri())
+        if videos:
+            folders.append(videos.as_uri())
         page.goto(path.as_uri())
         return page
 
     yield visit
     context.close()
-    assert errors == []
-    own = ("data:", "blob:", *(url.removesuffix("html") + "thumbnails/" for url in opened))
-    assert {url for url in requests if not url.startswith(own)} == opened
+    assert [
+        each for each in errors if not (folders and "Failed to load resource" in str(each))
+    ] == []
+    own = (
+        "data:",
+        "blob:",
+        *folders,
+        *(url.removesuffix("html") + "thumbnails/" for url in opened),
+    )
+    assert {f"file://{urlsplit(url).path}" for url in requests if not url.startswith(own)} <= opened

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.report.browsing import focus_is_in_sight, leave_and_return
 from tests.report.examples import (
     AWKWARD,
     caption_file,
@@ -105,17 +106,19 @@ def texts(page, selector):
 def test_scores_spread_curves_and_data(show, inputs):
     page = show(inputs)
     first, last = texts(page, ".summary")
-    assert first.startswith("No winner can be named. The test split's 3 videos are too few")
-    assert last.startswith("The bundle to take is xe")
+    assert first.startswith("The bundle to take is xe")
+    assert last.startswith("No winner can be named. The test split's 3 videos are too few")
     assert "3 of its 4 videos" in texts(page, "header .notice")[0]
     assert "70.00 60.0 to 80.0" in texts(page, "#scores .best:visible")
     assert texts(page, ".spread:visible .seeds")[1:] == ["50.00 ± 14.14"] * 2 + ["\N{EN DASH}"]
-    assert texts(page, ".spread:visible .gap")[3] == "\N{MINUS SIGN}60.00 p < 0.001"
+    assert texts(page, ".spread:visible .gap")[3] == "\N{MINUS SIGN}60.00 p = 0.250"
     page.click("#spread button[value=ROUGE-L]")
     assert texts(page, ".spread:visible .seeds")[1] == "25.00 ± 7.07"
     page.click("#spread button[value=val]")
     assert texts(page, "#scores tbody th:visible") == ["xe"]
     assert "Training samples penalised (%)" in texts(page, "#training figcaption")
+    assert "Validation CIDEr-D, greedy" in texts(page, "#training figcaption")
+    assert "Spread use the system's beam search" in texts(page, "#training .lede")[0]
     assert "the file is empty" in texts(page, ".bad-videos")[0]
 
 
@@ -130,7 +133,7 @@ def test_the_opening_lines_tell_of_few_training_clips_and_of_a_start_that_won(
         for best in (0, 1)
     }
     page = show(ReportInputs("pets", inputs.scores, outputs[0], {"rl": seeds}))
-    assert texts(page, ".summary")[0].startswith("No winner can be named. With 30 training clips")
+    assert texts(page, ".summary")[1].startswith("No winner can be named. With 30 training clips")
     assert "In 1 of the 2 trainings of rl, no epoch" in texts(page, "header .notice")[-1]
 
 
@@ -147,9 +150,35 @@ def test_gallery_is_searched_and_sorted(show, inputs):
         assert texts(page, ".video h3")[0] == first
     page.click("#systems >> text=rl")
     assert texts(page, ".video h3") == ["v10", "v2", "v1"]
-    for query, found in [("HEN", ["v2"]), ("seen v10", ["v10"]), ("run", ["v2"]), ("fox", [])]:
+    for query, found in [("HEN", ["v2"]), ("seen v10", ["v10"]), ("rún", ["v2"]), ("fox", [])]:
         page.fill("#search", query)
         assert texts(page, ".video h3") == found
+
+
+@pytest.mark.parametrize("leave", ["reload", "back"])
+def test_the_report_comes_back_as_it_was_left(show, inputs, leave):
+    page = show(inputs)
+    page.click("#spread button[value=ROUGE-L]")
+    page.click("#training button[value=xe]")
+    page.select_option("#order", "lowest")
+    page.click("#systems >> text=rl")
+    page.click("nav >> text=Gallery")
+    page.fill("#search", "v1")
+    leave_and_return(page, leave)
+    assert (page.input_value("#order"), page.input_value("#search")) == ("lowest", "v1")
+    assert texts(page, ".video h3") == ["v10", "v1"]
+    assert texts(page, ".caption .who") == ["rl", "rl"]
+    assert texts(page, ".spread:visible .name")[0] == "ROUGE-L"
+    assert texts(page, ".chips [aria-pressed=true]") == ["xe", "rl"]
+
+
+def test_the_focus_is_never_behind_the_menu_or_the_frames(show, inputs):
+    page = show(inputs, width=390)
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.locator(".word").last.focus()
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        assert focus_is_in_sight(page)
 
 
 def test_a_word_lights_the_frames_that_it_attended_to(show, inputs):

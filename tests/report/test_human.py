@@ -111,3 +111,22 @@ def test_comparisons_keep_their_answers_apart(tmp_path, sources, visit):
     compare(tmp_path, sources, count=2, seed=1)
     page.reload()
     assert page.locator("input:checked").count() == 0
+
+
+def test_on_a_phone_next_shows_the_video_and_save_says_what_it_saved(tmp_path, sources, visit):
+    from playwright.sync_api import expect
+
+    page = visit(compare(tmp_path, sources, count=3)[0], width=390, height=560)
+    for done in (1, 2, 3):
+        page.check("[name=relevance][value=first]")
+        page.check("[name=coherence][value=tie]")
+        assert "Saved" not in page.inner_text("footer")
+        page.fill("#rater", "Al")
+        page.click("text=Save answers")
+        said = page.locator("footer [role=status]", has_text="Saved")
+        expect(said).to_contain_text(f"Saved {done} of 3 answers as answers-Al.json.")
+        expect(said).to_be_in_viewport()
+        assert ("save again" in said.inner_text()) == (done < 3)
+        if done < 3:
+            page.click("#next")
+            expect(page.locator("video")).to_be_in_viewport(ratio=0.99)

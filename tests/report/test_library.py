@@ -1,9 +1,13 @@
 import base64
 import io
 
+import av
+import numpy as np
 import pyarrow.parquet as pq
+import pytest
 from PIL import Image
 
+from tests.report.browsing import focus_is_in_sight, leave_and_return
 from vidcap.report.library import write_library
 
 HOSTILE = "</script><img src=x onerror=alert(1)> &amp; {{ 1 }}"
@@ -68,6 +72,107 @@ def test_names_and_captions_stay_text(visit, tmp_path, monkeypatch):
     assert page.locator(".note").all_text_contents() == notes
     assert page.locator(".caption").last.inner_text() == HOSTILE
     assert page.locator(".times").last.inner_text() == "1:00.0 \N{EN DASH} 1:02:05.5"
-    link = page.locator(".id").last.evaluate("link => link.href")
-    assert link == f"{(tmp_path / odd['path']).as_uri()}#t=59.96,3725.5"
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def write_video(path, codec):
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate=10, width=64, height=48)
+        for level in range(40):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), level, np.uint8), "rgb24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def test_a_picture_plays_its_range_or_says_where_the_video_is(visit, tmp_path, monkeypatch):
+    from playwright.sync_api import expect
+
+    monkeypatch.chdir(tmp_path)
+    (videos := tmp_path / "videos").mkdir()
+    write_video(videos / "<b>#1? é.webm", "libvpx")
+    write_video(videos / "old.avi", "mpeg4")
+    (videos / "broken.mp4").write_text("no video")
+    names = ["old.avi", "broken.mp4", "moved.mp4", "<b>#1? é.webm"]
+    records = [row(name, start=2, end=2.5, caption=f"Of {name}.") for name in names]
+    page = visit(library(records, tmp_path / "results")[1], width=390, videos=videos)
+    for picture, name in zip(page.locator(".picture").all(), names, strict=True):
+        picture.click()
+        player, message = page.locator("dialog video"), page.locator("#unplayable")
+        if name.endswith("webm"):
+            page.wait_for_function(
+                "() => (v => v.paused && v.currentTime > 2)(document.querySelector('video'))"
+            )
+            start, end = player.evaluate("({played}) => [played.start(0), played.end(0)]")
+            assert start == pytest.approx(2, abs=0.1) and 2.4 < end < 3.5
+            assert player.is_visible() and message.is_hidden()
+        else:
+            expect(message).to_be_visible()
+            assert player.is_hidden()
+        shown = page.locator("dialog form p").all_inner_texts()
+        assert shown == [f"Of {name}.", f"{videos / name} 0:02.0 \N{EN DASH} 0:02.5"]
+        page.keyboard.press("Escape")
+        expect(picture).to_be_focused()
+    assert len(page.context.pages) == 1
+
+
+def test_a_path_keeps_its_case(visit, tmp_path):
+    bad = {"id": "broken.mp4", "path": "videos/broken.mp4", "error": "videos/broken.mp4: it is cut"}
+    note = visit(library([bad], tmp_path)[1]).locator(".note")
+    assert note.inner_text() == bad["error"]
+    assert note.evaluate("p => getComputedStyle(p, '::first-letter').textTransform") == "none"
+
+
+def test_a_search_finds_accents_and_pasted_paths(visit, tmp_path, monkeypatch):
+    (project := tmp_path / "my cats + more").mkdir()
+    monkeypatch.chdir(project)
+    decomposed, other = "e\u0301te\u0301 1.mp4", "b.mp4"
+    records = [row(decomposed), row(other, caption="A Café on the Straße.", path="/disk/b.mp4")]
+    page = visit(library(records, project / "results")[1])
+    file = project / "videos" / decomposed
+    pasted = [file, f"'{file}'", file.as_uri(), str(file).replace(" ", "\\ "), "./videos/été 1.mp4"]
+    queries = dict.fromkeys(["été", "ETE", "videos\\été", *map(str, pasted)], (decomposed,))
+    queries |= dict.fromkeys(["cafe", "cafe\u0301", "strasse", "/disk/b.mp4"], (other,))
+    for query, found in (queries | {"cats": (), "file://%": ()}).items():
+        page.fill("#search", query)
+        assert tuple(page.locator(".id").all_text_contents()) == found, query
+
+
+@pytest.fixture(scope="module")
+def three_pages(tmp_path_factory):
+    records = [
+        row(f"{n}.mp4", confidence=n / 150, caption=f"A {'cat' if n % 2 else 'dog'}.")
+        for n in range(150)
+    ]
+    return library(records, tmp_path_factory.mktemp("library"))[1]
+
+
+@pytest.mark.parametrize("leave", ["reload", "back"])
+def test_the_library_comes_back_as_it_was_left(visit, three_pages, leave):
+    page = visit(three_pages)
+    page.fill("#search", "cat")
+    page.select_option("#order", "most")
+    page.click("#next")
+    leave_and_return(page, leave)
+    assert [page.input_value(each) for each in ("#search", "#order", "#page")] == [
+        "cat",
+        "most",
+        "2",
+    ]
+    assert page.locator(".id").all_text_contents() == [f"{n}.mp4" for n in range(49, 0, -2)]
+
+
+def test_the_focus_stays_in_sight_on_a_phone(visit, three_pages):
+    page = visit(three_pages, width=390)
+    page.locator(".picture").nth(30).focus()
+    for _ in range(25):
+        page.keyboard.press("Shift+Tab")
+        assert focus_is_in_sight(page)
+
+
+def test_the_focus_outlasts_the_last_page(visit, three_pages):
+    page = visit(three_pages, width=390)
+    page.focus("#next")
+    for _ in range(3):
+        page.keyboard.press("Enter")
+        assert focus_is_in_sight(page)
+    assert page.input_value("#page") == "3"

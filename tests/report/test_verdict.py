@@ -1,9 +1,20 @@
+import re
+
 import numpy as np
 import pytest
 
 from tests.report.examples import scores, system
 from vidcap.metrics.scores import SplitScores
 from vidcap.report.verdict import verdict
+
+MARGIN = 1.96 * 20 * (2 / 200) ** 0.5  # Two independent noises of deviation 20, over 200 videos.
+
+
+def lead(sentence):
+    name, *figures = re.search(
+        r"leads (\w+) by (\S+) \(95% interval (\S+) to (\S+)\)", sentence
+    ).groups()
+    return name, tuple(map(float, figures))
 
 
 def split(videos=200, captions=None, seed=0, **means):
@@ -17,19 +28,18 @@ def split(videos=200, captions=None, seed=0, **means):
 
 
 def test_a_clear_winner_is_named_with_its_lead():
-    first, margin, baselines, collapse = verdict({"test": split(nearest=20, xe=21, rl=50)}, 500)
+    first, baselines, collapse = verdict({"test": split(nearest=20, xe=21, rl=50)}, 500)
     assert first.startswith("rl beats every other system, with a CIDEr-D of 50.0 on 200 test")
-    assert "It leads xe by 29.0" in first
-    # Two independent noises of deviation 20, over 200 videos.
-    assert float(margin.split()[-1][:-1]) == pytest.approx(1.96 * 20 * (2 / 200) ** 0.5, rel=0.15)
+    assert lead(first) == ("xe", pytest.approx((29, 29 - MARGIN, 29 + MARGIN), abs=0.6))
     assert baselines == "Clearly above the baseline (nearest): rl. Not shown to be: xe."
     assert collapse == "No system's captions have collapsed onto a few."
 
 
 def test_a_lead_within_the_noise_names_no_winner():
-    first, _, baselines, _ = verdict({"test": split(constant=5, nearest=49, xe=50, rl=51)}, 500)
+    first, baselines, _ = verdict({"test": split(constant=5, nearest=49, xe=50, rl=51)}, 500)
     assert first.startswith("No winner can be named. rl has the highest")
-    assert first.endswith("cannot be told from xe and nearest.")
+    assert "cannot be told from xe and nearest." in first
+    assert lead(first) == ("xe", pytest.approx((1, 1 - MARGIN, 1 + MARGIN), abs=0.6))
     assert baselines == "No system is shown to beat the baselines (nearest and constant)."
 
 
@@ -51,11 +61,11 @@ def test_equal_systems_seldom_get_a_winner():
 
 def test_the_bundle_is_chosen_on_validation_among_rows_that_have_one():
     splits = {"val": split(xe=50, rl=30, theirs=70), "test": split(xe=30, rl=50, theirs=10)}
-    first, *_, last = verdict(splits, 500, outside={"theirs"})
-    assert first.startswith("rl beats")
-    assert last == "The bundle to take is xe, chosen on 200 validation videos alone."
+    first, second, *_ = verdict(splits, 500, outside={"theirs"})
+    assert second.startswith("rl beats")
+    assert first == "The bundle to take is xe, chosen on 200 validation videos alone."
     assert "bundle" not in " ".join(verdict({"test": splits["test"]}))
-    assert verdict({"val": split(xe=50, rl=49)})[-1].endswith("cannot be told from rl.")
+    assert verdict({"val": split(xe=50, rl=49)})[0].endswith("cannot be told from rl.")
 
 
 def test_both_kinds_of_collapse_are_named():

@@ -17,14 +17,14 @@ _STAGES = {
     "Policy gradient": {
         "reward": "Reward of training samples",
         "val_reward": "Validation reward",
-        "val_cider": "Validation CIDEr-D",
+        "val_cider": "Validation CIDEr-D, greedy",
         "penalised": "Training samples penalised (%)",
         "val_penalised": "Validation captions penalised (%)",
         "val_distinct": "Distinct validation captions",
     },
     "Cross-entropy": {
         "loss": "Training loss",
-        "val_cider": "Validation CIDEr-D",
+        "val_cider": "Validation CIDEr-D, greedy",
         "val_distinct": "Distinct validation captions",
     },
 }

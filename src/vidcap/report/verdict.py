@@ -1,6 +1,5 @@
 """What a dataset's scores do and do not show, in a few plain sentences. All go by CIDEr-D."""
 
-import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -29,15 +28,11 @@ def verdict(
         return []
     split = "test" if "test" in ranked else next(iter(ranked))
     systems = ranked[split]
-    gaps = _gaps(systems)
-    sentences = [_winner(systems, gaps, split, training_clips)]
+    bundled = {name: each for name, each in ranked.get("val", {}).items() if name not in outside}
+    sentences = [_recommendation(bundled)] if bundled else []
+    sentences.append(_winner(systems, split, training_clips))
     if min(scores.videos for scores in systems.values()) >= LEAST_VIDEOS:
-        if gaps:
-            margin = statistics.median((gap.high - gap.low) / 2 for gap in gaps.values())
-            sentences.append(f"These videos cannot show a {METRIC} gap under about {margin:.1f}.")
         sentences += [*_against_baselines(systems), *_collapse(systems)]
-    if bundled := {k: v for k, v in ranked.get("val", {}).items() if k not in outside}:
-        sentences.append(_recommendation(bundled))
     return sentences
 
 
@@ -53,13 +48,13 @@ def _gaps(systems: Systems) -> dict[str, Comparison]:
     return {name: gap for name, scores in others if (gap := compare(first, scores).get(METRIC))}
 
 
-def _winner(systems: Systems, gaps: Mapping[str, Comparison], split: str, clips: int) -> str:
+def _winner(systems: Systems, split: str, clips: int) -> str:
     (leader, scores), *others = systems.items()
     score = f"{scores.totals[METRIC]:.1f} on {scores.videos:,} {split} videos"
     if not others:
         return f"{leader} has a {METRIC} of {score}."
     videos = min(each.videos for each in systems.values())
-    causes = []
+    gaps, causes = _gaps(systems), []
     if 0 < clips < LEAST_TRAINING_CLIPS:
         causes.append(
             f"With {clips} training clips, the ranking depends on which ones happened to be "
@@ -72,15 +67,18 @@ def _winner(systems: Systems, gaps: Mapping[str, Comparison], split: str, clips:
         )
     elif tied := [name for name, gap in gaps.items() if not _is_ahead(gap)]:
         causes.append(
-            f"{leader} has the highest {METRIC}, {score}, but cannot be told from {_list(tied)}."
+            f"{leader} has the highest {METRIC}, {score}, but cannot be told from {_list(tied)}. "
+            + _lead(tied[0], gaps[tied[0]])
         )
     if causes:
         return " ".join(["No winner can be named.", *causes])
-    second, gap = next(iter(gaps.items()))
-    return (
-        f"{leader} beats every other system, with a {METRIC} of {score}. It leads {second} by "
-        f"{gap.difference:.1f} (95% interval {gap.low:.1f} to {gap.high:.1f})."
-    )
+    lead = _lead(*next(iter(gaps.items())))
+    return f"{leader} beats every other system, with a {METRIC} of {score}. {lead}"
+
+
+def _lead(other: str, gap: Comparison) -> str:
+    interval = f"95% interval {gap.low:z.1f} to {gap.high:z.1f}"
+    return f"It leads {other} by {gap.difference:z.1f} ({interval})."
 
 
 def _against_baselines(systems: Systems) -> Iterator[str]:

@@ -27,6 +27,7 @@ function keep() {
 
 let state = kept() ?? blank();
 const isComplete = (answer) => criteria.every((criterion) => criterion in answer);
+const answered = () => state.answers.filter(isComplete).length;
 
 function show() {
   const { clip, captions } = data.items[state.place];
@@ -38,11 +39,11 @@ function show() {
   $$(".caption span").forEach((span, index) => (span.textContent = captions[index]));
   const answer = state.answers[state.place];
   for (const input of $$("fieldset input")) input.checked = answer[input.name] === input.value;
-  $("#back").disabled = state.place === 0;
-  $("#next").disabled = state.place === last;
+  disable($("#back"), state.place === 0);
+  disable($("#next"), state.place === last);
   $("#next").classList.toggle("primary", isComplete(answer) && state.place < last);
 
-  const done = state.answers.filter(isComplete).length;
+  const done = answered();
   $("progress").value = done / (last + 1);
   $("#answered").textContent = `${done} of ${last + 1} answered.`;
   $("#gap").hidden = state.answers.slice(0, state.place).every(isComplete);
@@ -54,6 +55,12 @@ function update(changes) {
   state = { ...state, ...changes };
   keep();
   show();
+  $("#saved").textContent = "";
+}
+
+function go(place) {
+  update({ place });
+  $("video").scrollIntoView({ block: "nearest" }); // On a phone, the buttons lie below it.
 }
 
 function save(event) {
@@ -65,15 +72,23 @@ function save(event) {
   link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
   link.download = `answers-${rater.replace(/[^\p{L}\p{N}]+/gu, "-")}.json`;
   link.click();
+  const advice = answered() > last
+    ? "Send that file back. Thank you."
+    : "You can go on, and save again: send back only the last file.";
+  $("#saved").textContent = `Saved ${answered()} of ${last + 1} answers as ${link.download}. ${advice}`;
+  $("#saved").scrollIntoView({ block: "nearest" });
 }
 
 $("main form").addEventListener("change", ({ target }) => {
   state.answers[state.place][target.name] = target.value;
   update({});
 });
-$("#back").addEventListener("click", () => update({ place: state.place - 1 }));
-$("#next").addEventListener("click", () => update({ place: state.place + 1 }));
-$("#gap").addEventListener("click", () => update({ place: state.answers.findIndex((a) => !isComplete(a)) }));
+onClick($("#back"), () => go(state.place - 1));
+onClick($("#next"), () => go(state.place + 1));
+onClick($("#gap"), () => {
+  $("fieldset input").focus({ preventScroll: true }); // This button is about to be hidden.
+  go(state.answers.findIndex((answer) => !isComplete(answer)));
+});
 $("#rater").addEventListener("input", ({ target }) => update({ rater: target.value }));
 $("#restart").addEventListener("click", () => confirm("Erase the answers kept in this browser?") && update(blank()));
 $("#save").addEventListener("submit", save);

@@ -29,12 +29,12 @@ const sortKeys = {
 function matches(video, terms) {
   const captions = captionsOf(video).map(({ text }) => text);
   const entities = video.entities.map(([name]) => name);
-  const text = [video.id, ...captions, ...video.references, ...entities].join("\n").toLowerCase();
+  const text = folded([video.id, ...captions, ...video.references, ...entities].join("\n"));
   return terms.every((term) => text.includes(term));
 }
 
 function refresh() {
-  const terms = $("#search").value.toLowerCase().split(/\s+/);
+  const terms = folded($("#search").value).split(/\s+/);
   const sortKey = sortKeys[$("#order").value];
   found = data.videos
     .filter((video) => matches(video, terms))
@@ -64,11 +64,11 @@ function card(video) {
   const about = element(
     "div",
     "about",
-    element("div", "seen", element("h3", "", video.id), video.problem && element("p", "muted", video.problem), frames),
+    element("div", "seen pinned", element("h3", "", video.id), video.problem && element("p", "muted", video.problem), frames),
     video.references.length > 0 && fact("References", references(video.references)),
     entities.length > 0 && fact("Predicted entities", element("div", "tags", ...entities)),
   );
-  return element("article", "card video", about, element("div", "said", ...rows));
+  return Object.assign(element("article", "card video", about, element("div", "said", ...rows)), { tabIndex: -1 });
 }
 
 function frame(time, picture) {
@@ -120,11 +120,14 @@ function showAttention(frames, weights) {
   });
 }
 
-$("#search").addEventListener("input", refresh);
-$("#order").addEventListener("change", refresh);
-$("#more").addEventListener("click", showMore);
-chips($("#systems"), (values) => {
-  systems = values.length ? values.map(Number) : everySystem;
+remembered($("#search"), refresh);
+remembered($("#order"), refresh);
+$("#more").addEventListener("click", () => {
+  const shown = $("#videos").childElementCount;
+  showMore();
+  $("#videos").children[shown].focus(); // The button has moved out of sight.
+});
+chips($("#systems"), (names) => {
+  systems = names.length ? names.map((name) => data.systems.indexOf(name)) : everySystem;
   refresh();
 });
-refresh();

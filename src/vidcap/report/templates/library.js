@@ -2,7 +2,7 @@ const PAGE = 50;
 const { id, path, start, end, caption, confidence, doubt, withheld, error } = data.columns;
 const rows = [...id.keys()];
 const note = (row) => error[row] ?? (withheld[row] && `withheld: ${withheld[row]}`) ?? doubt[row] ?? "";
-const texts = rows.map((row) => `${id[row]}\n${caption[row] ?? ""}\n${note(row)}`.toLowerCase());
+const texts = rows.map((row) => folded(`${id[row]}\n${caption[row] ?? ""}\n${note(row)}`));
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 // A row without a confidence, such as a bad video's, is the least sure. Ties stay in file order.
@@ -16,26 +16,41 @@ let ordered = [];
 let found = [];
 let page = 1;
 
-function sort() {
+function sort(wanted = 1) {
   ordered = [...rows].sort(orders[$("#order").value]);
-  filter();
+  filter(wanted);
 }
 
-function filter() {
-  const terms = $("#search").value.toLowerCase().split(/\s+/);
-  found = ordered.filter((row) => terms.every((term) => texts[row].includes(term)));
+function filter(wanted = 1) {
+  const query = folded(asPlainPath($("#search").value));
+  const terms = query.split(/\s+/);
+  // Every row's path has the same folders, whose names would otherwise match as words.
+  const text = (row) => (query.includes("/") ? `${texts[row]}\n${folded(fullPath(row))}` : texts[row]);
+  found = ordered.filter((row) => terms.every((term) => text(row).includes(term)));
   $("#found").textContent = found.length ? count(found.length, "row") : "No row matches.";
-  show(1);
+  show(wanted);
 }
+
+/** Undo what a shell, a file manager or a browser adds to a path that is copied from it. */
+function asPlainPath(text) {
+  const unquoted = text.trim().replace(/^(["'])(.*)\1$/, "$2");
+  const local = unquoted.startsWith("file://") ? unescaped(unquoted.slice(7)) : unquoted;
+  return local.replace(/\\(?=[ '()&])/g, "").replaceAll("\\", "/").replace(/^(~|\.\.?)(\/\.\.)*(?=\/)/, "");
+}
+
+const unescaped = (text) => new URLSearchParams(`path=${text.replace(/[+&]/g, encodeURIComponent)}`).get("path");
+const root = unescaped(new URL(`${data.root}/`, location).pathname);
+const fullPath = (row) => (path[row].startsWith("/") ? path[row] : root + path[row]);
 
 function show(wanted) {
   const pages = Math.max(1, Math.ceil(found.length / PAGE));
   page = $("#page").value = Math.min(Math.max(1, Math.round(wanted) || 1), pages);
   $("#pages").textContent = `of ${pages.toLocaleString("en")}`;
-  $("#previous").disabled = page === 1;
-  $("#next").disabled = page === pages;
+  disable($("#previous"), page === 1);
+  disable($("#next"), page === pages);
   $("#rows").replaceChildren(...found.slice((page - 1) * PAGE, page * PAGE).map(article));
   scrollTo(0, Math.min(scrollY, $("header").offsetHeight));
+  if (page > 1 || choices.has("page")) remember("page", page > 1 && page);
 }
 
 /** All that a user or a model wrote goes in as text. */
@@ -44,8 +59,9 @@ function article(row) {
   $(".caption", made).textContent = caption[row];
   $(".note", made).textContent = note(row);
   $(".id", made).textContent = id[row];
-  $(".times", made).textContent = start[row] === null ? "" : `${clock(start[row])} – ${clock(end[row])}`;
-  $(".id", made).href = $(".picture", made).href = address(row);
+  $(".times", made).textContent = times(row);
+  $(".picture", made).setAttribute("aria-label", `Play ${id[row]} ${times(row)}`);
+  $(".picture", made).addEventListener("click", () => play(row));
   $(".confidence", made).hidden = confidence[row] === null;
   $("b", made).textContent = confidence[row]?.toFixed(2);
   $("meter", made).value = confidence[row] ?? 0;
@@ -55,11 +71,36 @@ function article(row) {
   return made;
 }
 
+function play(row) {
+  const player = $("video");
+  const fail = () => {
+    stop();
+    player.hidden = true;
+    $("#unplayable").hidden = false;
+  };
+  $("#playing-caption").textContent = caption[row] ?? note(row);
+  $("#playing-path").textContent = fullPath(row);
+  $("#playing-times").textContent = times(row);
+  $("#unplayable").hidden = true;
+  player.hidden = false;
+  player.onerror = fail;
+  player.onloadedmetadata = () => player.videoWidth || fail(); // It knows only the sound's codec.
+  player.src = address(row);
+  $("dialog").showModal();
+}
+
+function stop() {
+  $("video").removeAttribute("src");
+  $("video").load();
+}
+
 function address(row) {
   const file = path[row].split("/").filter(Boolean).map(encodeURIComponent).join("/");
-  const times = start[row] === null ? "" : `#t=${start[row]},${end[row]}`;
-  return `${path[row].startsWith("/") ? "" : data.root}/${file}${times}`;
+  const range = start[row] === null ? "" : `#t=${start[row]},${end[row]}`;
+  return `${path[row].startsWith("/") ? "" : data.root}/${file}${range}`;
 }
+
+const times = (row) => (start[row] === null ? "" : `${clock(start[row])} – ${clock(end[row])}`);
 
 function clock(seconds) {
   const time = new Date(100 * Math.round(10 * seconds)).toISOString().slice(11, 21);
@@ -95,9 +136,10 @@ $("#summary").textContent = [
   among(withheld) ? `${count(among(withheld), "caption")} withheld.` : "",
   among(error) ? `${count(among(error), "video")} could not be read.` : "",
 ].join(" ");
-$("#search").addEventListener("input", filter);
-$("#order").addEventListener("change", sort);
+remembered($("#search"), filter);
+remembered($("#order"), sort);
 $("#page").addEventListener("change", () => show($("#page").value));
-$("#previous").addEventListener("click", () => show(page - 1));
-$("#next").addEventListener("click", () => show(page + 1));
-sort();
+onClick($("#previous"), () => show(page - 1));
+onClick($("#next"), () => show(page + 1));
+$("dialog").addEventListener("close", () => $("dialog").open || stop());
+sort(choices.get("page"));

@@ -3,28 +3,40 @@ const press = (button, pressed) => button.setAttribute("aria-pressed", pressed);
 
 // The switches choose one split and one metric for the whole page.
 const chosen = {};
-for (const group of $$("[data-switch]")) {
-  const name = group.dataset.switch;
-  chosen[name] = $$("button", group).find(isPressed)?.value;
-  group.addEventListener("click", ({ target }) => {
-    if (!target.matches("button")) return;
-    chosen[name] = target.value;
-    for (const button of $$(`[data-switch=${name}] button`)) press(button, button.value === target.value);
-    for (const panel of $$("[data-split]")) {
-      panel.hidden = Object.entries(panel.dataset).some(([key, value]) => chosen[key] !== value);
-    }
-  });
+
+function choose(name, value) {
+  chosen[name] = value;
+  for (const button of $$(`[data-switch=${name}] button`)) press(button, button.value === value);
+  for (const panel of $$(`[data-${name}]`)) {
+    panel.hidden = Object.entries(panel.dataset).some(([key, own]) => key in chosen && chosen[key] !== own);
+  }
 }
 
-/** Make `group`'s buttons toggle, and call `changed` with the values of those that are pressed. */
-function chips(group, changed) {
-  const buttons = $$("button", group);
+for (const group of $$("[data-switch]")) {
+  const [name, buttons] = [group.dataset.switch, $$("button", group)];
+  const first = buttons.find(({ value }) => value === choices.get(name)) ?? buttons.find(isPressed) ?? buttons[0];
+  if (first) choose(name, first.value);
   for (const button of buttons) {
     button.addEventListener("click", () => {
-      press(button, !isPressed(button));
-      changed(buttons.filter(isPressed).map(({ value }) => value));
+      choose(name, button.value);
+      remember(name, button.value);
     });
   }
+}
+
+/** Make `group`'s buttons toggle. `changed` gets the pressed ones' values, now and at each click. */
+function chips(group, changed) {
+  const buttons = $$("button", group);
+  const pressed = () => buttons.filter(isPressed).map(({ value }) => value);
+  for (const button of buttons) {
+    press(button, choices.getAll(group.id).includes(button.value));
+    button.addEventListener("click", () => {
+      press(button, !isPressed(button));
+      changed(pressed());
+      remember(group.id, ...pressed());
+    });
+  }
+  changed(pressed());
 }
 
 for (const group of $$(".curves")) {
