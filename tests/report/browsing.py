@@ -12,9 +12,15 @@ def focus_is_in_sight(page):
     return page.evaluate(_IN_SIGHT)
 
 
+def fits_its_window(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
 def leave_and_return(page, how):
     if how == "reload":
         page.reload()
     else:
+        # Or a browser may keep the page alive, in which case there is nothing to restore.
+        page.evaluate("addEventListener('unload', () => {})")
         page.goto("about:blank")
         page.go_back()

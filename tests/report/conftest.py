@@ -21,7 +21,7 @@ def launch_options(engine):
     if Path(engine.executable_path).exists():
         return {}
     if engine.name == "firefox" and (
-        path := shutil.which("firefox-esr") or shutil.which("firefox")
+        path := shutil.which("firefox") or shutil.which("firefox-esr")
     ):
         return {"executable_path": path, "channel": "moz-firefox"}
     return pytest.skip(f"{engine.name} is not installed")
@@ -29,11 +29,18 @@ def launch_options(engine):
 
 @pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
 def browser(request):
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import Error, sync_playwright
 
     with sync_playwright() as playwright:
         engine = playwright[request.param]
-        browser = engine.launch(**launch_options(engine))
+        options = launch_options(engine)
+        browser = engine.launch(**options)
+        try:
+            browser.new_context().close()
+        except Error as error:
+            if "unknown command" not in error.message:
+                raise
+            pytest.skip(f"{options['executable_path']} is too old for this Playwright")
         yield browser
         browser.close()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.report.browsing import focus_is_in_sight, leave_and_return
+from tests.report.browsing import fits_its_window, focus_is_in_sight, leave_and_return
 from tests.report.examples import (
     AWKWARD,
     caption_file,
@@ -199,8 +199,8 @@ def test_awkward_text_stays_text(show, tmp_path):
     assert texts(page, "#scores tbody th:visible") == names
     assert sorted(texts(page, ".video h3")) == sorted(AWKWARD[:3])
     assert set(texts(page, ".words")) == set(names)
-    state = "[window.ran, document.scripts.length, document.documentElement.scrollWidth]"
-    assert page.evaluate(state) == [None, 2, 375]
+    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 2]
+    assert fits_its_window(page)
 
 
 def test_no_videos_and_no_references(show, inputs, tmp_path):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.report.browsing import fits_its_window
 from tests.report.examples import AWKWARD, caption_file, video
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
@@ -86,7 +87,7 @@ def test_from_the_page_to_the_tally(tmp_path, sources, visit):
             assert page.locator("input:checked").count() == 2
         if place < 5:
             page.click("#next")
-    assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 375]
+    assert page.evaluate("window.ran") is None and fits_its_window(page)
 
     page.fill("#rater", "Zoë / 1")
     with page.expect_download() as download:

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from tests.report.browsing import focus_is_in_sight, leave_and_return
+from tests.report.browsing import fits_its_window, focus_is_in_sight, leave_and_return
 from vidcap.report.library import write_library
 
 HOSTILE = "</script><img src=x onerror=alert(1)> &amp; {{ 1 }}"
@@ -50,7 +50,7 @@ def test_a_hundred_thousand_rows_are_paged_sorted_and_searched(visit, tmp_path):
     assert first_picture() == 10
     page.click("#next")
     assert ids.first.inner_text() == "50.mp4"
-    page.fill("#page", "9999")
+    page.locator("#page").press_sequentially("9999")
     page.press("#page", "Enter")
     assert ids.last.inner_text() == "99999.mp4" and page.is_disabled("#next")
     page.fill("#search", "DOG 99999")
@@ -72,7 +72,7 @@ def test_names_and_captions_stay_text(visit, tmp_path, monkeypatch):
     assert page.locator(".note").all_text_contents() == notes
     assert page.locator(".caption").last.inner_text() == HOSTILE
     assert page.locator(".times").last.inner_text() == "1:00.0 \N{EN DASH} 1:02:05.5"
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert fits_its_window(page)
 
 
 def write_video(path, codec):
