@@ -43,9 +43,9 @@ def save_model(folder, name, width, seed=0, captions=CAPTIONS):
     return folder
 
 
-def save_adapters(folder, tower, seed=0):
+def save_adapters(folder, tower, seed=0, max_length=4):
     torch.manual_seed(seed)
-    model = Vlm(CAPTIONERS.validate({"name": "vlm", "tower": tower, "max_length": 4}))
+    model = Vlm(CAPTIONERS.validate({"name": "vlm", "tower": tower, "max_length": max_length}))
     for parameter in model.network.parameters():
         torch.nn.init.normal_(parameter, std=0.1)
     describe_model(model, folder)

@@ -124,7 +124,7 @@ def test_a_users_code_is_imported_only_on_trust(tmp_path, monkeypatch, kind):
 def test_a_failed_write_keeps_what_was_there(bundle, tmp_path):
     stored = system(member("0", tmp_path / "model", ["f"]))
     with pytest.raises(VidcapError, match="exists and is not a bundle"):
-        write_bundle(stored, {"f": IMPORTED}, "", tmp_path / "model")
+        write_bundle(stored, {"f": IMPORTED}, "", tmp_path / "model/model.json")
     before = read_manifest(bundle)
     (tmp_path / "model" / "weights.safetensors").unlink()
     with pytest.raises(VidcapError, match=r"weights.safetensors does not exist"):

@@ -1,13 +1,11 @@
 """The pretrained model's fast paths, held to the plain model of transformers and peft."""
 
 import json
-from functools import partialmethod
 
 import pytest
 import torch
 import transformers as hf
 from peft import PeftModel
-from PIL import Image
 
 from tests.models.tiny_vlm import FAMILIES, SIZE, save_tiny_vlm
 from vidcap.config.captioners import CAPTIONERS
@@ -111,22 +109,6 @@ def test_greedy_and_beam_search_write_what_generate_writes(pair):
         # Random weights write broken bytes, and beams that spell the same text count once.
         distinct = {model.tokenizer.decode(each): each for each in reversed(theirs)}
         assert [list(each.tokens) for each in own] == [t for t in theirs if t in distinct.values()]
-
-
-def test_the_adapters_own_instructions_give_the_same_caption(pair, tmp_path, monkeypatch):
-    model = pair[0]
-    # Unlike a trained model, a random one may pick a spare row.
-    banned = model.tokenizer.banned(pair[1].get_output_embeddings().out_features).nonzero()[:, 0]
-    generate = partialmethod(hf.GenerationMixin.generate, suppress_tokens=banned.tolist())
-    monkeypatch.setattr(hf.GenerationMixin, "generate", generate)
-    model.export(tmp_path)
-    usage = (tmp_path / "adapter" / "README.md").read_text()
-    frames = [Image.fromarray(frame.permute(1, 2, 0).numpy()) for frame in VIDEOS[0]]
-    names = {"ADAPTER": tmp_path / "adapter", "frames": frames}
-    exec(usage.split("```")[1].removeprefix("python"), names)
-    with torch.no_grad():
-        ours = model.greedy(model.encode(features(model)))[0]
-    assert names["ids"][0, -len(ours.tokens) :].tolist() == list(ours.tokens)
 
 
 def test_samples_are_drawn_with_the_probabilities_that_training_gives_them(pair):

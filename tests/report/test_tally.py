@@ -39,6 +39,21 @@ def test_one_rater_is_unblinded(tmp_path):
     assert rows["relevance", "all"]["alpha"] == "NA"
 
 
+def test_answers_find_the_key_of_their_own_page(tmp_path):
+    key, later = tmp_path / "key.json", Key(("rl", "xe"), KEY.items)
+    key.write_text("damaged")
+    for each in KEY, later, later:
+        each.save(key)
+    assert len(list(tmp_path.glob("key*.json"))) == 3
+    old = sheet(tmp_path, "ann", "a" * 10)
+    new = sheet(tmp_path, "bo", "a" * 10, comparison=later.comparison)
+    for answers, winner in (old, "xe"), (new, "rl"):
+        tally(key, [answers], tmp_path / "tally.tsv")
+        assert read_tsv(tmp_path / "tally.tsv")[0]["a"] == winner
+    with pytest.raises(VidcapError, match="answer different pages"):
+        tally(key, [old, new], tmp_path / "tally.tsv")
+
+
 def test_a_video_counts_once_however_many_rate_it(tmp_path, caplog):
     votes = {"ann": "aaaaaaabt-", "bo": "aaaaaabbt-", "cy": "aaaaaa-at-"}
     rows = run(tmp_path, *(sheet(tmp_path, name, own) for name, own in votes.items()))

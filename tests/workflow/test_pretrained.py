@@ -38,10 +38,12 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
     caption, score = best.describe(project / f"data/videos/{id}.mp4").best[0]
     assert [caption, pytest.approx(score, abs=1e-3)] == details["ranked"][0]
     bundle = shutil.copytree(project / "results/mine/bundles/vlm", project / "moved")
-    assert "PeftModel.from_pretrained" in (bundle / "README.md").read_text()
     said = project.read_json("results/mine/captions/vlm/val.json")[0]
     video = project / f"data/videos/{said['image_id']}.mp4"
     assert vidcap.load(bundle, "cpu").caption(video) == said["caption"]
+    code = (bundle / "README.md").read_text().split("```python")[-1].partition("```")[0]
+    exec(code, names := {"BUNDLE": bundle, "VIDEO": video})
+    assert names["caption"] == said["caption"]
 
     mine = yaml.safe_load((project / "vidcap.yaml").read_text())["datasets"]["mine"]
     again = {"extends": "vlm", "init_from": "moved", "captioner": {"prompt": "Name the shape."}}

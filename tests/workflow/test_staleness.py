@@ -99,6 +99,28 @@ def test_damaged_weights_are_trained_again_and_a_bundle_that_lacks_a_file_is_rem
     assert project.pending(bundle) == {"write_bundle xe"}
 
 
+def test_a_bundles_edited_card_outlasts_failed_and_finished_rebuilds(project):
+    project.snakemake(bundle := "results/mine/bundles/xe")
+    card, licence = project / bundle / "README.md", project / bundle / "LICENSE"
+    card.write_text(mine := f"By me.\n{card.read_text()}")
+    licence.write_text("MIT")
+    assert project.pending(bundle) == set()
+
+    broken = project.with_own_source(project / "source")
+    edit(
+        broken.source / "workflow/scripts/write_bundle.py",
+        "    card = ",
+        "    exit(1)\n    card = ",
+    )
+    broken.snakemake(bundle, "--force", fails=True)
+    for _ in range(2):
+        project.snakemake(bundle, "--force")
+    project.vidcap("clean")
+    assert (card.read_text(), licence.read_text()) == (mine, "MIT")
+    licence.unlink()
+    assert project.pending(bundle) == set()
+
+
 def test_a_misnamed_config_is_not_ignored(fresh):
     (fresh / "vidcap.yaml").rename(fresh / "vidcap.yml")
     assert "vidcap.yml is not read. Rename it vidcap.yaml" in fresh.snakemake("-n", fails=True)

@@ -22,6 +22,8 @@ jobs = Jobs(project, adapter)
 planned, job, needs = jobs.planned, jobs.job, jobs.needs
 
 adapter.limit(usable_cores(), lambda: usable_gpus(project.config.device))
+# People's work lies in, or rests on, these rules' outputs. Their scripts keep it.
+adapter.spare("write_bundle", "write_comparison")
 end_lost_slurm_jobs()
 
 

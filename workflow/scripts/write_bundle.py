@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from vidcap.project.script import BySplit, Job, script
+from vidcap.bundle.manifest import CARD
 from vidcap.bundle.write import write_bundle
 from vidcap.config.features import FeatureSettings
+from vidcap.project.records import Records
 from vidcap.report.card import model_card
 from vidcap.systems.confidence import Calibration
 from vidcap.systems.stored import SystemFiles
@@ -28,4 +30,5 @@ def main(
         holds_captions=bool(system.consensus),
         calibrated_on=confidence.fitted_on if confidence else None,
     )
-    write_bundle(system, features | grounding, card, bundle, confidence)
+    earlier = Records().get(str(bundle), {}).get("digests", {}).get(str(bundle / CARD))
+    write_bundle(system, features | grounding, card, bundle, confidence, earlier)

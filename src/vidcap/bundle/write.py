@@ -7,13 +7,14 @@ from pathlib import Path
 
 from vidcap.bundle.manifest import (
     CARD,
-    MANIFEST,
     BundledConsensus,
     FeatureSet,
     Manifest,
     model_files,
     sets_read,
 )
+from vidcap.bundle.owned import carry_over
+from vidcap.bundle.usage import plain_usage
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import atomic_path
@@ -36,9 +37,13 @@ def write_bundle(
     card: str,
     output: Path,
     confidence: Calibration | None = None,
+    unedited_card: str | None = None,
 ) -> None:
-    """`features` may hold more sets than the system reads. `card` is Markdown."""
-    if output.exists() and not (output / MANIFEST).is_file() and _holds_files(output):
+    """`features` may hold more sets than the system reads. `card` is Markdown.
+
+    What the owner has edited or added in `output` is kept: see `carry_over`.
+    """
+    if output.is_file():
         raise VidcapError(f"{output} exists and is not a bundle. Move it, or name another folder.")
     if unknown := set(sets_read(system, confidence)) - features.keys():
         raise VidcapError(f'{output}: the features "{min(unknown)}" have no settings. Give them.')
@@ -77,13 +82,7 @@ def write_bundle(
             confidence=confidence,
             files={file.relative_to(bundle).as_posix(): file_digest(file) for file in files},
         ).save(bundle)
-        for usage in sorted(bundle.glob(f"models/*/{_ADAPTER}/{CARD}"))[:1]:
-            card += f"\n{usage.read_text(encoding='utf-8')}"
-        (bundle / CARD).write_text(card, encoding="utf-8")
-
-
-def _holds_files(path: Path) -> bool:
-    return path.is_file() or any(file.is_file() for file in path.rglob("[!.]*"))
+        carry_over(output, bundle, card + plain_usage(bundle), unedited_card)
 
 
 def _widths(system: SystemFiles) -> dict[str, int]:
@@ -151,7 +150,8 @@ def _rename_base(model: Path, tower: FeatureSet) -> None:
     description["captioner"]["tower"]["model"] = adapter["base_model_name_or_path"] = place
     for path, content in zip(paths, (description, adapter), strict=True):
         path.write_text(json.dumps(content), "utf-8")
-    usage.write_text(usage.read_text("utf-8").replace(repr(origin), repr(place), 1), "utf-8")
+    if usage.exists():  # An adapter that 0.1.0 trained has one.
+        usage.write_text(usage.read_text("utf-8").replace(repr(origin), repr(place), 1), "utf-8")
 
 
 def _copy_pretrained(origin: str, bundle: Path, place: str) -> str:

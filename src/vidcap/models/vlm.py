@@ -31,7 +31,7 @@ from vidcap.loop.masked import Inputs, Masked
 from vidcap.models.memory import Memory
 from vidcap.models.model import Model, Tokens, TrainingData
 from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
-from vidcap.models.vlm_text import HINTED, Chat, plain_usage
+from vidcap.models.vlm_text import HINTED, Chat
 
 logger = logging.getLogger(__name__)
 ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.
@@ -142,8 +142,6 @@ class Vlm(Model):
         weights = get_peft_model_state_dict(self._adapted, save_embedding_layers=False)
         with atomic_path(folder / ADAPTER / "adapter_model.safetensors") as scratch:
             scratch.write_bytes(save({name: each.cpu().clone() for name, each in weights.items()}))
-        with atomic_path(folder / ADAPTER / "README.md") as scratch:
-            scratch.write_text(plain_usage(self.settings, self._pretrained.family), "utf-8")
 
     def encode(self, inputs: Inputs) -> Memory:
         self._follow_adapters()

@@ -9,36 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vidcap.config.captioners import EntityVlmSettings, VlmSettings
 from vidcap.errors import VidcapError
 from vidcap.features.vlm import Family
 
 HINTED = "It may show: {hints}. {prompt}"
 _QUESTION = "vidcapquestion"
-_USAGE = """\
-## The adapter in plain peft
-
-Set `ADAPTER` to the folder of `adapter_config.json`, and `frames` to PIL images, evenly spaced
-through the video. This is the network alone, with no ensemble or consensus.
-
-```python
-from peft import PeftModel
-from transformers import AutoModelForImageTextToText, AutoProcessor
-
-base, revision = {model!r}, {revision!r}
-processor = AutoProcessor.from_pretrained(base, revision=revision, **{attributes})
-model = AutoModelForImageTextToText.from_pretrained(base, revision=revision)
-model = PeftModel.from_pretrained(model, ADAPTER)
-
-images = [frame.resize(({size}, {size})) for frame in frames]
-content = [*({{"type": "image"}} for _ in images), {{"type": "text", "text": {prompt!r}}}]
-message = [{{"role": "user", "content": content}}]
-text = processor.apply_chat_template(message, add_generation_prompt=True)
-inputs = processor(text=[text], images=[images], return_tensors="pt", **{options})
-ids = model.generate(**inputs, max_new_tokens={length}, do_sample=False)
-caption = processor.decode(ids[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
-```
-"""
 
 
 @dataclass(frozen=True)
@@ -122,19 +97,3 @@ class Chat:
         """A text that holds "<image>" means those seven characters."""
         encode = self._tokenizer.encode
         return list(encode(text, add_special_tokens=False, split_special_tokens=True))
-
-
-def plain_usage(settings: VlmSettings, family: Family) -> str:
-    """Markdown that says how to run an adapter without vidcap."""
-    prompt = settings.prompt
-    if isinstance(settings, EntityVlmSettings):
-        prompt = HINTED.format(hints="ENTITY, ENTITY", prompt=prompt)
-    return _USAGE.format(
-        model=settings.tower.model,
-        revision=settings.tower.revision,
-        attributes=family.attributes,
-        size=family.size,
-        prompt=prompt,
-        options=family.options,
-        length=settings.max_length,
-    )

@@ -77,6 +77,23 @@ class Adapter:
         if self.is_main:
             workflow._prepare_dag = register_first
 
+    def spare(self, *rules: str) -> None:
+        """Delete no output of these rules, before a job or after a failed one.
+
+        Snakemake's `update()` would do, but after a kill its own backup stops every later run.
+        """
+        jobs: Any = sys.modules["snakemake.jobs"].Job
+
+        def sparing(delete: Any) -> object:
+            async def others_only(job: Any, *arguments: object, **keywords: object) -> None:
+                if job.rule.name not in rules:
+                    await delete(job, *arguments, **keywords)
+
+            return others_only
+
+        jobs.remove_existing_output = sparing(jobs.remove_existing_output)
+        jobs.cleanup = sparing(jobs.cleanup)
+
     def pending(self) -> dict[int, PendingJob]:
         """The jobs that are to run, by id, the earliest rules' first."""
         dag, rules = self._workflow.dag, [rule.name for rule in self._workflow.rules]

@@ -140,7 +140,7 @@ class Job:
         files = [
             file
             for name, output in outputs.items()
-            for file in (sorted(output.rglob("*")) if output.is_dir() else [output])
+            for file in _files_of(name, output)
             if name not in _FOR_PEOPLE and file.is_file()
         ]
         record: JobRecord = {
@@ -162,6 +162,14 @@ class Job:
             pretrained = {k: v for each in [*before, record] for k, v in each["pretrained"].items()}
             whole = record | {"pretrained": pretrained, "ancestors": before}
             RECORD.write(outputs["provenance"], whole, indent=1)
+
+
+def _files_of(name: str, output: Path) -> list[Path]:
+    if name == "bundle":
+        from vidcap.bundle.owned import checked_files
+
+        return sorted(checked_files(output))
+    return sorted(output.rglob("*")) if output.is_dir() else [output]
 
 
 def _users_problem(error: Exception) -> str | None:

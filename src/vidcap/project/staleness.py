@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from vidcap import __version__
+from vidcap.bundle.manifest import CARD
 from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 from vidcap.project import first_release, versions
 from vidcap.project.code import Code, released_source
@@ -99,8 +100,10 @@ class Staleness:
 
     def _damage(self, record: JobRecord) -> Iterator[str]:
         """Results may be deleted, but one that is there must be whole."""
-        if Path(record["outputs"][0]).exists():
+        if (first := Path(record["outputs"][0])).exists():
             for file, expected in record["digests"].items():
+                if file == str(first / CARD):  # 0.1.0 recorded it, though its owner may edit it.
+                    continue
                 if not Path(file).is_file():
                     yield f"{file} is missing"
                 elif self._digests.of(Path(file)) != expected:

@@ -40,6 +40,10 @@ def _has_features(params: Params, record: JobRecord) -> bool:
     return all(map(Path.exists, map(Path, params["compared"].value)))
 
 
+def _has_adapters(params: Params, record: JobRecord) -> bool:
+    return any(Path(record["outputs"][0]).glob("models/*/adapter"))
+
+
 _VIDEOS = {
     2: Version("a video's colours or times were misread, or it was not opened", _misread_a_video)
 }
@@ -56,6 +60,7 @@ VERSIONS: dict[str, dict[int, Version]] = {
         )
     },
     "report_data": {2: Version("near-copies of training videos are reported", _has_features)},
+    "write_bundle": {2: Version("its card's code now gives its captions", _has_adapters)},
     "write_table": _PERMUTATION,
     "write_development_table": _PERMUTATION,
     "write_ablation_table": _PERMUTATION,

@@ -9,9 +9,17 @@ from vidcap.report.escape import markdown
 _USE = """\
 ## Use
 
-    vidcap caption THIS_FOLDER FILE...
+    vidcap caption BUNDLE VIDEO...
 
-In Python it is `vidcap.load(THIS_FOLDER).caption(FILE)`. `bundle.json` lists the models, their \
+In Python, with `BUNDLE` set to this folder and `VIDEO` to a file:
+
+```python
+import vidcap
+
+caption = vidcap.load(BUNDLE).caption(VIDEO)
+```
+
+`bundle.json` lists the models, their \
 features and the decoding settings. Features without a `backbone` there were imported: for those, \
 give `.npy` files made in the same way, not videos.
 

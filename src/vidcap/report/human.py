@@ -60,8 +60,8 @@ def write_comparison(
         for item in items
     ]
     data = {"header": ANSWERS.header | {"comparison": secret.comparison}, "items": shown}
+    secret.save(key)  # First, so that no page is ever without its key.
     write_page("comparison.html", page, data=data, criteria=CRITERIA)
-    secret.save(key)
 
 
 def _sample_clips(sources: list[Source], count: int, seed: int) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from scipy.stats import binomtest
 
 from vidcap.errors import VidcapError
-from vidcap.files.digests import digest
+from vidcap.files.digests import digest, file_digest
 from vidcap.files.formats import Format, damaged, write_tsv
 from vidcap.report.escape import spreadsheet
 from vidcap.report.tables import decimals
@@ -52,6 +52,14 @@ class Key:
         return digest(asdict(self))
 
     def save(self, path: Path) -> None:
+        """Another key that is there moves aside, since raters may have answered its page."""
+        if path.exists():
+            try:
+                earlier = self.load(path).comparison
+            except VidcapError:
+                earlier = file_digest(path)
+            if earlier != self.comparison:
+                path.replace(_set_aside(path, earlier))
         _KEY.write(path, {"comparison": self.comparison, **asdict(self)}, indent=1)
 
     @classmethod
@@ -61,6 +69,10 @@ class Key:
             return cls(tuple(content["systems"]), tuple(Item(**row) for row in content["items"]))
         except (KeyError, TypeError) as error:
             raise damaged(path, repr(error)) from error
+
+
+def _set_aside(key: Path, comparison: str) -> Path:
+    return key.with_name(f"{key.stem}.{comparison}{key.suffix}")
 
 
 class _Sheet(BaseModel):
@@ -79,9 +91,11 @@ class Agreement:
 
 
 def tally(key: Path, answers: Sequence[Path], output: Path) -> None:
-    """For each criterion, a row for all raters together and one for each."""
-    comparison = Key.load(key)
-    sheets = _read_sheets(answers, key, comparison)
+    """For each criterion, a row for all raters together and one for each.
+
+    The answers may all be to an earlier page, whose key `Key.save` has set aside.
+    """
+    comparison, sheets = _read_sheets(answers, key)
     a, b = map(spreadsheet, comparison.systems)
     rows = []
     for criterion in CRITERIA:
@@ -133,20 +147,16 @@ def _votes(sheet: _Sheet, criterion: str, key: Key) -> dict[int, Vote]:
     }
 
 
-def _read_sheets(paths: Sequence[Path], key_path: Path, key: Key) -> list[_Sheet]:
+def _read_sheets(paths: Sequence[Path], key_path: Path) -> tuple[Key, list[_Sheet]]:
     if not paths:
         raise VidcapError(
             f"{key_path}: there are no answers to tally. Send the page beside it to your raters, "
             "and collect the files that they save."
         )
+    found = {path: _read_sheet(path) for path in paths}
+    key = _key_of(found, key_path)
     sheets: dict[Path, _Sheet] = {}
-    for path in paths:
-        sheet = _read_sheet(path)
-        if sheet.comparison != key.comparison:
-            raise VidcapError(
-                f"{path} answers another comparison than {key_path}: the systems, their captions "
-                "or the sample differ. Move it away, or tally it with the key of its own page."
-            )
+    for path, sheet in found.items():
         if len(sheet.answers) != len(key.items):
             raise _malformed(path, f"it lists {len(sheet.answers)} videos of {len(key.items)}")
         for earlier, other in sheets.items():
@@ -159,7 +169,30 @@ def _read_sheets(paths: Sequence[Path], key_path: Path, key: Key) -> list[_Sheet
         if gaps := sum(len(answer) < len(CRITERIA) for answer in sheet.answers):
             logger.warning("%s leaves %d of %d videos unfinished.", path, gaps, len(key.items))
         sheets[path] = sheet
-    return list(sheets.values())
+    return key, list(sheets.values())
+
+
+def _key_of(sheets: Mapping[Path, _Sheet], latest: Path) -> Key:
+    earlier = latest.parent.glob(_set_aside(latest, "*").name)
+    known = {file.stem.rpartition(".")[2]: file for file in earlier}
+    if latest.exists() or not known:
+        known[Key.load(latest).comparison] = latest
+    first, *_ = sheets
+    for path, sheet in sheets.items():
+        if sheet.comparison not in known:
+            raise VidcapError(
+                f"{path} answers another comparison than {latest}: the systems, their captions "
+                "or the sample differ. Move it away, or tally it with the key of its own page."
+            )
+    for path, sheet in sheets.items():
+        if sheet.comparison != sheets[first].comparison:
+            raise VidcapError(
+                f"{path} and {first} answer different pages: the captions or the sample changed "
+                "between them. Move one page's answers away, and tally each page's in turn."
+            )
+    if (file := known[sheets[first].comparison]) != latest:
+        logger.warning("These answers are to an earlier page, whose captions are in %s.", file)
+    return Key.load(file)
 
 
 def _read_sheet(path: Path) -> _Sheet:
