@@ -83,21 +83,16 @@ systems:
     features: vlm
     captioner: { name: vlm }
     seeds: [1]
-  vlm_zero_shot:
-    features: vlm
-    captioner:
-      name: vlm
-      prompt: What is happening in the video? Give a very brief answer.
-      max_length: 48
-    xe: { epochs: 0, validate_start: true }
-    decoding: { beam: 1 }
-    seeds: [1]
   vlm_cider_rl:
     extends: vlm
     rl: { reward: cider }
   vlm_cident_rl:
     extends: vlm # at the paper's penalty of 0.45, it falls back on a few safe captions
     rl: { reward: cider, entailment: { penalty: 0.15, beta: 0.33 } }
+
+  # The same model untuned: its row is what `vidcap caption pretrained` says.
+  pretrained: { describer: pretrained }
+  vlm_zero_shot: { describer: pretrained } # another name for it
 
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos

@@ -17,16 +17,20 @@ def load(
     *,
     prompt: str | None = None,
     style: str | None = None,
+    frames: int | None = None,
+    prefix: str | None = None,
 ) -> "VideoCaptioner":
     """Load a bundle's folder, `pretrained` or `pretrained:ORG/NAME`, to `.caption(video)` with.
 
     A bundle that names a user's own `module:Class` is refused unless `trust_code` is true. Only a
-    pretrained model takes a `prompt`, or a `style`: "short" or "detailed".
+    pretrained model takes a `prompt`, a number of `frames`, or a `style`: "short" or "detailed".
+    A `prefix`, such as a trigger word, begins every caption.
     """
     from vidcap.captioning.captioner import VideoCaptioner  # Here, so that `import` is quick.
     from vidcap.captioning.names import named
 
-    return VideoCaptioner(named(bundle, prompt, style, trust_code).load(device))
+    loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames)
+    return VideoCaptioner(loader.load(device), prefix)
 
 
 def snakefile() -> str:

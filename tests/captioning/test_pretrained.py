@@ -1,6 +1,7 @@
 """`pretrained`, with tiny random models in place of the published ones."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from tests.video.synthetic import scene, write_frames
 from vidcap.captioning import pretrained
 from vidcap.captioning.names import named
 from vidcap.errors import VidcapError
+from vidcap.models.vlm import _TreeDecoder
 from vidcap.models.vlm_text import Chat
 
 
@@ -37,8 +39,8 @@ def test_a_folder_is_captioned_with_no_training(models):
     assert first.exit_code == 0 and "calibrated on" in first.stderr
     real, black = map(json.loads, Path("out.jsonl").read_text().splitlines())
     assert real["caption"].endswith((".", '."', "!", "?"))
-    assert 0 < black["confidence"] + 0.001 < real["confidence"] < 1
-    assert black["doubt"] == "the picture is blank"
+    assert 0 < real["confidence"] < 1
+    assert (black["caption"], black["withheld"]) == (None, "the picture is blank")
     assert (
         "done before: 2" in run(f"pretrained:{models[0]}", "clips", "--jsonl", "out.jsonl").stderr
     )
@@ -52,6 +54,62 @@ def test_the_prompt_reaches_the_model(monkeypatch):
     monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1:]) or prompt(*given))
     vidcap.load("pretrained", "cpu", prompt="What colour?", style="short").caption("clips/a.mp4")
     assert asked[-1] == (pretrained.STYLES["short"].frames, "What colour?")
+    assert run(
+        "pretrained", "clips/a.mp4", "--prompt", "<video> <image>?", "--style", "short"
+    ).stdout
+
+
+def test_the_frames_and_a_prefix(monkeypatch):
+    asked, prompt = [], Chat._prompt
+    monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1]) or prompt(*given))
+    caption = vidcap.load("pretrained", "cpu", frames=3, prefix="ohwx,").caption("clips/a.mp4")
+    assert asked[-1] == 3
+    plain = run("pretrained", "clips/a.mp4", "--frames", 3).stdout.split("\t")[1].strip()
+    assert caption == f"ohwx, {plain}"
+    run("pretrained", "clips", "--frames", 3, "--prefix", "ohwx, ", "--sidecars", "texts")
+    assert [file.read_text() for file in Path("texts").glob("*.txt")] == [f"{caption}\n"]
+
+
+ANSWERS = ["iPhone on a desk", "一只猫。", '[\n  {"seen": "a cat"},\n  {"seen": "a cat"}\n]']
+
+
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_the_answer_to_a_users_prompt_is_kept_as_written(monkeypatch, answer):
+    monkeypatch.setattr(Chat, "verbatim", lambda *given: answer)
+    run("pretrained", "clips/a.mp4", "--prompt", "What?", "--sidecars", ".", "--jsonl", "out.jsonl")
+    assert Path("a.txt").read_text() == json.loads(Path("out.jsonl").read_text())["caption"] + "\n"
+    assert Path("a.txt").read_text() == f"{answer}\n"
+
+
+def test_an_answer_may_repeat_itself_and_says_if_it_is_cut_off(monkeypatch):
+    def stuck(decoder, token, advance=_TreeDecoder.advance):
+        logits = advance(decoder, token)
+        logits[:, decoder.tokenizer.encode("a")[0]] = 1e4
+        return logits
+
+    monkeypatch.setattr(_TreeDecoder, "advance", stuck)
+    found = vidcap.load("pretrained", "cpu", prompt="What?").describe("clips/a.mp4")
+    assert found.caption.replace(" ", "") == "a" * 256 and "cut off at 256" in found.doubt
+
+
+@pytest.mark.parametrize(
+    "options", [["--style", "detailed"], ["--prompt", "What?"], ["--frames", 1], []]
+)
+def test_there_is_no_confidence_but_where_it_was_calibrated(models, options):
+    model = "pretrained" if options else f"pretrained:{shutil.copytree(models[0], './other')}"
+    result = run(model, "clips/a.mp4", "--json", *options)
+    assert json.loads(result.stdout)[0]["confidence"] is None and "calibrated" not in result.stderr
+    with pytest.raises(VidcapError, match=r"has no calibration.*Or get one"):
+        run(model, "clips/a.mp4", "--min-confidence", 0.5, *options)
+
+
+def test_a_still_picture_is_no_doubt_and_a_blank_one_gets_no_caption():
+    captioner = vidcap.load("pretrained", "cpu")
+    still, single = captioner.describe([scene(0, 1) * 2, scene(0, 1)])
+    assert still.doubt is None and still.confidence > single.confidence / 10
+    assert captioner.caption("clips/black.mp4") == ""
+    result = run("pretrained", "clips/black.mp4")
+    assert not result.stdout and "withheld: the picture is blank" in result.stderr
 
 
 def test_a_bundle_named_pretrained_goes_first_and_another_folder_does_not(tmp_path):
@@ -71,6 +129,7 @@ def test_a_bundle_named_pretrained_goes_first_and_another_folder_does_not(tmp_pa
         (["pretrained", "--style", "detaild"], 'Did you mean "detailed"'),
         (["pretrained", "--prompt", " "], "prompt is empty"),
         (["pretrained", "--min-confidence", "50"], "Give 0 to 1"),
+        (["pretrained", "--frames", "0"], "Give a whole number from 1"),
         (["pretrained", "-n", "2"], "Add --beam 2"),
     ],
 )

@@ -245,13 +245,15 @@ def test_a_video_that_breaks_midway_keeps_its_first_shots(bundle):
 
 
 def test_a_doubtful_caption_is_withheld_and_the_record_says_why(bundle):
-    write_frames(Path("black.mp4"), [np.zeros((64, 96, 3), np.uint8)] * 20)
-    options = ["black.mp4", "clips/a.mp4", "--min-confidence", 0.1]
+    write_frames(
+        Path("noise.mp4"), np.random.default_rng(0).integers(0, 256, (20, 64, 96, 3), "uint8")
+    )
+    options = ["noise.mp4", "clips/a.mp4", "--min-confidence", 0.1]
     assert run(bundle, *options, "--jsonl", "out.jsonl").exit_code == 0
-    black, real = read()
-    assert (black["caption"], black["doubt"]) == (None, "the picture is blank")
-    assert black["withheld"].endswith(f"confidence, {black['confidence']:g}, is under 0.1")
+    noise, real = read()
+    assert (noise["caption"], noise["doubt"]) == (None, "the picture is noise")
+    assert noise["withheld"].endswith(f"confidence, {noise['confidence']:g}, is under 0.1")
     assert real["caption"] and "withheld" not in real
     result = run(bundle, *options)
     assert result.stdout == f"clips/a.mp4\t{real['caption']}\n"
-    assert "black.mp4: the caption from 0 s is withheld: the picture is blank" in result.stderr
+    assert "noise.mp4: the caption from 0 s is withheld: the picture is noise" in result.stderr

@@ -1,6 +1,7 @@
 """`vidcap caption` replaces only what it wrote, for that same video, and only with better."""
 
 import errno
+import io
 import json
 import os
 import shutil
@@ -187,6 +188,39 @@ def test_a_pipe_is_an_error_and_no_hang(bundle):
     os.mkfifo("clips/pipe.mp4")
     assert "is a pipe" in run(bundle, "clips", *JSONL).stderr
     assert sum(bool(record["caption"]) for record in read()) == 3
+
+
+def test_a_subfolder_that_cannot_be_listed_stops_no_other(bundle, monkeypatch):
+    def scandir(path, real=os.scandir):  # Root may list anything.
+        if str(path).endswith("deep"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    result = run(bundle, "clips", *JSONL)
+    assert result.exit_code == 1 and "clips/deep cannot be listed" in result.stderr
+    assert [r["path"] for r in read() if r["caption"]] == ["clips/a.mp4", "clips/d.mp4"]
+
+
+def test_joined_mpeg_ts_is_read_in_linear_time(bundle, monkeypatch):
+    class Counted(io.FileIO):
+        def read(self, size=-1):
+            sizes.append(len(data := super().read(size)))
+            return data
+
+    def opened(path, *arguments, real=Path.open, **options):
+        return Counted(path) if path.suffix == ".ts" else real(path, *arguments, **options)
+
+    part = write_video(Path("part.ts"), 720, options={"g": "24"}).read_bytes()
+    for copies in (2, 8):
+        Path(f"{copies}.ts").write_bytes(part * copies)
+    monkeypatch.setattr(Path, "open", opened)
+    work = {}
+    for copies in (2, 8):
+        sizes = []
+        assert len(run(bundle, f"{copies}.ts", "--every", 10).stdout.splitlines()) == 6 * copies
+        work[copies] = sum(sizes)
+    assert work[8] < 6 * work[2]  # Quadratic would be 16.
 
 
 @pytest.mark.parametrize("stem", ["n" * 251, "猫" * 83])

@@ -81,7 +81,7 @@ NOISE = list(np.random.default_rng(0).integers(0, 256, (20, 64, 96, 3), np.uint8
         ([WHITE * 0] * 10 + [WHITE] * 10, "blank"),
         ([WHITE * np.uint8([0, 0, 1])] * 20, "blank"),
         (NOISE, "noise"),
-        (scene(0, 1) * 20, "frozen"),
+        (scene(0, 1) * 20, None),
         (scene(0, 1), None),
         (scene(0, 20), None),
         ([WHITE * 0] * 10 + scene(0, 10), None),

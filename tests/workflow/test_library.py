@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pytest
 
 from tests.bundle.parts import calibrated_bundle
 from tests.video.synthetic import scene, write_frames
+from tests.workflow import released as old
 from tests.workflow.project import counted, jobs_in
 from tests.workflow.small import CONFIG
 from vidcap.config.features import FeatureSettings
@@ -61,7 +63,7 @@ def test_only_videos_that_are_new_or_changed_are_captioned(archive):
     assert after["0/0.mp4"]["end"] == 1
     assert after["moved.mp4"] == good[1] | {"id": "moved.mp4", "path": "videos/moved.mp4"}
 
-    assert "library" in archive.vidcap("clean")  # The two that are gone.
+    assert "results/cache/library are kept" in archive.vidcap("clean")
     shutil.rmtree(archive / "results/archive/library")
     assert counted("Captioned", archive.snakemake(LIBRARY)) == 0
     assert rows(archive) == [*after.values()]
@@ -74,6 +76,53 @@ def test_only_videos_that_are_new_or_changed_are_captioned(archive):
         (2, 3, None),
     ]
     assert "is under 1" in cut[0]["withheld"]
+
+    archive.configure(
+        datasets={"archive": {"library": {"min_confidence": 0.01, "prefix": "ohwx,"}}}
+    )
+    assert jobs_in(archive.snakemake(LIBRARY)) == {"write_library archive theirs"}
+    assert all(row["error"] or row["caption"].startswith("ohwx, ") for row in rows(archive))
+
+
+def test_videos_on_a_disk_that_is_not_mounted_keep_their_rows(archive):
+    (archive / "videos/1").rename(archive / "disk")
+    (archive / "videos/1").symlink_to("../disk")
+    archive.snakemake(LIBRARY)
+    before = rows(archive)
+    (archive / "disk").rename(archive / "unmounted")
+    archive.configure(datasets={"archive": {"shards": 1}})
+    assert "videos/1 is a link that leads nowhere" in archive.snakemake(LIBRARY)
+    *kept, place = rows(archive)
+    assert kept == before and place["path"] == "videos/1" and "leads nowhere" in place["error"]
+    assert not archive.pending(LIBRARY)
+    archive.vidcap("clean")
+    (archive / "unmounted").rename(archive / "disk")
+    assert counted("Captioned", archive.snakemake(LIBRARY)) == 0
+    assert rows(archive) == before
+
+
+def test_what_the_last_release_captioned_is_not_captioned_again(archive, tmp_path):
+    old.check_out(old.SECOND, source := tmp_path / "release")
+    then, library = replace(archive, source=source), {"every": 1, "min_confidence": 0.01}
+    archive.configure(datasets={"archive": {"library": library}})
+    (archive / "videos/bad.mp4").rename(archive / "bad.mp4")
+    command = ["caption", "../bundle", "videos", "--jsonl", "out.jsonl", "--sidecars", "texts"]
+    then.snakemake(LIBRARY)
+    then.vidcap(*command)
+    (archive / "texts/0/0.txt").write_text("Edited.")
+    before = rows(archive), (archive / "out.jsonl").read_text()
+
+    assert archive.pending(LIBRARY) <= {"write_library archive theirs"}
+    said = archive.vidcap(*command)
+    assert "done before: 4" in said and said.count("is kept") == 1
+    archive.configure(datasets={"archive": {"shards": 1, "library": {"min_confidence": 0.02}}})
+    assert counted("Captioned", archive.snakemake(LIBRARY)) == 0
+    after = [{key: row[key] for key in before[0][0]} for row in rows(archive)]
+    assert (after, (archive / "out.jsonl").read_text()) == before
+
+    archive.vidcap("caption", "../bundle", "videos", "--sidecars", "texts", "--prefix", "ohwx")
+    assert (archive / "texts/0/1.txt").read_text().startswith("ohwx ")
+    assert (archive / "texts/0/0.txt").read_text() == "Edited."
 
 
 def test_what_can_caption_a_dataset(archive, fresh):

@@ -1,5 +1,6 @@
 """A pretrained model's systems through the workflow, on a tiny one."""
 
+import json
 import shutil
 
 import pytest
@@ -19,14 +20,14 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
     short = {"captioner": {"max_length": 8}}
     project.configure(
         features={"vlm": {"backbone": tower}},
-        systems={"vlm": short | {"xe": {"epochs": 1}}, "vlm_zero_shot": short},
+        systems={"vlm": short | {"xe": {"epochs": 1}}},
     )
     own = {"best": {"consensus": {"features": "tiny", "samples": 4}}}
     project.configure_dataset(systems=ROWS, overrides={"systems": own})
     assert "best.consensus.grounding: needs the first" in project.snakemake(VAL, fails=True)
     own["best"]["consensus"]["features"] = "siglip"
     project.configure_dataset(overrides={"systems": own})
-    assert trainings(project.pending(VAL)) == {"vlm_zero_shot 1", "vlm 1", "vlm_cident_rl 1"}
+    assert trainings(project.pending(VAL)) == {"vlm 1", "vlm_cident_rl 1"}
     project.snakemake(VAL, "results/mine/captions/best/val.json")
     assert [row["system"] for row in project.read_tsv(VAL)] == ROWS
 
@@ -54,6 +55,40 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
 
     project.configure(systems={"again": {"captioner": {"rank": 4}}})
     assert "`init_from` decides it" in project.snakemake(f"{model}/weights.safetensors", fails=True)
+
+
+def test_an_untuned_row_is_what_the_command_says(fresh):
+    save_tiny_vlm(fresh / "models/vlm")
+    tower = {"model": "./models/vlm"}
+    asked = {"describer": "pretrained:./models/vlm", "prompt": "Which shape?", "style": "short"}
+    fresh.configure(features={"vlm": {"backbone": tower}}, systems={"asked": asked | {"frames": 1}})
+    fresh.configure_dataset(systems=["pretrained", "vlm_zero_shot", "asked"])
+    output = fresh.snakemake(VAL)
+    assert {job.split()[0] for job in jobs_in(output)} == {
+        *("describe_split", "write_corpus", "score_captions", "write_development_table")
+    }
+
+    def row(system):
+        found = fresh.read_json(f"results/mine/captions/{system}/val.json")
+        return {f"data/videos/{each['image_id']}.mp4": each["caption"] for each in found}
+
+    def said(*options):
+        command = ["caption", "pretrained:./models/vlm", *row("asked"), "--json", *options]
+        printed = fresh.vidcap(*command)
+        return {each["path"]: each["caption"] for each in json.loads(printed[printed.index("[") :])}
+
+    assert len(row("asked")) == 4
+    assert row("pretrained") == row("vlm_zero_shot") == said() != row("asked")
+    assert row("asked") == said("--prompt", "Which shape?", "--style", "short", "--frames", "1")
+    refused = fresh.snakemake("-n", "results/mine/bundles/pretrained", fails=True)
+    assert "needs no bundle: `vidcap caption pretrained`" in refused
+
+    library = "results/mine/library/pretrained/shards/all-0.json"
+    fresh.snakemake(library)
+    fresh.configure(features={"vlm": {"frames": 3}})
+    assert "model.frames (null -> 3)" in fresh.vidcap("check", "--no-timing", library)
+    fresh.configure_dataset(library={"min_confidence": 0.5})
+    assert "has no calibration" in fresh.snakemake("-n", library, fails=True)
 
 
 @pytest.mark.skipif(int(CORES) < 2, reason="needs two cores")

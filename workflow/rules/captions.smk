@@ -14,7 +14,7 @@ CAPTIONS = dict(
     seeds="results/{dataset}/captions/{system}/{split}.seeds.json",
     details="results/{dataset}/captions/{system}/{split}.details.json",
 )
-OURS, OUTSIDE = jobs.either("captions", "systems", "predictions")
+OURS, UNTUNED, OUTSIDE = jobs.either("captions", "systems", "describer", "predictions")
 
 
 rule index_neighbours:
@@ -72,6 +72,32 @@ rule caption_split:
         ),
     script:
         "../scripts/caption_split.py"
+
+
+rule describe_split:
+    """An untuned model's row, from the videos, by the way that `vidcap caption` takes."""
+    input:
+        videos=planned(features.rendered_videos),
+        pretrained=planned(lambda plan, w: library.hub_models(plan, w.system)),
+    output:
+        **CAPTIONS,
+    log:
+        "results/logs/{dataset}/describe_split/{system}.{split}.log",
+    wildcard_constraints:
+        dataset=UNTUNED,
+    conda:
+        ENVIRONMENT
+    threads: 4
+    resources:
+        **needs(mem_gb=8, minutes=240, gpu=True),
+    params:
+        **job(
+            model=lambda plan, w: library.untuned_model(plan, w.system),
+            sources=lambda plan, w: by_content(plan.catalog.sources(w.split)),
+            most_bad=untracked(lambda plan, w: plan.dataset.max_bad_videos),
+        ),
+    script:
+        "../scripts/describe_split.py"
 
 
 rule import_captions:
@@ -139,10 +165,7 @@ rule write_bundle:
     input:
         **SYSTEM,
         pretrained=planned(captions.bundled_models),
-        calibration=planned(
-            lambda plan, w: plan.splits("val")
-            and f"{plan.folder}/calibrations/{w.system}.calibration.json"
-        ),
+        calibration=planned(captions.calibration),
         # Scored alone, so that a bundle waits for no other system.
         scores=planned(lambda plan, w: scores.score_files(plan, f"{w.system}/")),
     output:

@@ -39,6 +39,7 @@ rule download_all:
         nli=planned(lambda plan, w: plan.nli_model()),
         own=planned(lambda plan, w: plan.backbones(plan.dataset.features)),
         used=planned(lambda plan, w: plan.backbones(plan.experiment.feature_sets(plan.rows))),
+        untuned=planned(lambda plan, w: [library.hub_models(plan, row) for row in plan.rows]),
         stanza=planned(lambda plan, w: systems.tagger_seeds(plan) and plan.stanza_models()),
     output:
         touch("results/{dataset}/downloads.txt"),

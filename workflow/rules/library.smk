@@ -6,7 +6,7 @@ rule caption_library:
     input:
         videos=planned(features.rendered_videos),
         bundle=planned(library.bundle),
-        pretrained=planned(library.pretrained),
+        pretrained=planned(lambda plan, w: library.hub_models(plan, w.system)),
     output:
         index="results/{dataset}/library/{system}/shards/{shard}.json",
     log:
@@ -22,8 +22,9 @@ rule caption_library:
             bundle=lambda plan, w: library.captioner(plan, w).get("bundle"),
             trusted=lambda plan, w: library.captioner(plan, w).get("trusted", False),
             decoding=lambda plan, w: library.captioner(plan, w).get("decoding"),
-            request=lambda plan, w: library.request(plan, w, "min_confidence"),
+            request=library.stored_request,
             sources=library.sources,
+            known=untracked(library.known),
         ),
     script:
         "../scripts/caption_library.py"
@@ -44,6 +45,10 @@ rule write_library:
     resources:
         **needs(mem_gb=4, minutes=30),
     params:
-        **job(paths=library.paths, request=library.request),
+        **job(
+            paths=library.paths,
+            request=library.editing,
+            unseen=lambda plan, w: {str(path): why for path, why in plan.catalog.unseen.items()},
+        ),
     script:
         "../scripts/write_library.py"

@@ -24,7 +24,7 @@ rule write_report:
         **job(
             split=lambda plan, w: reports.shown_split(plan),
             rows=lambda plan, w: plan.rows_of(reports.shown_split(plan)),
-            outside=lambda plan, w: [row for row in plan.rows if plan.system(row).predictions]
+            outside=lambda plan, w: [r for r in plan.rows if not plan.system(r).reads_features]
             or None,
             histories=untracked(reports.histories),
             sources=reports.shown_videos,

@@ -26,8 +26,8 @@ class VideoCaptioner:
     `features` gives their arrays by name.
     """
 
-    def __init__(self, describer: Describer) -> None:
-        self.describer = describer
+    def __init__(self, describer: Describer, prefix: str | None = None) -> None:
+        self.describer, self._request = describer, Request(prefix=prefix)
 
     @overload
     def caption(
@@ -73,8 +73,9 @@ class VideoCaptioner:
         if (many := _is_many(path)) and features:
             raise VidcapError("`features` has one video's arrays. Give one video at a time.")
         videos = (_video(each, start, end, features) for each in (path if many else [path]))
-        pieces = described(videos, self.describer, Request(start, end, beam=beam))
-        found = [replace(_found(piece), start=start, end=end) for piece in pieces]
+        request = replace(self._request, start=start, end=end, beam=beam)
+        pieces = described(videos, self.describer, request)
+        found = [replace(_found(piece, request), start=start, end=end) for piece in pieces]
         return found if many else found[0]
 
     def timeline(
@@ -88,9 +89,9 @@ class VideoCaptioner:
         features: Arrays = None,
     ) -> Iterator[Description]:
         """A description of each `every` seconds, as soon as it is ready."""
-        request = Request(start, end, every, beam=beam)
+        request = replace(self._request, start=start, end=end, every=every, beam=beam)
         for piece in described([_video(path, start, end, features)], self.describer, request, 1):
-            yield replace(_found(piece), start=piece.start, end=piece.end)
+            yield replace(_found(piece, request), start=piece.start, end=piece.end)
 
     def stream(
         self,
@@ -113,15 +114,16 @@ class VideoCaptioner:
                 else:
                     yield _video(given)
 
-        request = Request(every=every, shots=shots, min_confidence=min_confidence)
+        request = replace(self._request, every=every, shots=shots, min_confidence=min_confidence)
         return caption(listed(), self.describer, request)
 
 
-def _found(piece: Piece) -> Description:
+def _found(piece: Piece, request: Request) -> Description:
     if isinstance(piece.found, VidcapError):
         raise piece.found
     assert piece.found
-    return piece.found
+    best = [(request.prefixed(caption), score) for caption, score in piece.found.best]
+    return replace(piece.found, best=best)
 
 
 def _video(

@@ -46,6 +46,15 @@ class Clip:
         return [Frame(n / fps, rgb) for n, rgb in zip(chosen, found.images(chosen), strict=True)]
 
 
+def if_blank(images: "Sequence[Image]") -> "Description | None":
+    """What to say, without asking the model, of frames that show nothing. It would invent."""
+    from vidcap.systems.system import Description
+    from vidcap.video.faults import fault
+
+    nothing = Description(None, None, [("", 0)], [], doubt="the picture is blank")
+    return nothing if fault(images) == "blank" else None
+
+
 class Describer(Protocol):
     """Anything that can look at clips and say what they show. A subclass needs only `describe`."""
 

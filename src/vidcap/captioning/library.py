@@ -18,6 +18,7 @@ from tqdm import tqdm
 from vidcap.captioning.cut import Video, unreadable
 from vidcap.captioning.describer import Clip
 from vidcap.captioning.records import Record, may_pass, one_video
+from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.files.formats import Format
 from vidcap.files.packs import Store
@@ -46,21 +47,23 @@ def caption_sources(
     from vidcap.video.corrections import corrections
 
     store, outcome = Store(folder, _ENTRY), Outcome()
-    latest, keys, errors = latest_tries(store), dict[str, str](), dict[str, Record]()
+    latest, keys, errors = _latest_tries(store), dict[str, str](), dict[str, Record]()
     todo: dict[str, tuple[Source, Video]] = {}
     for source in sources:
         video = Video(Clip(source.path, source.start, source.end))  # Before its digest is taken.
         try:
             content = digests.of(source.path)
-        except OSError as error:
-            outcome.unfinished.append(source.id)
-            logger.warning(cause := str(unreadable(source.path, error)))
-            if source.id in known and known[source.id] in store:
+            now = replace(source, digest=content, corrections=corrections(source.path))
+        except (OSError, BadVideoError) as error:
+            # If it was out of sight when the run was planned, its return will show as a change.
+            outcome.unfinished += [source.id] * source.verify
+            cause = str(unreadable(source.path, error) if isinstance(error, OSError) else error)
+            if known.get(source.id, "") in store:
                 outcome.keys[source.id] = known[source.id]
             else:
                 outcome.failed[source.id] = cause
+                logger.warning(cause)
             continue
-        now = replace(source, digest=content, corrections=corrections(source.path))
         keys[source.id] = key = now.key
         old = _read(store, latest[key]) if key in latest else []
         if not old or may_pass(old[-1]):
@@ -75,7 +78,7 @@ def caption_sources(
                 errors[key] = last
                 logger.warning(last["error"])
             if "error" not in new[0] or (old and not may_pass(last)):
-                _add_thumbnails(source, [each for each in new if "error" not in each])
+                _add_thumbnails(source, [r for r in old + new if not {"error", "thumbnail"} & {*r}])
                 latest[key] = f"{key}.{_try(latest[key]) + 1}" if old else key
                 with store.add(latest[key]) as entry:
                     entry.write(json.dumps(old + new).encode())
@@ -107,7 +110,21 @@ def stored_records(
             yield from (_moved(record, path) | {"id": id} for record in records)
 
 
-def latest_tries(entries: Iterable[str]) -> dict[str, str]:
+def whole_captions(folder: Path, outcome: Outcome, most_bad: float) -> dict[str, str]:
+    """Of uncut videos, for scoring. So none may be left out by chance, or by being blank."""
+    failed, total = outcome.failed, len(outcome.keys) + len(outcome.failed)
+    if unfinished := outcome.unfinished:
+        raise VidcapError(f"{failed[unfinished[0]]} All that is finished is kept.")
+    if len(failed) > max(most_bad * total, 1) or (failed and not outcome.keys):
+        raise VidcapError(
+            f"{len(failed)} of {total} videos got no caption, which is more than the dataset's "
+            f"max_bad_videos. The first is {next(iter(failed.values()))}"
+        )
+    store = Store(folder, _ENTRY)
+    return {id: _read(store, key)[0]["caption"] or "" for id, key in outcome.keys.items()}
+
+
+def _latest_tries(entries: Iterable[str]) -> dict[str, str]:
     """The entry that holds the most of each video, by the video's key."""
     return {entry.partition(".")[0]: entry for entry in sorted(entries, key=_try)}
 

@@ -2,28 +2,36 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from vidcap.bundle.manifest import MANIFEST
-from vidcap.captioning import pretrained
 from vidcap.captioning.describer import Loader
+from vidcap.captioning.pretrained import NAME, Pretrained
 from vidcap.captioning.trained import Trained
 from vidcap.errors import VidcapError
 
+Untuned = Pretrained  # Settings, so that a job can be given one.
+_KINDS = {NAME: Pretrained.of}  # Each takes the model's name, and the keys of `DescriberOptions`.
 
-def named(
-    given: str | os.PathLike[str],
-    prompt: str | None = None,
-    style: str | None = None,
-    trust_code: bool = False,
-) -> Loader:
+
+def named(given: str | os.PathLike[str], trust_code: bool = False, **options: Any) -> Loader:
     """`pretrained`, `pretrained:MODEL` or a bundle's folder. A bundle of such a name goes first."""
-    kind, colon, model = os.fspath(given).partition(":")
-    if kind == pretrained.NAME and not Path(given, MANIFEST).exists():
-        if colon and not model:
-            raise VidcapError(f'"{given}" names no model. Write {kind}:ORG/NAME, or a folder.')
-        return pretrained.Pretrained.of(model, prompt, style)
-    if prompt is not None or style is not None:
+    options = {key: value for key, value in options.items() if value is not None}
+    if os.fspath(given).partition(":")[0] in _KINDS and not Path(given, MANIFEST).exists():
+        return untuned(os.fspath(given), **options)
+    if options:
         raise VidcapError(
-            f"{given} writes as it was trained to. Only `pretrained` takes a prompt or a style."
+            f"{given} looks and writes as it was trained to. Only `pretrained` takes a prompt, a "
+            "style or a number of frames."
         )
     return Trained(Path(given).expanduser(), trust_code)
+
+
+def untuned(word: str, **options: Any) -> Untuned:
+    kind, colon, model = word.partition(":")
+    if kind not in _KINDS:
+        kinds = " or ".join(f"{each}:ORG/NAME" for each in _KINDS)
+        raise VidcapError(f'"{word}" is no describer. Write {kinds}. For a bundle, use `from`.')
+    if colon and not model:
+        raise VidcapError(f'"{word}" names no model. Write {kind}:ORG/NAME, or a folder.')
+    return _KINDS[kind](model, **options)

@@ -4,11 +4,12 @@ import copy
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from vidcap.captioning.cut import unreadable
-from vidcap.captioning.describer import Clip, Describer
+from vidcap.captioning.describer import Clip, Describer, if_blank
 from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
@@ -24,6 +25,7 @@ from vidcap.video.shots import Shot
 from vidcap.video.source import BadVideoError, Frames, Source
 
 logger = logging.getLogger(__name__)
+Seen = ClipFeatures | Description | VidcapError  # Only the first is for the system.
 
 
 class SystemDescriber(Describer):
@@ -63,7 +65,7 @@ class SystemDescriber(Describer):
         other.decoding = self.decoding.model_copy(update=changes)
         return other
 
-    def features(self, clips: Sequence[Clip]) -> Iterator[ClipFeatures | VidcapError]:
+    def features(self, clips: Sequence[Clip]) -> Iterator[Seen]:
         encoded = encode_clips(self._encoders, map(_to_encode, clips)) if self._encoders else None
         for clip in clips:
             result = next(encoded) if encoded else None
@@ -72,15 +74,20 @@ class SystemDescriber(Describer):
             except VidcapError as error:
                 yield error
 
-    def _describe(self, batch: list[ClipFeatures | VidcapError]) -> list[Description | VidcapError]:
+    def _describe(self, batch: list[Seen]) -> list[Description | VidcapError]:
         good = [each for each in batch if isinstance(each, ClipFeatures)]
         try:
             found = iter(self.system.describe(good, self.decoding) if good else ())
         except VidcapError as error:  # Such as one array of the wrong width. Find which.
             return [self._describe([each])[0] for each in batch] if batch[1:] else [error]
-        return [each if isinstance(each, VidcapError) else next(found) for each in batch]
+        return [
+            replace(said := next(found), doubt=each.defect or said.doubt)
+            if isinstance(each, ClipFeatures)
+            else each
+            for each in batch
+        ]
 
-    def _joined(self, clip: Clip, encoded: Encoded | BadVideoError | None) -> ClipFeatures:
+    def _joined(self, clip: Clip, encoded: Encoded | BadVideoError | None) -> Seen:
         sets, defect = {}, None
         for name, file in self._arrays(clip).items():
             try:
@@ -90,6 +97,8 @@ class SystemDescriber(Describer):
         if isinstance(encoded, BadVideoError):
             raise encoded
         if encoded:
+            if blank := if_blank(encoded.frames):
+                return blank
             sets, defect = sets | encoded.sets, fault(encoded.frames)
         features = ClipFeatures(str(clip.video), sets, defect and f"the picture is {defect}")
         self._warn_if_cut(clip, features)

@@ -12,6 +12,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.files.hub import snapshot
 from vidcap.systems.confidence import Calibrated, Calibration
+from vidcap.systems.system import System
 
 NAME = "pretrained"
 MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
@@ -23,7 +24,7 @@ CALIBRATION = Calibration(  # From `python -m benchmarks.confidence`.
     bias=3.810,
     grounding="siglip",
     fitted_on="the default model's short captions of 140 clips of MSR-VTT, half of which a "
-    "reference entails. It is a rough guide: see docs/confidence.md",
+    "reference entails. It is a rough guide: see docs/caption.md",
 )
 
 
@@ -39,6 +40,7 @@ STYLES = {
     "short": Style("What is happening in the video? Give a very brief answer.", 2, 1, 48),
     "detailed": Style("Describe the video in detail.", 4, 5, 192),
 }
+_FREE = Style("", 4, None, 256)  # A user's prompt with no style.
 
 
 class Pretrained(Settings):
@@ -46,37 +48,54 @@ class Pretrained(Settings):
     grounding: TransformersSettings
     prompt: str | None = None  # In place of the style's. With no style, its answer may be long.
     style: str | None = None
+    frames: int | None = None  # In place of the style's.
     decoding: DecodingSettings = DecodingSettings(beam=1)
 
     @classmethod
-    def of(cls, model: str = "", prompt: str | None = None, style: str | None = None) -> Self:
+    def of(
+        cls,
+        model: str = "",
+        prompt: str | None = None,
+        style: str | None = None,
+        frames: int | None = None,
+    ) -> Self:
         if style is not None and style not in STYLES:
             raise VidcapError(f'There is no style "{style}". {suggestion(style, STYLES)}')
         if prompt is not None and not prompt.strip():
             raise VidcapError("The prompt is empty. Write one, or leave it out.")
+        if frames is not None and not (isinstance(frames, int) and frames >= 1):
+            raise VidcapError(f"The number of frames is {frames}. Give a whole number from 1.")
         return cls(
             tower=VlmTowerSettings(name="vlm", model=model or MODEL, size=SIZE),
             grounding=TransformersSettings(name="transformers", model=GROUNDING),
             prompt=prompt,
             style=style,
+            frames=frames,
         )
 
     @property
     def asked(self) -> Style:
-        if self.prompt and not self.style:
-            return Style(self.prompt, 4, None, 256)
-        style = STYLES[self.style or "short"]
-        return style._replace(prompt=self.prompt or style.prompt)
+        style = _FREE if self.prompt and not self.style else STYLES[self.style or "short"]
+        return style._replace(
+            prompt=self.prompt or style.prompt, frames=self.frames or style.frames
+        )
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """It holds only for the models and the question that it was fitted with."""
+        fitted = MODEL, GROUNDING, STYLES["short"]
+        is_fitted = (self.tower.model, self.grounding.model, self.asked) == fitted
+        return CALIBRATION if is_fitted else None
 
     def feature_sets(self) -> dict[str, FeatureSettings]:
         alike: dict[str, Any] = {"sampling": "even", "seek": True, "short_side": self.tower.size}
-        return {
-            "vlm": FeatureSettings(backbone=self.tower, frames=self.asked.frames, **alike),
-            "siglip": FeatureSettings(backbone=self.grounding, frames=GROUNDING_FRAMES, **alike),
-        }
+        sets = {"vlm": FeatureSettings(backbone=self.tower, frames=self.asked.frames, **alike)}
+        grounding = FeatureSettings(backbone=self.grounding, frames=GROUNDING_FRAMES, **alike)
+        return sets | {"siglip": grounding} if self.calibration else sets
 
     def abilities(self) -> Abilities:
-        return Abilities(self.decoding.beam, calibrated_on=CALIBRATION.fitted_on)
+        fitted_on = self.calibration and self.calibration.fitted_on
+        return Abilities(self.decoding.beam, calibrated_on=fitted_on)
 
     def identity(self, digests: ContentDigests) -> object:
         found = [snapshot(each.model, each.revision) for each in (self.tower, self.grounding)]
@@ -94,7 +113,8 @@ class Pretrained(Settings):
         prompt, _, sentences, tokens = self.asked
         settings = VlmSettings(name="vlm", tower=self.tower, prompt=prompt, max_length=tokens)
         model = UntunedVlm(settings, choose_device(device))
-        system = Sentences(Member(NAME, model, ["vlm"]), sentences)
+        system: System = Sentences(Member(NAME, model, ["vlm"]), sentences, bool(self.prompt))
         sets = self.feature_sets()
-        calibrated = Calibrated(system, CALIBRATION, sets, device)
-        return SystemDescriber(calibrated, sets, self.decoding, device)
+        if self.calibration:
+            system = Calibrated(system, self.calibration, sets, device)
+        return SystemDescriber(system, sets, self.decoding, device)

@@ -12,6 +12,11 @@ from vidcap.captioning.cut import Piece
 from vidcap.errors import VidcapError
 from vidcap.video.source import BadVideoError, Frames
 
+UNCALIBRATED = (
+    "has no calibration, so its captions have no confidence. Leave out --min-confidence. Or get "
+    "one: use `pretrained` with its own model, style, prompt and frames, or build a bundle on "
+    "English captions with a validation split."
+)
 _FILLERS = {"a", "an", "the", "is", "are"}
 _MAY_DIFFER = {"start", "end", "caption", "confidence", "best", "entities", "last", "thumbnail"}
 
@@ -51,6 +56,7 @@ class Request:
     best: int | None = None
     entities: bool = False
     min_confidence: float | None = None
+    prefix: str | None = None
 
     def __post_init__(self) -> None:
         first, end = self.start or 0, self.end
@@ -71,6 +77,9 @@ class Request:
     def cuts(self) -> bool:
         return self.shots or self.every is not None
 
+    def prefixed(self, caption: str) -> str:
+        return f"{self.prefix.strip()} {caption}".lstrip() if self.prefix and caption else caption
+
 
 def record_of(piece: Piece, request: Request) -> Record:
     video, found = piece.clip.video, piece.found
@@ -86,6 +95,8 @@ def record_of(piece: Piece, request: Request) -> Record:
         record["entities"] = _scored("entity", found.entities)
     if found.doubt:
         record["doubt"] = found.doubt
+        if not found.caption:
+            record = _withheld(record, found.doubt)
     return record | cast(Record, piece.clip.text) | {"last": piece.last}
 
 
@@ -106,10 +117,19 @@ def edited(records: Iterable[Record], request: Request) -> Iterator[Record]:
     """The pieces' records as a user gets them. A library does this as it reads them."""
     for record in _merged(records, request) if request.shots else records:
         if why := _doubted(record, request):
-            record = record | {"caption": None, "withheld": why}
-            record.pop("best", None)
-            record.pop("entities", None)
+            record = _withheld(record, why)
+        elif request.prefix and record["caption"]:
+            record = record | {"caption": request.prefixed(record["caption"])}
+            if best := record.get("best"):
+                record["best"] = [b | {"caption": request.prefixed(b["caption"])} for b in best]
         yield record
+
+
+def _withheld(record: Record, why: str) -> Record:
+    record = record | {"caption": None, "withheld": why}
+    record.pop("best", None)
+    record.pop("entities", None)
+    return record
 
 
 def _merged(records: Iterable[Record], request: Request) -> Iterator[Record]:
@@ -136,10 +156,7 @@ def _doubted(record: Record, request: Request) -> str | None:
     if not request.min_confidence or record["caption"] is None:
         return None
     if (confidence := record["confidence"]) is None:
-        raise VidcapError(
-            "This captioner has no calibration, so its captions have no confidence. Leave out "
-            "--min-confidence, or rebuild the bundle."
-        )
+        raise VidcapError(f"This captioner {UNCALIBRATED}")
     if confidence >= request.min_confidence:
         return None
     cause = f"{record['doubt']}, and " if "doubt" in record else ""

@@ -14,7 +14,7 @@ from vidcap.captioning.cut import Video
 from vidcap.captioning.find import find
 from vidcap.captioning.journal import Journal
 from vidcap.captioning.pipeline import Task
-from vidcap.captioning.records import Request
+from vidcap.captioning.records import UNCALIBRATED, Request
 from vidcap.captioning.sidecars import Sidecars
 from vidcap.cli.caption_output import Json, Lines, Output, Subtitles, Texts, Withheld, tell, write
 from vidcap.errors import VidcapError
@@ -30,6 +30,12 @@ def caption(
     ],
     style: Annotated[str | None, Option(help="For pretrained: short or detailed.")] = None,
     prompt: Annotated[str | None, Option(help="For pretrained: what to ask it.")] = None,
+    frames: Annotated[
+        int | None, Option(metavar="N", help="For pretrained: how many frames it sees.")
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="Begin each caption so, as with a trigger word.")
+    ] = None,
     jsonl: Annotated[
         Path | None, Option(metavar="FILE", help="Write records here. Run again, it goes on.")
     ] = None,
@@ -75,7 +81,7 @@ def caption(
     from vidcap.captioning.names import named
     from vidcap.config.registry import allow_local_plugins
 
-    loader = named(bundle, prompt, style, trust_code)
+    loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames)
     can, format = loader.abilities(), "srt" if srt else "vtt" if vtt else None
     most = beam or can.beam
     refusals = {
@@ -89,14 +95,12 @@ def caption(
         or not (end is None or (start or 0) < end < math.inf),
         f"A beam of {most} finds at most {most} captions. Add --beam {best}.": (best or 0) > most,
         f"{bundle} has no tagger, so it predicts no entities.": entities and not can.entities,
-        f"{bundle} has no calibration, which --min-confidence needs. Leave that out.": (
-            min_confidence and not can.calibrated_on
-        ),
+        f"{bundle}, as it is asked here, {UNCALIBRATED}": min_confidence and not can.calibrated_on,
     }
     for message, refused in refusals.items():
         if refused:
             raise VidcapError(message)
-    request = Request(start, end, every, shots, beam, best, entities, min_confidence)
+    request = Request(start, end, every, shots, beam, best, entities, min_confidence, prefix)
     arrays = _feature_folders(features or [], can.imported)
 
     listing = find(videos, can.reads_videos)
@@ -111,7 +115,7 @@ def caption(
         raise typer.Exit(1)
     outputs: list[Output] = [Json(request)] if as_json else []
     outputs += [Subtitles(format, cues)] if format else []
-    outputs += [Texts(texts)] if texts else []
+    outputs += [Texts(texts, request)] if texts else []
     if trust_code:
         allow_local_plugins()
 

@@ -156,13 +156,13 @@ class Subtitles(Output):
 
 
 class Texts(Output):
-    """`name.txt`, with a line for each piece."""
+    """`name.txt`: the caption as it is, or a line for each piece."""
 
-    def __init__(self, folder: Sidecars) -> None:
-        self._folder = folder
+    def __init__(self, folder: Sidecars, request: Request) -> None:
+        self._folder, self._shape = folder, one_line if request.cuts else str
 
     def end_video(self, video: Path, records: Sequence[Record]) -> None:
-        text = "".join(f"{one_line(str(record['caption']))}\n" for record in records)
+        text = "".join(f"{self._shape(str(record['caption']))}\n" for record in records)
         if kept := self._folder.write(video, text):
             tell(kept)
 

@@ -127,7 +127,8 @@ def _describe(plan: "Plan") -> list[str]:
 
     catalog = plan.catalog
     if plan.dataset.has_only_videos:
-        return [f"{plan.name}: {catalog.total:,} videos and no captions, so it makes a library"]
+        first = f"{plan.name}: {catalog.total:,} videos and no captions, so it makes a library"
+        return [first, *(f"  Warning: {why}" for why in catalog.unseen.values())]
     lines = [f"{plan.name}: {', '.join(plan.rows)}; seeds {list(plan.dataset.seeds)}"]
     lines += short_summary(catalog.corpus)
     lines += _overruns(plan)

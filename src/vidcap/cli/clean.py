@@ -1,4 +1,7 @@
-"""`vidcap clean`: remove from the cache what no project's indexes refer to."""
+"""`vidcap clean`: remove the cached frames and features that no project's indexes refer to.
+
+Captions stay. They are small and dear, and a video that has gone may come back.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,6 @@ from vidcap.cli.project import open_project
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.packs import prune
-from vidcap.project import library
 from vidcap.project.catalog import shard_names
 from vidcap.project.fetch import unpacked_leftovers
 from vidcap.project.project import Project
@@ -35,7 +37,7 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
         wanted[cache / index.store].update(index.keys.values())
 
     total = 0
-    kinds = ("frames/*/", "features/*/*/", "library/*/")
+    kinds = ("frames/*/", "features/*/*/")
     for store in sorted(store for kind in kinds for store in cache.glob(kind)):
         if freed := prune(store, wanted[store], dry_run):
             print(f"{freed / 1e6:10.1f} MB  {store}")
@@ -50,13 +52,14 @@ def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
     for partial in sorted(Path("results").rglob(f".*{PARTIAL_SUFFIX}")):
         if not dry_run and not partial.is_relative_to(cache):
             remove(partial)
+    if (cache / "library").is_dir():
+        print(f"The captions in {cache / 'library'} are kept. Delete it to have them made anew.")
     print(f"{total / 1e6:10.1f} MB  {'would be freed' if dry_run else 'freed'}")
 
 
 def _indexes(results: Path) -> Iterator[Path]:
     yield from results.glob("*/frames/*fps/*.json")
     yield from results.glob("*/features/*/shards/*.json")
-    yield from results.glob("*/library/*/shards/*.json")
 
 
 def _in_use(project: Project, index: Path) -> bool:
@@ -65,8 +68,6 @@ def _in_use(project: Project, index: Path) -> bool:
     if dataset not in project.config.datasets:
         return False
     experiment = project.config.experiment(dataset)
-    if kind == "library":
-        return index.stem in library.shard_names(experiment.dataset.shards)
     if index.stem not in shard_names(experiment.dataset, index.stem.partition("-")[0]):
         return False
     names = {*experiment.dataset.features, *experiment.feature_sets(list(experiment.systems))}

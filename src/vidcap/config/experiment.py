@@ -55,7 +55,7 @@ class Experiment:
     def feature_sets(self, systems: list[str]) -> list[str]:
         """The feature sets that these systems or their members name."""
         names = [name for system in systems for name in (system, *self.trained_members(system))]
-        run_here = [self.systems[name] for name in names if not self.systems[name].predictions]
+        run_here = [self.systems[name] for name in names if self.systems[name].reads_features]
         named = [system.features + system.neighbour_features for system in run_here]
         return list(dict.fromkeys(chain.from_iterable(named)))
 

@@ -1,16 +1,31 @@
-"""How a dataset's library is captioned. These are options of `vidcap caption` too."""
+"""How whole videos are captioned. These are options of `vidcap caption` too."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from vidcap.config.base import Number, Settings, Share
+from vidcap.config.base import Count, Number, Settings, Share, Text
 
 
-class LibrarySettings(Settings):
+class DescriberOptions(Settings):
+    """What an untuned model is told. A trained one writes as it was trained to."""
+
+    style: Literal["short", "detailed"] | None = Field(None, exclude_if=lambda value: not value)
+    prompt: Annotated[str, Field(pattern=r"\S")] | None = Field(
+        None, exclude_if=lambda value: not value
+    )
+    frames: Count | None = Field(None, exclude_if=lambda value: not value)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that are set."""
+        return self.model_dump(include=set(DescriberOptions.model_fields))
+
+
+class LibrarySettings(DescriberOptions):
+    """Its own keys are those of a `Request`."""
+
     shots: bool = False
     every: Annotated[Number[float], Field(ge=0.001)] | None = None
     min_confidence: Share | None = None
-    # Only `pretrained` reads these two.
-    style: Literal["short", "detailed"] | None = None
-    prompt: Annotated[str, Field(pattern=r"\S")] | None = None
+    prefix: Text | None = None

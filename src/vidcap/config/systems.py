@@ -5,9 +5,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from vidcap.config.annotations import Columns
-from vidcap.config.base import Count, Distinct, OneOrMore, Settings, Whole
+from vidcap.config.base import Count, Distinct, OneOrMore, Whole
 from vidcap.config.captioners import Captioner
 from vidcap.config.consensus import ConsensusSettings
+from vidcap.config.library import DescriberOptions
 from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings, RlSettings, XeSettings
 
@@ -18,8 +19,11 @@ _XE_KEYS = ("captioner", "features", "gpus", "text", "init_from", "out_of_fold",
 TRAINING_KEYS: dict[Objective, tuple[str, ...]] = {"xe": _XE_KEYS, "rl": (*_XE_KEYS, "rl")}
 
 
-class SystemSettings(Settings):
-    """Trains a `captioner`, combines `members`, is taken `from` elsewhere, or is `predictions`."""
+class SystemSettings(DescriberOptions):
+    """Trains a `captioner`, combines `members`, or is taken `from` elsewhere.
+
+    Or it needs no features and has no bundle: an untuned `describer`, or a file of `predictions`.
+    """
 
     captioner: Captioner | None = None
     features: OneOrMore[str] = ()
@@ -36,6 +40,7 @@ class SystemSettings(Settings):
     trust_code: bool = False  # Let a bundle in `from` or `init_from` import the class it names.
     decoding: DecodingSettings = DecodingSettings()
     consensus: ConsensusSettings | None = None
+    describer: str | None = Field(None, exclude_if=lambda word: not word)  # As the command has it.
     predictions: OneOrMore[str] = Field((), exclude_if=lambda files: not files)
     ids: str | None = Field(None, exclude_if=lambda file: not file)  # Their clips, line for line.
     columns: Columns | None = Field(None, exclude_if=lambda columns: not columns)
@@ -49,9 +54,19 @@ class SystemSettings(Settings):
                 "Keep one, and set any that it inherits to null"
             )
         is_ours = any(origins) or self.consensus is not None
+        if is_ours and self.describer:
+            raise ValueError(
+                "has a `describer`, which is used as it was published. It takes "
+                f"{', '.join(DescriberOptions.model_fields)}, and no `captioner`, `members`, "
+                "`from` or `consensus`"
+            )
+        if self.options and not self.describer:
+            raise ValueError(f"has `{min(self.options)}`, which only a `describer` takes")
+        is_ours = is_ours or bool(self.describer)
         if not is_ours and not self.predictions:
             raise ValueError(
-                "needs a `captioner`, `extends`, `members`, `from`, `consensus` or `predictions`"
+                "needs a `captioner`, `extends`, `members`, `from`, `consensus`, `describer` or "
+                "`predictions`"
             )
         if is_ours and self.predictions:
             raise ValueError(
@@ -69,6 +84,10 @@ class SystemSettings(Settings):
     @property
     def trains(self) -> bool:
         return self.captioner is not None or self.init_from is not None
+
+    @property
+    def reads_features(self) -> bool:
+        return not (self.describer or self.predictions)
 
     @property
     def neighbour_features(self) -> tuple[str, ...]:

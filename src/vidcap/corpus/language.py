@@ -21,7 +21,25 @@ _FOREIGN = frozenset(
 )
 
 
+def is_english(captions: Sequence[str]) -> bool:
+    """For the most part."""
+    return _foreign(captions)[0] <= 0.5
+
+
 def language_warnings(captions: Sequence[str]) -> list[str]:
+    share, foreign = _foreign(captions)
+    if share <= _TOLERATED_SHARE:
+        return []
+    return [
+        f"About {share:.0%} of the captions seem not to be English, such as "
+        f'"{foreign[0][:80]}". METEOR, the entailment model and the taggers know only English.'
+        + " So bundles get no confidence, and `best` no grounding."
+        * (not is_english(captions))
+    ]
+
+
+def _foreign(captions: Sequence[str]) -> tuple[float, list[str]]:
+    """Their share of an even sample, and they themselves."""
     sample = captions[:: len(captions) // _SAMPLE + 1]
     words = {caption: re.findall(r"[^\W\d_]+", caption.lower()) for caption in sample}
     foreign = [caption for caption in sample if _is_foreign(words[caption])]
@@ -30,12 +48,7 @@ def language_warnings(captions: Sequence[str]) -> list[str]:
     bare = [caption for caption in sentences if FUNCTION_WORDS.isdisjoint(words[caption])]
     if len(bare) > max(0.8 * len(sentences), len(foreign), 4):
         foreign = bare
-    if len(foreign) <= _TOLERATED_SHARE * len(sample):
-        return []
-    return [
-        f"About {len(foreign) / len(sample):.0%} of the captions seem not to be English, such as "
-        f'"{foreign[0][:80]}". METEOR, the entailment model and the taggers know only English.'
-    ]
+    return len(foreign) / max(len(sample), 1), foreign
 
 
 def _is_foreign(words: list[str]) -> bool:

@@ -55,8 +55,11 @@ class Chat:
         return self._plain(self._space + " ".join(caption.split()))
 
     def decode(self, ids: Iterable[int]) -> str:
-        text = self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
-        return " ".join(text.split())
+        return " ".join(self.verbatim(ids).split())
+
+    def verbatim(self, ids: Iterable[int]) -> str:
+        """With its line breaks and indents."""
+        return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)).strip()
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
         return [self._tokenizer.decode([id]) for id in ids]

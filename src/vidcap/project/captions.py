@@ -56,8 +56,14 @@ def predictions(plan: Plan, w: Wildcards) -> dict[str, str]:
 def grounding(plan: Plan, w: Wildcards) -> dict[str, FeatureSettings]:
     """In a bundle's confidence. One on imported features is given no frames."""
     reads_videos = any(each.backbone for each in feature_sets(plan, w.system).values())
-    is_used = plan.dataset.grounding.in_confidence and reads_videos and plan.splits("val")
+    is_used = plan.dataset.grounding.in_confidence and reads_videos and calibration(plan, w)
     return plan.grounding(is_used)
+
+
+def calibration(plan: Plan, w: Wildcards) -> list[str]:
+    """It is fitted to the verdicts of the entailment model, which reads only English."""
+    is_possible = plan.splits("val") and plan.catalog.is_english
+    return [f"{plan.folder}/calibrations/{w.system}.calibration.json"] if is_possible else []
 
 
 def calibration_features(plan: Plan, w: Wildcards) -> dict[str, str]:
@@ -67,6 +73,8 @@ def calibration_features(plan: Plan, w: Wildcards) -> dict[str, str]:
 def bundled_models(plan: Plan, w: Wildcards) -> list[str]:
     if plan.system(w.system).predictions:
         raise VidcapError(f"{w.system} is only a file of captions, so it has no bundle.")
+    if word := plan.system(w.system).describer:
+        raise VidcapError(f"{w.system} is untuned, and needs no bundle: `vidcap caption {word}`.")
     if source := plan.system(w.system).source:
         raise VidcapError(f"{w.system} trains nothing here. Use the bundle of {source}.")
     return plan.backbones(feature_sets(plan, w.system) | grounding(plan, w)) + pretrained(plan, w)

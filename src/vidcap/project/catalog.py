@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -14,13 +14,14 @@ from vidcap.config.datasets import DatasetSettings, Download
 from vidcap.config.recipes import Size
 from vidcap.corpus.clips import Clip, Corpus, Split
 from vidcap.corpus.folds import fold
+from vidcap.corpus.language import is_english
 from vidcap.corpus.read import read_corpus
 from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from vidcap.project.fetch import local_path, unpacked
 from vidcap.project.project import Project
-from vidcap.video.find import video_files
+from vidcap.video.find import Found, find_videos
 from vidcap.video.locate import locate_videos
 from vidcap.video.source import Source
 
@@ -32,11 +33,12 @@ def shard_names(settings: DatasetSettings, split: str) -> list[str]:
     return [f"{split}-{index}" for index in range(count)]
 
 
-def _by_name(folder: Path) -> dict[str, Path]:
+def _by_name(folder: Path, found: Found) -> dict[str, Path]:
     """Videos that no annotation names go by their paths, so that adding one renames no other."""
-    names = {str(file.relative_to(folder)): file for file in video_files(folder)}
+    names = {str(file.relative_to(folder)): file for file in found.files}
     if not names:
-        raise VidcapError(f"{folder} holds no videos. Put them there, or change `videos`.")
+        empty = f"{folder} holds no videos. Put them there, or change `videos`."
+        raise VidcapError("\n".join(found.unseen.values()) or empty)
     return {name.encode(errors="backslashreplace").decode(): file for name, file in names.items()}
 
 
@@ -58,6 +60,7 @@ class Catalog:
     files: dict[str, Path] | None  # By clip; None if no system reads videos.
     missing: tuple[Clip, ...]
     project: Project
+    unseen: dict[Path, str] = field(default_factory=dict)  # See `Found`. Only for a library.
 
     @classmethod
     def read(cls, name: str, project: Project, needs_videos: bool | None = None) -> Self:
@@ -90,13 +93,14 @@ class Catalog:
 
         if settings.has_only_videos and settings.videos:
             folder = unpacked(find("videos", [settings.videos])[0], project.digests)
-            files = _by_name(folder)
+            files = _by_name(folder, found := find_videos(folder))
             corpus = Corpus(tuple(Clip(id, id, "unlabelled", (), id) for id in files))
-            return cls(name, settings, corpus, files, (), project)
+            return cls(name, settings, corpus, files, (), project, found.unseen)
         annotations = find("annotations", settings.annotations)
         corpus = read_corpus(annotations, settings.format, settings.columns, settings.max_bad_rows)
         rows = experiment.rows(settings.systems)
         used = {*settings.features, *experiment.feature_sets(rows)}
+        needs_videos = any(experiment.systems[row].describer for row in rows) or needs_videos
         if not needs_videos and not any(experiment.features[each].backbone for each in used):
             return cls(name, settings, corpus, None, (), project)
         if needs_videos is None:
@@ -143,6 +147,10 @@ class Catalog:
     def size(self) -> Size:
         clips = self.corpus.split("train")
         return Size(len(clips), sum(len(clip.captions) for clip in clips))
+
+    @cached_property
+    def is_english(self) -> bool:
+        return is_english([caption for clip in self.corpus.clips for caption in clip.captions])
 
     @cached_property
     def has_captions(self) -> dict[Split, bool]:

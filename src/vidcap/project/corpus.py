@@ -35,7 +35,9 @@ def all_shards(plan: Plan, w: Wildcards) -> list[list[str]]:
 
 def compared_features(plan: Plan, w: Wildcards) -> list[str]:
     """Near-copies of training videos are found by a set that the table needs anyway."""
-    is_trained = any(not (each.source or each.predictions) for each in map(plan.system, plan.rows))
+    is_trained = any(
+        each.reads_features and not each.source for each in map(plan.system, plan.rows)
+    )
     compared = plan.splits("train", "val", "test") if is_trained and plan.splits("train") else []
     sets = plan.experiment.feature_sets(plan.rows)[:1]
     return [file for split in compared for file in plan.feature_files(split, sets)]

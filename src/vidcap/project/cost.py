@@ -130,9 +130,15 @@ class Estimator:
         return Cost(sampling + grounded + self._verdicts(plan, captions))
 
     def caption_library(self, plan: Plan, job: PendingJob) -> Cost:
+        return self._from_videos(plan, job, plan.catalog.total / plan.dataset.shards)
+
+    def describe_split(self, plan: Plan, job: PendingJob) -> Cost:
+        return self._from_videos(plan, job, _videos(plan, job.wildcards["split"]))
+
+    def _from_videos(self, plan: Plan, job: PendingJob, videos: float) -> Cost:
         """A bundle from elsewhere is taken to be as large as `pretrained`."""
-        videos, name = plan.catalog.total / plan.dataset.shards, job.wildcards["system"]
-        if name not in plan.experiment.systems or plan.system(name).source:
+        system = plan.system(name := job.wildcards["system"])
+        if system.describer or system.source:
             name, videos = "vlm", 2 * videos  # Its frames are larger, and its captions longer.
         sets = plan.experiment.feature_sets([name])
         seeing = sum(self._extraction(plan, each, videos).seconds for each in sets)

@@ -91,19 +91,20 @@ class Jobs:
                 resources["slurm_partition"] = lambda w: with_gpus if gpus(w) else without
         return resources
 
-    def either(self, folder: str, section: str, key: str) -> tuple[str, str]:
-        """Constraints on {dataset} that part `folder` between two rules.
+    def either(self, folder: str, section: str, *keys: str) -> list[str]:
+        """Constraints on {dataset} that part `folder` between rules.
 
-        The second takes the entries of the config's `section` that set `key`, the first all others.
+        Each of `keys` gets one for the entries of the config's `section` that set it. Before those
+        comes one for all others.
         """
         config = self.project.config
-        paths = "|".join(
-            rf"{dataset}(/fold\d+)?/{folder}/{re.escape(name)}/"
+        entries = [
+            (rf"{dataset}(/fold\d+)?/{folder}/{re.escape(name)}/", entry)
             for dataset in config.datasets
             for name, entry in getattr(config.experiment(dataset), section).items()
-            if getattr(entry, key)
-        )
-        return f"(?!{paths or '/'}){DATASET}", f"(?={paths or '/'}){DATASET}"
+        ]
+        paths = ["|".join(p for p, entry in entries if getattr(entry, key)) or "/" for key in keys]
+        return [f"(?!{'|'.join(paths)}){DATASET}", *(f"(?={each}){DATASET}" for each in paths)]
 
     def _plan(self, w: Wildcards) -> Any:
         """None for a job that belongs to no dataset."""

@@ -1,30 +1,47 @@
-"""Inputs and arguments of the jobs that caption all of a dataset's videos."""
+"""The jobs that caption from the videos themselves: a library, and an untuned model's row."""
 
 import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from vidcap.bundle.manifest import MANIFEST, read_manifest
+from vidcap.captioning.library import Outcome, caption_sources
+from vidcap.captioning.names import Untuned, untuned
+from vidcap.captioning.pipeline import Task
 from vidcap.captioning.pretrained import NAME, SIZE, Pretrained
-from vidcap.captioning.records import Request
+from vidcap.captioning.records import UNCALIBRATED, Request
 from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
+from vidcap.config.library import DescriberOptions
 from vidcap.corpus.clips import SPLITS
 from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests, digest
+from vidcap.files.formats import Format
 from vidcap.project.params import Param, Params, by_content, digested
-from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.plan import Plan, Wildcards, pins
+from vidcap.project.shards import DIGESTS
 from vidcap.video.source import Source
+
+if TYPE_CHECKING:
+    from vidcap.project.script import Job
+
+# Each video's path and entry, as of the last table. It is no output, which a rerun would delete.
+_SEEN = Format("library_videos", 1)
 
 
 def default_targets(plan: Plan) -> list[str]:
     """Of a dataset that has only videos."""
-    systems = [row for row in plan.rows if plan.system(row).source] or [NAME]
-    return [f"{plan.folder}/library/{system}.parquet" for system in systems]
+    rows = [row for row in plan.rows if plan.system(row).source or plan.system(row).describer]
+    return [f"{plan.folder}/library/{system}.parquet" for system in rows or [NAME]]
 
 
 def bundle(plan: Plan, w: Wildcards) -> list[str]:
     """The bundle, if this workflow makes it."""
-    if _is_pretrained(plan, w):
+    if plan.system(w.system).describer:
         return []
     if source := plan.system(w.system).source:
         found = other_system(source, plan.project.config.datasets)
@@ -37,70 +54,126 @@ def bundle(plan: Plan, w: Wildcards) -> list[str]:
     return [f"{plan.folder}/bundles/{w.system}"]
 
 
-def pretrained(plan: Plan, w: Wildcards) -> list[str]:
-    sets = ("vlm", plan.dataset.grounding.features) if _is_pretrained(plan, w) else ()
-    return plan.backbones(sets)
+def untuned_model(plan: Plan, name: str, **options: Any) -> Untuned:
+    """As `vidcap caption` has it. But here a bare `pretrained` is the model that `vlm` tunes."""
+    system, grounded_by = plan.system(name), plan.dataset.grounding.features
+    model = untuned(str(system.describer), **system.options | options)
+    if not isinstance(model, Pretrained):
+        return model
+    tower, grounding = plan.feature_set("vlm").backbone, plan.feature_set(grounded_by).backbone
+    if not (isinstance(tower, VlmTowerSettings) and isinstance(grounding, TransformersSettings)):
+        raise VidcapError(
+            f"`{NAME}` takes its models from features.vlm and features.{grounded_by}. Leave their "
+            "backbones' names as `vlm` and `transformers`."
+        )
+    tower = tower.model_copy(update={"size": SIZE}) if system.describer == NAME else model.tower
+    return model.model_copy(update={"tower": tower, "grounding": grounding})
 
 
-def request(plan: Plan, w: Wildcards, *without: str) -> Request:
-    return Request(**plan.dataset.library.model_dump(exclude={"prompt", "style", *without}))
-
-
-def sources(plan: Plan, w: Wildcards) -> Param:
-    return by_content(_shards(plan).get(w.shard, []))
+def hub_models(plan: Plan, name: str) -> list[str]:
+    model = plan.system(name).describer and untuned_model(plan, name)
+    return pins([model.tower, model.grounding]) if isinstance(model, Pretrained) else []
 
 
 def captioner(plan: Plan, w: Wildcards) -> Params:
-    return {"model": _model(plan)} if _is_pretrained(plan, w) else _bundle(plan, w)
-
-
-def indexes(plan: Plan, w: Wildcards) -> list[str]:
-    return [f"{plan.folder}/library/{w.system}/shards/{shard}.json" for shard in _shards(plan)]
-
-
-def paths(plan: Plan, w: Wildcards) -> Param:
-    paths = [(source.id, str(source.path)) for shard in _shards(plan).values() for source in shard]
-    return digested(sorted(paths))
-
-
-def shard_names(count: int) -> list[str]:
-    return [f"all-{index}" for index in range(count)]
-
-
-@cache
-def _shards(plan: Plan) -> dict[str, list[Source]]:
-    """They follow from the ids, so that adding videos moves no others."""
-    names = shard_names(plan.dataset.shards)
-    shards: dict[str, list[Source]] = {name: [] for name in names}
-    for split in SPLITS:
-        for source in plan.catalog.sources(split):
-            shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
-    return shards
-
-
-def _is_pretrained(plan: Plan, w: Wildcards) -> bool:
-    return bool(w.system == NAME and NAME not in plan.experiment.systems)
-
-
-def _model(plan: Plan) -> Pretrained:
-    name, settings = plan.dataset.grounding.features, plan.dataset.library
-    tower, grounding = plan.feature_set("vlm").backbone, plan.feature_set(name).backbone
-    if not (isinstance(tower, VlmTowerSettings) and isinstance(grounding, TransformersSettings)):
-        raise VidcapError(
-            f"`{NAME}` takes its models from features.vlm and features.{name}. Leave their "
-            "backbones' names as `vlm` and `transformers`."
-        )
-    tower = tower.model_copy(update={"size": SIZE})  # As `vidcap caption` has it.
-    return Pretrained(
-        tower=tower, grounding=grounding, prompt=settings.prompt, style=settings.style
-    )
-
-
-def _bundle(plan: Plan, w: Wildcards) -> Params:
-    system = plan.system(w.system)
+    system, options = plan.system(w.system), plan.dataset.library.options
+    if system.describer:
+        frames = plan.feature_set("vlm").frames
+        if not system.frames and frames != plan.project.defaults["features"]["vlm"]["frames"]:
+            options = {"frames": frames} | options
+        model = untuned_model(plan, w.system, **options)
+        if plan.dataset.library.min_confidence and not model.abilities().calibrated_on:
+            raise VidcapError(f"datasets.{plan.name}.library: {w.system} {UNCALIBRATED}")
+        return {"model": model}
     own = system.decoding if system.source and system.decoding.model_fields_set else None
     if made := bundle(plan, w):
         return {"bundle": made[0], "trusted": True, "decoding": own}
     read_manifest(folder := Path(str(system.source)).expanduser())
     content = plan.project.digests.of(folder / MANIFEST)  # It lists its files' digests.
     return {"bundle": Param(folder, content), "trusted": system.trust_code, "decoding": own}
+
+
+def editing(plan: Plan, w: Wildcards) -> Request | None:
+    """What is done to the stored records on their way to the table, if anything."""
+    request = _request(plan)
+    return request if request.shots or request.min_confidence or request.prefix else None
+
+
+def stored_request(plan: Plan, w: Wildcards) -> Request:
+    """Without what only edits records, so that changing that captions nothing.
+
+    Release 0.1 withheld captions before it stored them. Those stores serve for any higher limit.
+    """
+    request, records = _request(plan), plan.project.records
+    record = records.get(f"{plan.folder}/library/{w.system}/shards/all-0.json")
+    stored = record["stamp"]["settings"]["request"].get("min_confidence") if record else None
+    serves = stored and stored <= (request.min_confidence or 0)
+    return replace(request, min_confidence=stored if serves else None, prefix=None)
+
+
+def sources(plan: Plan, w: Wildcards) -> Param:
+    return by_content(_shards(plan, w.system).get(w.shard, []))
+
+
+def known(plan: Plan, w: Wildcards) -> dict[str, str]:
+    seen = _seen(plan, w.system)
+    return {each.id: seen[each.id][1] for each in sources(plan, w).value if each.id in seen}
+
+
+def indexes(plan: Plan, w: Wildcards) -> list[str]:
+    folder = f"{plan.folder}/library/{w.system}/shards"
+    return [f"{folder}/{shard}.json" for shard in _shards(plan, w.system)]
+
+
+def paths(plan: Plan, w: Wildcards) -> Param:
+    shards = _shards(plan, w.system).values()
+    return digested(sorted((source.id, str(source.path)) for shard in shards for source in shard))
+
+
+def caption_into_cache(
+    task: Task, videos: Sequence[Source], entries: Mapping[str, str], job: "Job"
+) -> tuple[str, Outcome]:
+    """Returns the store too, within the cache. `entries` is what `known` gives."""
+    digests = ContentDigests(DIGESTS)
+    store = f"library/{digest([job.stamp['code'], task.identity(digests)])}"
+    return store, caption_sources(videos, job.cache / store, task.run_unedited, digests, entries)
+
+
+def save_seen(table: Path, paths: Mapping[str, str], keys: Mapping[str, str]) -> None:
+    _SEEN.write(_seen_file(table), {"videos": {id: [paths[id], key] for id, key in keys.items()}})
+
+
+def _request(plan: Plan) -> Request:
+    return Request(**plan.dataset.library.model_dump(exclude=set(DescriberOptions.model_fields)))
+
+
+@cache
+def _shards(plan: Plan, system: str) -> dict[str, list[Source]]:
+    """They follow from the ids, so that adding videos moves no others.
+
+    A video that is out of sight, as on a disk that isn't mounted, keeps its place.
+    """
+    listed = [source for split in SPLITS for source in plan.catalog.sources(split)]
+    for id, (path, key) in _seen(plan, system).items() if plan.catalog.unseen else ():
+        if id not in plan.catalog.listed and any(
+            map(Path(path).is_relative_to, plan.catalog.unseen)
+        ):
+            listed.append(Source(id, Path(path), f"unseen {key}", verify=False))
+    names = [f"all-{index}" for index in range(plan.dataset.shards)]
+    shards: dict[str, list[Source]] = {name: [] for name in names}
+    for source in listed:
+        shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
+    return shards
+
+
+@cache
+def _seen(plan: Plan, system: str) -> dict[str, list[str]]:
+    with suppress(VidcapError):  # There has been no table yet.
+        return dict(
+            _SEEN.read(_seen_file(Path(plan.folder, "library", f"{system}.parquet")))["videos"]
+        )
+    return {}
+
+
+def _seen_file(table: Path) -> Path:
+    return table.with_name(f".{table.stem}.videos.json")

@@ -70,6 +70,8 @@ def tracked(value: Any, digests: ContentDigests, like: Any = None) -> Any:
             if not is_new or name in known or item != default:
                 fields[name] = _content(name, item, digests) if name in files else item
         value = fields
+    elif known and hasattr(value, "__dataclass_fields__"):
+        value = {name: item for name, item in plain(value).items() if item or name in known}
     if isinstance(value, Mapping):
         return {
             str(key): tracked(item, digests, known.get(key))

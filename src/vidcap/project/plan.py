@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from vidcap.config.base import suggestion
 from vidcap.config.experiment import Model
-from vidcap.config.features import FeatureSettings
+from vidcap.config.features import BackboneSettings, FeatureSettings
 from vidcap.config.systems import SystemSettings
 from vidcap.config.text import TextSettings
 from vidcap.corpus.clips import Split
@@ -31,7 +31,8 @@ class Plan:
     def __init__(self, name: str, project: Project, catalog: Catalog) -> None:
         self.name, self.project, self.catalog = name, project, catalog
         self.folder = f"results/{name}"
-        self.experiment = project.config.experiment(catalog.name, catalog.size)
+        config = project.config if catalog.is_english else project.config_for_other_languages
+        self.experiment = config.experiment(catalog.name, catalog.size)
         self.dataset = self.experiment.dataset
 
     @property
@@ -132,9 +133,7 @@ class Plan:
 
     def backbones(self, feature_sets: Iterable[str]) -> list[str]:
         """The pins of the hub models that extract these sets."""
-        chosen = filter(None, (self.feature_set(name).backbone for name in feature_sets))
-        models = [(hub_model(each), getattr(each, "revision", None)) for each in chosen]
-        return [_pin_file(repository, revision) for repository, revision in models if repository]
+        return pins(filter(None, (self.feature_set(name).backbone for name in feature_sets)))
 
     def nli_model(self) -> list[str]:
         nli = self.dataset.entailment
@@ -194,6 +193,11 @@ def _predictions(plan: Plan, name: str) -> dict[str, str]:
             f"scores those. Check the splits with `vidcap inspect`."
         )
     return captions
+
+
+def pins(backbones: Iterable[BackboneSettings]) -> list[str]:
+    models = [(hub_model(each), getattr(each, "revision", None)) for each in backbones]
+    return [_pin_file(repository, revision) for repository, revision in models if repository]
 
 
 def _pin_file(repository: str, revision: str | None) -> str:

@@ -4,6 +4,7 @@ import atexit
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from vidcap import snakefile
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
 from vidcap.config.registry import allow_local_plugins
-from vidcap.config.schema import parse_config
+from vidcap.config.schema import Config, parse_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.project.records import Records
@@ -28,7 +29,7 @@ class Project:
     def __init__(self, overrides: Mapping[str, Any], may_download: bool = False) -> None:
         allow_local_plugins()
         self.defaults = defaults = read_config(ROOT / "config" / "config.yaml")
-        own = merge(read_config(USER_CONFIG) if USER_CONFIG.exists() else {}, overrides)
+        self._own = own = merge(read_config(USER_CONFIG) if USER_CONFIG.exists() else {}, overrides)
         _notice_misnamed_config(own)
         self.records = Records()
         self.config = parse_config(defaults, own)
@@ -43,6 +44,12 @@ class Project:
         self.digests = ContentDigests(DIGESTS)
         self.staleness = Staleness(self.records, self.digests, is_run=may_download)
         atexit.register(self._save_digests)
+
+    @cached_property
+    def config_for_other_languages(self) -> Config:
+        """The default SigLIP reads only English. What the user has written still holds."""
+        ungrounded = {"systems": {"best": {"consensus": {"grounding": 0}}}}
+        return parse_config(merge(self.defaults, ungrounded), self._own)
 
     def _save_digests(self) -> None:
         with suppress(OSError, VidcapError):  # Without them, files are only read again.

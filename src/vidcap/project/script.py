@@ -67,6 +67,7 @@ class Job:
         self.outputs = {name: Path(file) for name, file in snakemake.output.items()}
         self.stamp: dict[str, Any] = self._given["stamp"]
         self.cache = Path(self._given["cache"])
+        self.unfinished: str | None = None  # Why it is to run again, though it gave its outputs.
         self.verdicts = self.cache / "entailment"
         # GPUs are counted, so a job that has been given none takes none.
         has_gpu = snakemake.resources.get("gpu") or snakemake.resources.get("gres")
@@ -156,6 +157,7 @@ class Job:
             "devices": devices.chosen,
             "versions": _versions(),
         }
+        record |= {"unfinished": self.unfinished} if self.unfinished else {}
         write_record(record)
         if "provenance" in outputs:
             before = Records().ancestors(record)

@@ -60,6 +60,7 @@ class Staleness:
             if not version.touches or version.touches(params, record):
                 found.append(f"corrected: {version.reason}")
         found = found or [*self._changed_inputs(record, inputs), *self._damage(record)][:1]
+        found += [record["unfinished"]] if "unfinished" in record else []
         is_upgrade = any(last.get(key) != stamp[key] for key in ("release", "version"))
         if is_upgrade and self._is_run and not found:
             keep(stored, stamp, "an upgrade")  # From here on, all that it adds is tracked too.

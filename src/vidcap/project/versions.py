@@ -44,6 +44,16 @@ def _has_adapters(params: Params, record: JobRecord) -> bool:
     return any(Path(record["outputs"][0]).glob("models/*/adapter"))
 
 
+def _has_errors(params: Params, record: JobRecord) -> bool:
+    import pyarrow.parquet as pq
+
+    table = Path(f"{Path(record['outputs'][0]).parents[1]}.parquet")
+    if not table.is_file():
+        return True
+    rows = pq.read_table(table, columns=["id", "error"]).drop_null()
+    return not {source.id for source in params["sources"].value}.isdisjoint(rows["id"].to_pylist())
+
+
 _VIDEOS = {
     2: Version("a video's colours or times were misread, or it was not opened", _misread_a_video)
 }
@@ -52,6 +62,7 @@ _PERMUTATION = {2: Version("p-values come from a permutation test, which is vali
 VERSIONS: dict[str, dict[int, Version]] = {
     "decode_videos": _VIDEOS,
     "extract_features": _VIDEOS,
+    "caption_library": {2: Version("an error that may have passed is tried again", _has_errors)},
     "write_corpus": {
         3: Version(
             "unless you have edited them, the annotations were misread or wrongly split, or a "

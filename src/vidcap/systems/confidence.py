@@ -25,7 +25,7 @@ from vidcap.text.tokenize import ptb_tokens
 # for a safer caption, so no weight may be negative: a few clips could turn the ranking upside down.
 PRIOR_MEAN, PRIOR_DEVIATION = 0.3, 0.3
 BIAS_DEVIATION = 2.0
-DEFECTIVE = 0.02  # The share of its confidence that a blank, frozen or noise clip keeps.
+DEFECTIVE = 0.02  # The share of its confidence that a clip of noise keeps.
 _CALIBRATION = Format("calibration", 1)
 
 

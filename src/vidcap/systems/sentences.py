@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 import torch
 from torch import Tensor
 
-from vidcap.decoding.decoder import Decoder, Mixture, Tokenizer
+from vidcap.config.training import DecodingSettings
+from vidcap.decoding.decoder import Decoder, Mixture
 from vidcap.models.memory import Memory
+from vidcap.models.vlm_text import Chat
 from vidcap.systems.ensemble import Ensemble, Member
+from vidcap.systems.system import ClipFeatures, Description
 
 _REPEAT = 8  # No run of this many tokens is written twice. Shorter ones recur in good prose.
 _CLOSERS = "\"'\N{RIGHT DOUBLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK})*"
@@ -25,13 +29,26 @@ _DANGLING = re.compile(
 class Sentences(Ensemble):
     """One model, whose captions and samples are at most `most` whole sentences."""
 
-    def __init__(self, member: Member, most: int | None) -> None:
+    def __init__(self, member: Member, most: int | None, as_written: bool = False) -> None:
+        """`as_written` changes nothing but the length: a list or JSON has to repeat itself."""
         super().__init__([member])
-        self.tokenizer = _Finishing(self.tokenizer, member.model.settings.max_length, most)
-        self._most = most
+        self._most, self._as_written = most, as_written
+        limit = member.model.settings.max_length
+        self.tokenizer = self._texts = _Finishing(
+            cast(Chat, self.tokenizer), limit, most, as_written
+        )
+
+    def describe(
+        self, batch: Sequence[ClipFeatures], decoding: DecodingSettings, detailed: bool = False
+    ) -> list[Description]:
+        self._texts.cut_off.clear()
+        doubt = f"the answer was cut off at {self._texts.max_length} tokens"
+        found = super().describe(batch, decoding, detailed)
+        return [replace(d, doubt=doubt) if d.caption in self._texts.cut_off else d for d in found]
 
     def _decoder(self, memories: Sequence[Memory], slots: int = 1) -> Mixture:
-        return Mixture([_SentenceDecoder(super()._decoder(memories, slots), self._most)])
+        inner = super()._decoder(memories, slots)
+        return Mixture([_SentenceDecoder(inner, self._most, self._as_written)])
 
 
 def split(text: str) -> tuple[list[str], str]:
@@ -56,16 +73,18 @@ def finish(text: str, cut_off: bool, most: int | None = None) -> str:
         kept = _DANGLING.sub("", rest[: ends[-1]] if ends else rest.rpartition(" ")[0]) or rest
         sentences.append(kept + ('."' if kept.count('"') % 2 else "."))
     text = " ".join([*dict.fromkeys(sentences)][:most])
-    return text[:1].upper() + text[1:]
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text  # Not iPhone.
 
 
 @dataclass(frozen=True)
 class _Finishing:
     """A `Tokenizer` whose texts are finished."""
 
-    plain: Tokenizer
+    plain: Chat
     max_length: int
     most: int | None
+    as_written: bool
+    cut_off: set[str] = field(default_factory=set)  # Of those that were kept as written.
 
     @property
     def end(self) -> int:
@@ -76,6 +95,10 @@ class _Finishing:
 
     def decode(self, ids: Iterable[int]) -> str:
         ids = list(ids)
+        if self.as_written:
+            text = self.plain.verbatim(ids)
+            self.cut_off.update([text] * (len(ids) >= self.max_length))
+            return text
         return finish(self.plain.decode(ids), len(ids) >= self.max_length, self.most)
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
@@ -88,8 +111,8 @@ class _Finishing:
 class _SentenceDecoder(Decoder):
     """Never repeats itself at length, and ends where it would begin one sentence too many."""
 
-    def __init__(self, inner: Decoder, most: int | None) -> None:
-        self._inner, self._most = inner, most
+    def __init__(self, inner: Decoder, most: int | None, may_repeat: bool = False) -> None:
+        self._inner, self._most, self._may_repeat = inner, most, may_repeat
         self.tokenizer, self.start, self.banned = inner.tokenizer, inner.start, inner.banned
         self.videos, self.slots, self.max_length = inner.videos, inner.slots, inner.max_length
         self._written: list[list[int]] | None = None
@@ -106,7 +129,7 @@ class _SentenceDecoder(Decoder):
             if self._most and len(sentences) + bool(rest) > self._most:
                 logits[row] = -torch.inf
                 logits[row, self.tokenizer.end] = 0
-            else:
+            elif not self._may_repeat:
                 runs = (ids[at : at + _REPEAT] for at in range(len(ids) - _REPEAT + 1))
                 logits[
                     row, [run[-1] for run in runs if run[:-1] == ids[1 - _REPEAT :]]

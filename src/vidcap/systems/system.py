@@ -21,7 +21,7 @@ Signals = dict[str, NDArray[np.float64]]  # A value a caption; the higher, the l
 class ClipFeatures:
     name: str  # For errors.
     sets: Mapping[str, tuple[Rows, Times]]
-    defect: str | None = None  # Such as "the picture is blank".
+    defect: str | None = None  # Such as "the picture is noise".
 
     def joined(self, names: Sequence[str], width: int) -> tuple[Rows, Times]:
         rows, times = align([self.sets[name] for name in names])

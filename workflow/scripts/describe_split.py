@@ -1,0 +1,30 @@
+"""Caption one split with an untuned model. Its captions are cached by content, as a library's."""
+
+from pathlib import Path
+
+from vidcap.project.script import Job, script
+from vidcap.captioning.library import whole_captions
+from vidcap.captioning.names import Untuned
+from vidcap.captioning.pipeline import Task
+from vidcap.captioning.records import Request
+from vidcap.metrics.captions import save_captions, save_seed_captions
+from vidcap.project.library import caption_into_cache
+from vidcap.systems.split import save_details
+from vidcap.video.source import Source
+
+
+@script
+def main(
+    model: Untuned,
+    sources: list[Source],
+    most_bad: float,
+    captions: Path,
+    seeds: Path,
+    details: Path,
+    job: Job,
+) -> None:
+    store, outcome = caption_into_cache(Task(model, Request(), job.device), sources, {}, job)
+    found = whole_captions(job.cache / store, outcome, most_bad)
+    save_details(details, {})
+    save_seed_captions(seeds, {})
+    save_captions(captions, found)
