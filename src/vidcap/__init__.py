@@ -24,13 +24,14 @@ def load(
 
     A bundle that names a user's own `module:Class` is refused unless `trust_code` is true. Only a
     pretrained model takes a `prompt`, a number of `frames`, or a `style`: "short" or "detailed".
-    A `prefix`, such as a trigger word, begins every caption.
+    Any takes the style "summary", and a `prefix`, such as a trigger word, for every caption.
     """
     from vidcap.captioning.captioner import VideoCaptioner  # Here, so that `import` is quick.
     from vidcap.captioning.names import named
+    from vidcap.captioning.records import SUMMARY, Request
 
     loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames)
-    return VideoCaptioner(loader.load(device), prefix)
+    return VideoCaptioner(loader.load(device), Request(prefix=prefix, summary=style == SUMMARY))
 
 
 def snakefile() -> str:

@@ -94,6 +94,7 @@ rule describe_split:
         **job(
             model=lambda plan, w: library.untuned_model(plan, w.system),
             sources=lambda plan, w: by_content(plan.catalog.sources(w.split)),
+            summary=lambda plan, w: plan.system(w.system).style == "summary",
             most_bad=untracked(lambda plan, w: plan.dataset.max_bad_videos),
         ),
     script:

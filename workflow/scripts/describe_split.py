@@ -17,13 +17,15 @@ from vidcap.video.source import Source
 def main(
     model: Untuned,
     sources: list[Source],
+    summary: bool,
     most_bad: float,
     captions: Path,
     seeds: Path,
     details: Path,
     job: Job,
 ) -> None:
-    store, outcome = caption_into_cache(Task(model, Request(), job.device), sources, {}, job)
+    task = Task(model, Request(summary=summary), job.device)
+    store, outcome = caption_into_cache(task, sources, {}, job)
     found = whole_captions(job.cache / store, outcome, most_bad)
     save_details(details, {})
     save_seed_captions(seeds, {})

@@ -26,8 +26,9 @@ class VideoCaptioner:
     `features` gives their arrays by name.
     """
 
-    def __init__(self, describer: Describer, prefix: str | None = None) -> None:
-        self.describer, self._request = describer, Request(prefix=prefix)
+    def __init__(self, describer: Describer, request: Request | None = None) -> None:
+        """`request` has what holds for every call."""
+        self.describer, self._request = describer, request or Request()
 
     @overload
     def caption(

@@ -41,6 +41,7 @@ class Piece:
     end: float | None = None
     last: bool = True
     found: "Description | VidcapError | None" = None  # None until it is described, or fails.
+    whole: "Piece | None" = None  # That which it is a part of, for a while. See `summary`.
 
 
 def cut(

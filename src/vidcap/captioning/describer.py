@@ -62,6 +62,8 @@ class Describer(Protocol):
     reads_videos: bool = True  # If not, a clip's `video` is an array of imported features.
     # The rate and short side of the frames that cutting should keep, to spare a second decoding.
     keeps: tuple[float, int] | None = None
+    span: float = 60  # Seconds. A longer clip is described in parts.
+    summarises: bool = True  # If not, only the most typical part's caption is in its style.
 
     def describe(self, clips: Sequence[Clip]) -> "Sequence[Description | VidcapError]":
         """One for each clip. A bad clip gets its error in its place; one that is raised ends the

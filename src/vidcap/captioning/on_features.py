@@ -44,6 +44,7 @@ class SystemDescriber(Describer):
         self._warned = False
         self.reads_videos = bool(self._encoders)
         self.batch_size = 8 if on.type == "cpu" else 32  # On a CPU, 16 are no faster.
+        self.span = max(self.span, *map(_seen_seconds, sets.values()))
         encoders = self._encoders.values()
         if stills := [e.settings for e in encoders if not isinstance(e.backbone, WindowBackbone)]:
             self.keeps = max(s.fps for s in stills), max(s.short_side for s in stills)
@@ -147,6 +148,11 @@ class SystemDescriber(Describer):
                     clip.video,
                     seen,
                 )
+
+
+def _seen_seconds(settings: FeatureSettings) -> float:
+    """Frames that are spread over a clip stand for ten seconds each."""
+    return (settings.frames or math.inf) * (10 if settings.sampling == "even" else 1 / settings.fps)
 
 
 def _to_encode(clip: Clip) -> Frames | Shot | Source:

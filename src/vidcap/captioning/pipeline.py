@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from vidcap.captioning.cut import Piece, Video, cut
 from vidcap.captioning.describer import Describer, Loader
 from vidcap.captioning.records import Record, Request, edited, record_of
+from vidcap.captioning.summary import in_parts, joined
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.video.source import BadVideoError
@@ -53,11 +54,13 @@ def caption(videos: Iterable[Video], describer: Describer, request: Request) -> 
 def described(
     videos: Iterable[Video], describer: Describer, request: Request, batch_size: int | None = None
 ) -> Iterator[Piece]:
-    """A step that adds to a clip's `text` goes after `cut`, and one that checks captions last."""
+    """A step that adds to a clip's `text` goes after `in_parts`; a check, before `joined`."""
     if request.beam:
         describer = describer.with_decoding(beam=request.beam)
     pieces = cut(videos, describer, request.every, request.shots)
-    return _describe(_ahead(_batches(pieces, batch_size or describer.batch_size)), describer)
+    pieces = in_parts(pieces, describer, request)
+    pieces = _describe(_ahead(_batches(pieces, batch_size or describer.batch_size)), describer)
+    return joined(pieces, describer, request)
 
 
 def _describe(batches: Iterable[list[Piece]], describer: Describer) -> Iterator[Piece]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 from vidcap.bundle.manifest import fingerprint
 from vidcap.captioning.describer import Abilities, Describer
+from vidcap.captioning.records import SUMMARY
 from vidcap.config.base import Settings, suggestion
 from vidcap.config.captioners import VlmSettings
 from vidcap.config.features import FeatureSettings, TransformersSettings, VlmTowerSettings
@@ -60,7 +61,9 @@ class Pretrained(Settings):
         frames: int | None = None,
     ) -> Self:
         if style is not None and style not in STYLES:
-            raise VidcapError(f'There is no style "{style}". {suggestion(style, STYLES)}')
+            raise VidcapError(
+                f'There is no style "{style}". {suggestion(style, [*STYLES, SUMMARY])}'
+            )
         if prompt is not None and not prompt.strip():
             raise VidcapError("The prompt is empty. Write one, or leave it out.")
         if frames is not None and not (isinstance(frames, int) and frames >= 1):

@@ -12,6 +12,7 @@ from vidcap.captioning.cut import Piece
 from vidcap.errors import VidcapError
 from vidcap.video.source import BadVideoError, Frames
 
+SUMMARY = "summary"  # The style that `Request.summary` stands for.
 UNCALIBRATED = (
     "has no calibration, so its captions have no confidence. Leave out --min-confidence. Or get "
     "one: use `pretrained` with its own model, style, prompt and frames, or build a bundle on "
@@ -33,6 +34,7 @@ class Record(TypedDict, total=False):
     # These are there only where they apply:
     best: list[dict[str, Any]]
     entities: list[dict[str, Any]]
+    note: str
     doubt: str
     withheld: str
     error: str
@@ -57,6 +59,7 @@ class Request:
     entities: bool = False
     min_confidence: float | None = None
     prefix: str | None = None
+    summary: bool = False  # A paragraph for each piece, from the captions of its parts.
 
     def __post_init__(self) -> None:
         first, end = self.start or 0, self.end
@@ -93,6 +96,8 @@ def record_of(piece: Piece, request: Request) -> Record:
         record["best"] = _scored("caption", found.best[: request.best])
     if request.entities:
         record["entities"] = _scored("entity", found.entities)
+    if found.note and found.caption:
+        record["note"] = found.note
     if found.doubt:
         record["doubt"] = found.doubt
         if not found.caption:

@@ -32,4 +32,6 @@ class Trained:
 
         bundle = Bundle(self.folder, self.trust_code)
         sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
-        return SystemDescriber(bundle.load(device), sets, bundle.manifest.decoding, device)
+        describer = SystemDescriber(bundle.load(device), sets, bundle.manifest.decoding, device)
+        describer.summarises = False
+        return describer

@@ -14,7 +14,7 @@ from vidcap.captioning.cut import Video
 from vidcap.captioning.find import find
 from vidcap.captioning.journal import Journal
 from vidcap.captioning.pipeline import Task
-from vidcap.captioning.records import UNCALIBRATED, Request
+from vidcap.captioning.records import SUMMARY, UNCALIBRATED, Request
 from vidcap.captioning.sidecars import Sidecars
 from vidcap.cli.caption_output import Json, Lines, Output, Subtitles, Texts, Withheld, tell, write
 from vidcap.errors import VidcapError
@@ -28,7 +28,9 @@ def caption(
     videos: Annotated[
         list[Path], Argument(help="Files or folders. For imported features, arrays.")
     ],
-    style: Annotated[str | None, Option(help="For pretrained: short or detailed.")] = None,
+    style: Annotated[
+        str | None, Option(help="For pretrained: short or detailed. For any: summary.")
+    ] = None,
     prompt: Annotated[str | None, Option(help="For pretrained: what to ask it.")] = None,
     frames: Annotated[
         int | None, Option(metavar="N", help="For pretrained: how many frames it sees.")
@@ -100,7 +102,9 @@ def caption(
     for message, refused in refusals.items():
         if refused:
             raise VidcapError(message)
-    request = Request(start, end, every, shots, beam, best, entities, min_confidence, prefix)
+    request = Request(
+        start, end, every, shots, beam, best, entities, min_confidence, prefix, style == SUMMARY
+    )
     arrays = _feature_folders(features or [], can.imported)
 
     listing = find(videos, can.reads_videos)

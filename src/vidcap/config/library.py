@@ -10,7 +10,9 @@ from vidcap.config.base import Count, Number, Settings, Share, Text
 class DescriberOptions(Settings):
     """What an untuned model is told. A trained one writes as it was trained to."""
 
-    style: Literal["short", "detailed"] | None = Field(None, exclude_if=lambda value: not value)
+    style: Literal["short", "detailed", "summary"] | None = Field(
+        None, exclude_if=lambda value: not value
+    )
     prompt: Annotated[str, Field(pattern=r"\S")] | None = Field(
         None, exclude_if=lambda value: not value
     )

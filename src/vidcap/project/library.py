@@ -13,7 +13,7 @@ from vidcap.captioning.library import Outcome, caption_sources
 from vidcap.captioning.names import Untuned, untuned
 from vidcap.captioning.pipeline import Task
 from vidcap.captioning.pretrained import NAME, SIZE, Pretrained
-from vidcap.captioning.records import UNCALIBRATED, Request
+from vidcap.captioning.records import SUMMARY, UNCALIBRATED, Request
 from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
 from vidcap.config.library import DescriberOptions
@@ -95,7 +95,7 @@ def captioner(plan: Plan, w: Wildcards) -> Params:
 
 def editing(plan: Plan, w: Wildcards) -> Request | None:
     """What is done to the stored records on their way to the table, if anything."""
-    request = _request(plan)
+    request = _request(plan, w)
     return request if request.shots or request.min_confidence or request.prefix else None
 
 
@@ -104,7 +104,7 @@ def stored_request(plan: Plan, w: Wildcards) -> Request:
 
     Release 0.1 withheld captions before it stored them. Those stores serve for any higher limit.
     """
-    request, records = _request(plan), plan.project.records
+    request, records = _request(plan, w), plan.project.records
     record = records.get(f"{plan.folder}/library/{w.system}/shards/all-0.json")
     stored = record["stamp"]["settings"]["request"].get("min_confidence") if record else None
     serves = stored and stored <= (request.min_confidence or 0)
@@ -143,8 +143,11 @@ def save_seen(table: Path, paths: Mapping[str, str], keys: Mapping[str, str]) ->
     _SEEN.write(_seen_file(table), {"videos": {id: [paths[id], key] for id, key in keys.items()}})
 
 
-def _request(plan: Plan) -> Request:
-    return Request(**plan.dataset.library.model_dump(exclude=set(DescriberOptions.model_fields)))
+def _request(plan: Plan, w: Wildcards) -> Request:
+    settings = plan.dataset.library
+    summary = (settings.style or plan.system(w.system).style) == SUMMARY
+    own = settings.model_dump(exclude=set(DescriberOptions.model_fields))
+    return Request(**own, summary=summary)
 
 
 @cache

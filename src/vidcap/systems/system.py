@@ -50,6 +50,7 @@ class Description:
     entities: list[tuple[str, float]]  # Those over the tagger's threshold, the likeliest first.
     confidence: float | None = None  # The chance that the caption is true, if it is calibrated.
     doubt: str | None = None  # What is wrong with the clip, if that lowered the confidence.
+    note: str | None = None  # How the caption of a long clip came about.
     # Only in a detailed description:
     by_member: dict[str, str] = field(default_factory=dict)  # What each model says by itself.
     attention: Attention | None = None  # If a member attends to the features.
