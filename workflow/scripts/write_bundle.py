@@ -6,7 +6,7 @@ from vidcap.project.script import BySplit, Job, script
 from vidcap.bundle.manifest import CARD
 from vidcap.bundle.write import write_bundle
 from vidcap.config.features import FeatureSettings
-from vidcap.project.records import Records
+from vidcap.project.provenance import Ledger
 from vidcap.report.card import model_card
 from vidcap.systems.confidence import Calibration
 from vidcap.systems.stored import SystemFiles
@@ -30,5 +30,5 @@ def main(
         holds_captions=bool(system.consensus),
         calibrated_on=confidence.fitted_on if confidence else None,
     )
-    earlier = Records().get(str(bundle), {}).get("digests", {}).get(str(bundle / CARD))
+    earlier = Ledger().get(str(bundle), {}).get("digests", {}).get(str(bundle / CARD))
     write_bundle(system, features | grounding, card, bundle, confidence, earlier)

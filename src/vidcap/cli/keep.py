@@ -15,23 +15,25 @@ def keep(
     """Keep finished results after a harmless edit of a captioner, a reward or your own class."""
     from vidcap.config.registry import allow_local_plugins
     from vidcap.files.digests import ContentDigests
-    from vidcap.project import records
+    from vidcap.project import provenance
     from vidcap.project.staleness import Staleness
 
     allow_local_plugins()
-    found = records.Records()
-    jobs = [(job["wildcards"].get("dataset", "").partition("/")[0], job) for job in found.jobs()]
+    ledger = provenance.Ledger()
+    jobs = [(job["wildcards"].get("dataset", "").partition("/")[0], job) for job in ledger.jobs()]
     if (unknown := set(datasets or ()).difference(dict(jobs))) or not jobs:
         what = f" of {', '.join(sorted(unknown))}" if unknown else ""
         raise VidcapError(
-            f"{records.FOLDER} records no finished job{what}. Run this in the project's folder."
+            f"{provenance.FOLDER} records no finished job{what}. Run this in the project's folder."
         )
-    staleness, kept = Staleness(found, ContentDigests()), Counter[str]()
-    for dataset, record in jobs:
-        code = staleness.code(records.latest(record)["modules"])
-        if dataset in (datasets or [dataset]) and not staleness.ran(record, code):
-            records.keep(record, {"code": record["stamp"]["code"], "edits": code.edits}, reason)
-            kept[record["stamp"]["script"]] += 1
+    staleness, kept = Staleness(ledger, ContentDigests()), Counter[str]()
+    for dataset, entry in jobs:
+        code = staleness.code(provenance.latest(entry)["modules"])
+        if dataset in (datasets or [dataset]) and not staleness.ran(entry, code):
+            provenance.keep(entry, {"code": entry["stamp"]["code"], "edits": code.edits}, reason)
+            kept[entry["stamp"]["script"]] += 1
     for script, count in kept.items():
         print(f"Kept {count:4} x {script}")
-    print(f"It is recorded in {records.FOLDER}." if kept else "No finished job's code has changed.")
+    print(
+        f"It is recorded in {provenance.FOLDER}." if kept else "No finished job's code has changed."
+    )

@@ -15,8 +15,8 @@ from vidcap.project.plan import Plan, Wildcards
 def clips(plan: Plan, w: Wildcards) -> Param:
     """Captions that have only been reordered keep their stored order, and so their models."""
     listed, output = plan.catalog.corpus.split(w.split), plan.clips_file(w.split)
-    rows, record = digested(clip_rows(listed)), plan.project.records.get(output)
-    if record and record["stamp"]["settings"]["clips"] != rows.identity:
+    rows, entry = digested(clip_rows(listed)), plan.project.ledger.get(output)
+    if entry and entry["stamp"]["settings"]["clips"] != rows.identity:
         with suppress(VidcapError):
             stored = load_clips(Path(output))
             if list(map(_unordered, stored)) == list(map(_unordered, listed)):

@@ -16,14 +16,14 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from vidcap.files.formats import read_json
 from vidcap.project.code import Code, read_module
-from vidcap.project.records import JobRecord, Records, Stamp
+from vidcap.project.provenance import Ledger, Provenance, Stamp
 
 BACKBONE_MODULES = {
     name: f"vidcap.features.{name}_backbone" for name in ("timm", "transformers", "i3d")
 }
 _FEATURE_KEYS = ("backbone", "path", "width", "fps", "frames", "sampling")
 _BACKBONE_KEYS = ("name", "model", "revision", "weights", "pooling", "window", "stride")
-# The endings of inputs that a script has gained since. A record is not stale for lacking them.
+# The endings of inputs that a script has gained since. An entry is not stale for lacking them.
 _ADDED_INPUTS = {
     "report_data": ("/copies.json",),
     "write_bundle": (".calibration.json", "/siglip-base-patch16-224/main.json"),
@@ -46,38 +46,38 @@ def folder_keys(settings: FeatureSettings) -> dict[str, object]:
     return dict.fromkeys(_FEATURE_KEYS) | {"backbone": dict.fromkeys(keys)}
 
 
-def ran(record: JobRecord, name: str, code: Code) -> bool:
+def ran(entry: Provenance, name: str, code: Code) -> bool:
     """Whether a stamp's one digest is that of today's plug-ins, with vidcap unedited."""
-    digests = _digests(record["stamp"]["script"], *record["stamp"]["modules"])
+    digests = _digests(entry["stamp"]["script"], *entry["stamp"]["modules"])
     return digest(digests) == name and not any(each.startswith("vidcap.") for each in code.edits)
 
 
-def completed(record: JobRecord, today: Stamp, inputs: set[str], records: Records) -> JobRecord:
-    """A record with what the first stamps left out, taken to have been as it is today."""
-    if "release" in record["stamp"]:
-        return record
-    read, added = dict(record["inputs"]), _ADDED_INPUTS.get(today["script"], ())
-    for file in read.keys() & records.keys() - inputs:
-        if (sources := records[file]["inputs"]) and sources.keys() <= inputs:
+def completed(entry: Provenance, today: Stamp, inputs: set[str], ledger: Ledger) -> Provenance:
+    """An entry with what the first stamps left out, taken to have been as it is today."""
+    if "release" in entry["stamp"]:
+        return entry
+    read, added = dict(entry["inputs"]), _ADDED_INPUTS.get(today["script"], ())
+    for file in read.keys() & ledger.keys() - inputs:
+        if (sources := ledger[file]["inputs"]) and sources.keys() <= inputs:
             del read[file]  # What it was made of is read in its place.
             read |= sources
-    return record | {
-        "stamp": record["stamp"] | {"settings": today["settings"] | record["stamp"]["settings"]},
+    return entry | {
+        "stamp": entry["stamp"] | {"settings": today["settings"] | entry["stamp"]["settings"]},
         "inputs": dict.fromkeys(file for file in inputs if file.endswith(added)) | read,
-        "digests": _output_digests(record, records),
+        "digests": _output_digests(entry, ledger),
     }
 
 
-def _output_digests(record: JobRecord, records: Records) -> dict[str, str]:
+def _output_digests(entry: Provenance, ledger: Ledger) -> dict[str, str]:
     """As a bundle's manifest has them, or the last job that read the output."""
-    first = Path(record["outputs"][0])
-    if record["stamp"]["script"] == "write_bundle":
+    first = Path(entry["outputs"][0])
+    if entry["stamp"]["script"] == "write_bundle":
         with suppress(VidcapError):
             files = read_json(first / "bundle.json")["files"]
             return {str(first / name): expected for name, expected in files.items()}
         return {str(first / "bundle.json"): ""}
-    reader = records.readers.get(str(first))
-    if reader and reader["made"] >= record["made"] and first.is_file():
+    reader = ledger.readers.get(str(first))
+    if reader and reader["made"] >= entry["made"] and first.is_file():
         return {str(first): reader["inputs"][str(first)]}
     return {}
 

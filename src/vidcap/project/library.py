@@ -104,9 +104,9 @@ def stored_request(plan: Plan, w: Wildcards) -> Request:
 
     Release 0.1 withheld captions before it stored them. Those stores serve for any higher limit.
     """
-    request, records = _request(plan, w), plan.project.records
-    record = records.get(f"{plan.folder}/library/{w.system}/shards/all-0.json")
-    stored = record["stamp"]["settings"]["request"].get("min_confidence") if record else None
+    request, ledger = _request(plan, w), plan.project.ledger
+    entry = ledger.get(f"{plan.folder}/library/{w.system}/shards/all-0.json")
+    stored = entry["stamp"]["settings"]["request"].get("min_confidence") if entry else None
     serves = stored and stored <= (request.min_confidence or 0)
     return replace(request, min_confidence=stored if serves else None, prefix=None)
 

@@ -1,4 +1,4 @@
-"""A working folder: its config, and the records of what has been made in it."""
+"""A working folder: its config, and the ledger of what has been made in it."""
 
 import atexit
 import logging
@@ -15,7 +15,7 @@ from vidcap.config.registry import allow_local_plugins
 from vidcap.config.schema import Config, parse_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
-from vidcap.project.records import Records
+from vidcap.project.provenance import Ledger
 from vidcap.project.shards import DIGESTS
 from vidcap.project.staleness import Staleness
 
@@ -31,7 +31,7 @@ class Project:
         self.defaults = defaults = read_config(ROOT / "config" / "config.yaml")
         self._own = own = merge(read_config(USER_CONFIG) if USER_CONFIG.exists() else {}, overrides)
         _notice_misnamed_config(own)
-        self.records = Records()
+        self.ledger = Ledger()
         self.config = parse_config(defaults, own)
         own_datasets = [name for name in self.config.datasets if name not in defaults["datasets"]]
         for name in set(own_datasets).intersection(RESERVED):
@@ -42,7 +42,7 @@ class Project:
         self.cache = Path(self.config.cache).expanduser()
         self.may_download = may_download
         self.digests = ContentDigests(DIGESTS)
-        self.staleness = Staleness(self.records, self.digests, is_run=may_download)
+        self.staleness = Staleness(self.ledger, self.digests, is_run=may_download)
         atexit.register(self._save_digests)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What every script does around its function: type the arguments, log, and leave a record."""
+"""What every script does around its function: type the arguments, log, and note its provenance."""
 
 import errno
 import glob
@@ -26,7 +26,7 @@ from vidcap.files.atomic import PARTIAL_SUFFIX, remove
 from vidcap.files.digests import ContentDigests, digest, file_digest
 from vidcap.files.formats import read_json
 from vidcap.project.logs import progress_file, start_logging
-from vidcap.project.records import RECORD, JobRecord, Records, now, write_record
+from vidcap.project.provenance import PROVENANCE, Ledger, Provenance, now, write_provenance
 
 if TYPE_CHECKING:
     from vidcap.loop.run import Run
@@ -118,7 +118,7 @@ class Job:
             raise SystemExit(f"This was not expected. The traceback is also in {log}.") from None
         finally:
             progress_file(log).unlink(missing_ok=True)
-        self._write_record()
+        self._write_provenance()
 
     @cached_property
     def _revisions(self) -> dict[str, str]:
@@ -136,7 +136,7 @@ class Job:
             for partial in output.parent.glob(f".{name}{PARTIAL_SUFFIX}"):
                 remove(partial)
 
-    def _write_record(self) -> None:
+    def _write_provenance(self) -> None:
         outputs = self.outputs
         files = [
             file
@@ -144,7 +144,7 @@ class Job:
             for file in _files_of(name, output)
             if name not in _FOR_PEOPLE and file.is_file()
         ]
-        record: JobRecord = {
+        entry: Provenance = {
             "made": now(),
             "wildcards": self.wildcards,
             "stamp": self.stamp,
@@ -157,13 +157,13 @@ class Job:
             "devices": devices.chosen,
             "versions": _versions(),
         }
-        record |= {"unfinished": self.unfinished} if self.unfinished else {}
-        write_record(record)
+        entry |= {"unfinished": self.unfinished} if self.unfinished else {}
+        write_provenance(entry)
         if "provenance" in outputs:
-            before = Records().ancestors(record)
-            pretrained = {k: v for each in [*before, record] for k, v in each["pretrained"].items()}
-            whole = record | {"pretrained": pretrained, "ancestors": before}
-            RECORD.write(outputs["provenance"], whole, indent=1)
+            before = Ledger().ancestors(entry)
+            pretrained = {k: v for each in [*before, entry] for k, v in each["pretrained"].items()}
+            whole = entry | {"pretrained": pretrained, "ancestors": before}
+            PROVENANCE.write(outputs["provenance"], whole, indent=1)
 
 
 def _files_of(name: str, output: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Why a job must run again: its record, beside the stamp that it would have today.
+"""Why a job must run again: its provenance, beside the stamp that it would have today.
 
 Snakemake adds only what follows from that: outputs that are missing, and inputs that are newer.
 Its own params would not do. It sees no imported code, and mistakes reordered keys, moved data or
@@ -17,19 +17,19 @@ from vidcap.files.digests import DIGEST_LENGTH, ContentDigests, digest
 from vidcap.project import first_release, versions
 from vidcap.project.code import Code, released_source
 from vidcap.project.params import Params, chosen_modules, tracked
-from vidcap.project.records import FOLDER, JobRecord, Records, Stamp, keep, latest
+from vidcap.project.provenance import FOLDER, Ledger, Provenance, Stamp, keep, latest
 
 
 class Staleness:
-    def __init__(self, records: Records, digests: ContentDigests, is_run: bool = False) -> None:
-        self._records, self._digests, self._is_run = records, digests, is_run
+    def __init__(self, ledger: Ledger, digests: ContentDigests, is_run: bool = False) -> None:
+        self._ledger, self._digests, self._is_run = ledger, digests, is_run
 
     def stamp(self, script: str, params: Params, output: str) -> Stamp:
         """Its `code` names folders of the cache. Code that was kept has the name that it had."""
-        modules, record = dict(chosen_modules(params)), self._records.get(output)
+        modules, entry = dict(chosen_modules(params)), self._ledger.get(output)
         code, version = self.code(modules), 1
-        if record and latest(record)["modules"] == sorted(modules) and self.ran(record, code):
-            name, version = record["stamp"]["code"], latest(record)["version"]
+        if entry and latest(entry)["modules"] == sorted(modules) and self.ran(entry, code):
+            name, version = entry["stamp"]["code"], latest(entry)["version"]
         else:
             name = first_release.code_name(script, modules.values(), code.edits)
         for number, each in versions.since(script, version).items():
@@ -47,20 +47,20 @@ class Staleness:
     def reasons(
         self, stamp: Stamp, params: Params, inputs: Sequence[str], outputs: Sequence[str]
     ) -> list[str]:
-        stored = self._records.get(outputs[0])
+        stored = self._ledger.get(outputs[0])
         if stored is None:
-            was_made = any(Path(file).exists() or file in self._records.readers for file in outputs)
+            was_made = any(Path(file).exists() or file in self._ledger.readers for file in outputs)
             return ["it has no record"] if was_made else []
-        record = first_release.completed(stored, stamp, set(inputs), self._records)
-        last = latest(record)
-        changes = [] if self.ran(record, self.code(stamp["modules"])) else ["its code"]
+        entry = first_release.completed(stored, stamp, set(inputs), self._ledger)
+        last = latest(entry)
+        changes = [] if self.ran(entry, self.code(stamp["modules"])) else ["its code"]
         changes += self._changed_settings(last["settings"], params)
         found = [f"changed: {'; '.join(changes)}"] if changes else []
         for version in versions.since(stamp["script"], last["version"]).values():
-            if not version.touches or version.touches(params, record):
+            if not version.touches or version.touches(params, entry):
                 found.append(f"corrected: {version.reason}")
-        found = found or [*self._changed_inputs(record, inputs), *self._damage(record)][:1]
-        found += [record["unfinished"]] if "unfinished" in record else []
+        found = found or [*self._changed_inputs(entry, inputs), *self._damage(entry)][:1]
+        found += [entry["unfinished"]] if "unfinished" in entry else []
         is_upgrade = any(last.get(key) != stamp[key] for key in ("release", "version"))
         if is_upgrade and self._is_run and not found:
             keep(stored, stamp, "an upgrade")  # From here on, all that it adds is tracked too.
@@ -69,18 +69,18 @@ class Staleness:
     def code(self, modules: Iterable[str]) -> Code:
         return Code.of(sorted(modules), self._released)
 
-    def ran(self, record: JobRecord, code: Code) -> bool:
+    def ran(self, entry: Provenance, code: Code) -> bool:
         """Whether the job ran this code, or code that has been let stand for it."""
         return any(
             code.is_that_of(each["edits"])
             if "edits" in each
-            else first_release.ran(record, each["code"], code)
-            for each in (record["stamp"], *record["kept"])
+            else first_release.ran(entry, each["code"], code)
+            for each in (entry["stamp"], *entry["kept"])
         )
 
     @cached_property
     def _released(self) -> dict[str, list[str]]:
-        return released_source(FOLDER, may_note=self._is_run or bool(self._records))
+        return released_source(FOLDER, may_note=self._is_run or bool(self._ledger))
 
     def _changed_settings(self, old: dict[str, Any], params: Params) -> Iterator[str]:
         """A param that an upgrade has added counts once it is set, and one it removed never."""
@@ -92,17 +92,17 @@ class Staleness:
             is_brief = max(map(len, values)) < DIGEST_LENGTH
             yield f"{key} ({' -> '.join(values)})" if is_brief else key
 
-    def _changed_inputs(self, record: JobRecord, inputs: Sequence[str]) -> Iterator[str]:
-        if set(inputs) != record["inputs"].keys():
+    def _changed_inputs(self, entry: Provenance, inputs: Sequence[str]) -> Iterator[str]:
+        if set(inputs) != entry["inputs"].keys():
             yield "it reads other files now"
-        for file, read in sorted(record["inputs"].items()):
-            if read and self._records.get(file, {}).get("digests", {}).get(file, read) != read:
+        for file, read in sorted(entry["inputs"].items()):
+            if read and self._ledger.get(file, {}).get("digests", {}).get(file, read) != read:
                 yield f"{file} has been made anew"
 
-    def _damage(self, record: JobRecord) -> Iterator[str]:
+    def _damage(self, entry: Provenance) -> Iterator[str]:
         """Results may be deleted, but one that is there must be whole."""
-        if (first := Path(record["outputs"][0])).exists():
-            for file, expected in record["digests"].items():
+        if (first := Path(entry["outputs"][0])).exists():
+            for file, expected in entry["digests"].items():
                 if file == str(first / CARD):  # 0.1.0 recorded it, though its owner may edit it.
                     continue
                 if not Path(file).is_file():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vidcap.project.params import Params
-from vidcap.project.records import JobRecord
+from vidcap.project.provenance import Provenance
 from vidcap.project.shards import failures, video_corrections
 
 
@@ -18,11 +18,11 @@ from vidcap.project.shards import failures, video_corrections
 class Version:
     reason: str
     # Whether a finished job is affected. Without it all are, and the cache gets new folders.
-    touches: Callable[[Params, JobRecord], bool] | None = None
+    touches: Callable[[Params, Provenance], bool] | None = None
 
 
-def _misread_a_video(params: Params, record: JobRecord) -> bool:
-    failed = failures(filter(Path.exists, map(Path, record["outputs"])))
+def _misread_a_video(params: Params, entry: Provenance) -> bool:
+    failed = failures(filter(Path.exists, map(Path, entry["outputs"])))
     return any(
         video_corrections(source.path)
         or re.search("no such file|Permission denied|Input/output", failed.get(source.id, ""), re.I)
@@ -31,23 +31,23 @@ def _misread_a_video(params: Params, record: JobRecord) -> bool:
     )
 
 
-def _has_other_clips(params: Params, record: JobRecord) -> bool:
-    return bool(params["clips"].identity != record["stamp"]["settings"]["clips"])
+def _has_other_clips(params: Params, entry: Provenance) -> bool:
+    return bool(params["clips"].identity != entry["stamp"]["settings"]["clips"])
 
 
-def _has_features(params: Params, record: JobRecord) -> bool:
+def _has_features(params: Params, entry: Provenance) -> bool:
     """To gather deleted features again would rerun all that was trained on them."""
     return all(map(Path.exists, map(Path, params["compared"].value)))
 
 
-def _has_adapters(params: Params, record: JobRecord) -> bool:
-    return any(Path(record["outputs"][0]).glob("models/*/adapter"))
+def _has_adapters(params: Params, entry: Provenance) -> bool:
+    return any(Path(entry["outputs"][0]).glob("models/*/adapter"))
 
 
-def _has_errors(params: Params, record: JobRecord) -> bool:
+def _has_errors(params: Params, entry: Provenance) -> bool:
     import pyarrow.parquet as pq
 
-    table = Path(f"{Path(record['outputs'][0]).parents[1]}.parquet")
+    table = Path(f"{Path(entry['outputs'][0]).parents[1]}.parquet")
     if not table.is_file():
         return True
     rows = pq.read_table(table, columns=["id", "error"]).drop_null()

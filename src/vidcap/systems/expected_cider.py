@@ -31,7 +31,7 @@ BLOCK = 32_768  # References that are counted together.
 _LENGTHS = 2**16  # A cell's key is its term's, plus a length under this.
 
 
-class Table(NamedTuple):
+class SparseMatrix(NamedTuple):
     """It has a row for each term and a column for each length. Few cells are in use."""
 
     cells: Integers  # Sorted keys.
@@ -77,7 +77,7 @@ class ExpectedCider(CiderD):
         for block in np.array_split(order, len(order) // BLOCK + 1):
             cells, cell, sentence, values = self._entries(rows[block].tobytes())
             sums = np.bincount(cell, values * shares[block][sentence])
-            tables.append(Table(cells, np.asarray(sums, np.float64)))
+            tables.append(SparseMatrix(cells, np.asarray(sums, np.float64)))
 
         def expected(candidates: Sequence[Sentence]) -> Floats:
             starts = range(0, len(candidates), CHUNK)
@@ -96,7 +96,7 @@ class ExpectedCider(CiderD):
         cells, cell = np.unique(terms + counts.lengths[sentence], return_inverse=True)
         return cells, cell, sentence, values[entry]
 
-    def _look_up(self, tables: Sequence[Table], candidates: Sequence[Sentence]) -> Floats:
+    def _look_up(self, tables: Sequence[SparseMatrix], candidates: Sequence[Sentence]) -> Floats:
         counts = self._ngrams.count(candidates)
         entry, terms = _terms(counts)
         used, term = np.unique(terms, return_inverse=True)
