@@ -1,7 +1,9 @@
 """Choosing a device, with stand-ins for what PyTorch says of a GPU."""
 
 import logging
+import os
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
@@ -9,6 +11,8 @@ import torch
 from vidcap.errors import VidcapError
 from vidcap.files import devices
 from vidcap.files.devices import choose_device
+from vidcap.loop import parallel
+from vidcap.loop.run import Run
 
 FAULTS = {
     "driver": "The NVIDIA driver on your system is too old (found version 12040). Please update",
@@ -88,3 +92,23 @@ def test_no_gpu_or_a_hidden_one_needs_no_warning(machine, caplog, monkeypatch):
 def test_another_kind_of_device_is_tried_too():
     with pytest.raises(VidcapError, match="cannot use mps"):
         choose_device("mps")
+
+
+def test_a_trainings_processes_get_a_gpu_each_though_one_is_busy(machine, monkeypatch, tmp_path):
+    machine(None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda n: SimpleNamespace(uuid=n))
+    assert devices.claim_gpu(but=[0]) == 1  # Another job's.
+    taken = [choose_device()]
+
+    def second_process(command, env):
+        choose_device.cache_clear()
+        with mock.patch.dict(os.environ, env):
+            taken.append(choose_device())
+        raise InterruptedError
+
+    monkeypatch.setattr(parallel.subprocess, "Popen", second_process)
+    run = Run(tmp_path, "key", 1, taken[0], processes=2)
+    with pytest.raises(InterruptedError), mock.patch.dict(os.environ), parallel.joined(run):
+        pass
+    assert [device.index for device in taken] == [0, 1]

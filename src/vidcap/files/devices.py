@@ -6,7 +6,7 @@ import logging
 import os
 import platform
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import torch
 
 logger = logging.getLogger(__name__)
+GIVEN_GPU = "VIDCAP_GPU"  # The index of a GPU that this process's parent has claimed for it.
 _GPU_FILES = Path("/dev")  # They are there even when PyTorch cannot use the driver.
 _WHEEL = (
     "Check that `nvidia-smi` works. For a V100, a P100 or a driver older than 580, run `pip "
@@ -102,9 +103,7 @@ def _gpu(device: "torch.device") -> "torch.device":
             f'The device is "{device}", but PyTorch sees {count} GPUs. Use auto or cpu.'
         )
     if device.index is None:
-        gpus = [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
-        locks = Path(tempfile.gettempdir()) / f"vidcap-gpus-{os.getuid()}"
-        device = torch.device("cuda", claim(gpus, locks))
+        device = torch.device("cuda", int(os.environ.get(GIVEN_GPU) or claim_gpu()))
     torch.cuda.set_device(device)
     return device
 
@@ -129,12 +128,20 @@ def _unusable(device: "torch.device", error: Exception) -> VidcapError:
     return VidcapError(f"PyTorch {torch.__version__} cannot use {device}: {cause}. {remedy}")
 
 
-def claim(gpus: list[str], locks: Path) -> int:
-    """The index of a GPU that the fewest running jobs have claimed."""
+def claim_gpu(but: Collection[int] = ()) -> int:
+    import torch
+
+    indexes = range(torch.cuda.device_count())
+    gpus = [str(torch.cuda.get_device_properties(index).uuid) for index in indexes]
+    return claim(gpus, Path(tempfile.gettempdir()) / f"vidcap-gpus-{os.getuid()}", but)
+
+
+def claim(gpus: list[str], locks: Path, but: Collection[int] = ()) -> int:
+    """The index of a GPU that the fewest running jobs have claimed, `but` those indexes."""
     locks.mkdir(mode=0o700, exist_ok=True)
     for sharers in itertools.count():
-        for index, gpu in enumerate(gpus):
-            lock = (locks / f"{gpu}.{sharers}").open("w")
+        for index in (index for index in range(len(gpus)) if index not in but):
+            lock = (locks / f"{gpus[index]}.{sharers}").open("w")
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

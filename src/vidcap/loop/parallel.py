@@ -21,6 +21,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from vidcap.errors import VidcapError
+from vidcap.files.devices import GIVEN_GPU, claim_gpu
 from vidcap.loop.run import Run
 
 T = TypeVar("T")
@@ -79,7 +80,7 @@ def joined(run: Run) -> Iterator[Processes]:
         if rank:
             (folder / str(rank)).touch()
         else:
-            _start_others(run.processes, folder, stack)
+            _start_others(run, folder, stack)
         dist.init_process_group(
             # Values go through gloo, which notices at once that a process has died.
             "cpu:gloo,cuda:nccl" if run.device.type == "cuda" else "gloo",
@@ -94,10 +95,13 @@ def joined(run: Run) -> Iterator[Processes]:
         raise SystemExit(0)
 
 
-def _start_others(count: int, folder: Path, stack: ExitStack) -> None:
-    others = {}
-    for rank in range(1, count):
+def _start_others(run: Run, folder: Path, stack: ExitStack) -> None:
+    others, gpus = {}, [run.device.index]
+    for rank in range(1, run.processes):
         environment = os.environ | {_RANK: str(rank), _STORE: str(folder)}
+        if run.device.type == "cuda":  # Left to choose, two of them may take the same idle one.
+            gpus.append(claim_gpu(but=gpus))
+            environment[GIVEN_GPU] = str(gpus[-1])
         command = [sys.executable, *sys.orig_argv[1:]]
         others[rank] = stack.enter_context(subprocess.Popen(command, env=environment))
         stack.callback(others[rank].kill)
