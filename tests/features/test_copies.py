@@ -1,13 +1,8 @@
 import numpy as np
 import pytest
 
-from vidcap.features.copies import Copy, find_copies
+from vidcap.features.copies import find_copies
 from vidcap.features.file import write_features
-
-
-def test_the_same_content_is_a_copy_under_any_name():
-    keys = {"train": {"a": "1", "b": "2"}, "val": {"c": "3"}, "test": {"d": "2", "e": "3"}}
-    assert find_copies(keys, {}) == [Copy("d", "test", "b", None)]
 
 
 @pytest.mark.parametrize("spread", [1, 0.05])
@@ -18,5 +13,5 @@ def test_a_near_copy_is_told_from_its_neighbours_however_alike_all_videos_are(tm
     rows[59] = rows[7] + 0.1 * spread * rng.normal(size=(2, 32))
     for split, ids in {"train": range(40), "test": range(40, 60)}.items():
         write_features(tmp_path / split, [(str(id), rows[id], np.arange(2.0)) for id in ids])
-    found = find_copies({}, {split: tmp_path / split for split in ("train", "test")})
+    found = find_copies({split: tmp_path / split for split in ("train", "test")})
     assert [(copy.id, copy.split, copy.original) for copy in found] == [("59", "test", "7")]

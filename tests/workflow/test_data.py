@@ -9,6 +9,8 @@ import threading
 import pytest
 
 from tests.workflow.project import TABLE, jobs_in
+from vidcap.corpus.clips import load_clips
+from vidcap.features.file import FeatureFile
 
 FRAMES = "results/mine/frames/3fps/val-0.json"
 
@@ -103,16 +105,36 @@ def test_urls_are_downloaded_once_and_not_by_a_dry_run(project, tmp_path):
     assert project.pending() == set()  # The same bytes as before, and the server is gone.
 
 
-def test_a_training_video_in_the_test_split_is_reported_beside_the_scores(project):
-    project.configure_dataset(systems="xe")
+def test_a_training_copy_of_a_test_video_is_left_out_and_a_near_copy_is_reported(project):
+    project.configure_dataset(systems="nearest")
     shutil.copy(project / "data/videos/clip0000.mp4", project / "data/videos/clip0005.mp4")
     with (project / "data/videos/clip0012.mp4").open("wb") as other_bytes:
         other_bytes.write((project / "data/videos/clip0001.mp4").read_bytes() + b"\0\0\0\10free")
     output = project.snakemake(TABLE, "results/reports/mine.html")
 
+    trained = FeatureFile(project / "results/mine/features/tiny/train.h5").ids
+    assert len(trained) == 19 and "clip0000" not in trained
+    assert [row["videos"] for row in project.read_tsv(TABLE)] == ["4", "4"]
     report = (project / "results/mine/data_report.tsv").read_text()
-    assert "test\tclip0005\tclip0000\tthe same file" in report
+    assert "test\tclip0005\tclip0000\tthe same file, which is left out of training" in report
     assert "test\tclip0012\tclip0001\tfeatures at cosine 1.0" in report
     pages = ("tables/mine.md", "tables/mine.tex", "reports/mine.html")
-    for text in (output, *((project / "results" / page).read_text() for page in pages)):
-        assert "Of the 4 test videos, 1 are the same file as a training video" in text
+    *tables, page = ((project / "results" / page).read_text() for page in pages)
+    for text in (output, page):
+        assert "left out of training, such as clip0000, which is clip0005" in text
+    for text in (output, page, *tables):
+        assert "Of the 4 test videos, 1 look nearly the same as a training video" in text
+
+
+def test_no_fold_trains_on_a_copy_of_what_it_holds_out(fresh):
+    same = {f"clip{number:04}" for number in (0, 1, 3, 4, 6, 7)}  # All are training clips.
+    for id in same - {"clip0000"}:
+        shutil.copy(fresh / "data/videos/clip0000.mp4", fresh / f"data/videos/{id}.mp4")
+    fresh.configure_dataset(folds=2)
+    files = [
+        f"results/mine/{part}.json"
+        for part in ("corpus/train", "fold0/corpus/train", "fold0/corpus/test")
+    ]
+    fresh.snakemake(*files)
+    whole, train, test = ({clip.id for clip in load_clips(fresh / file)} & same for file in files)
+    assert whole == same and set() < test < same and not train

@@ -79,6 +79,7 @@ rule report_data:
             bad_rows=lambda plan, w: (
                 digested(rows) if (rows := plan.catalog.corpus.bad_rows) else None
             ),
+            same_files=corpus.same_files,
             vocabularies=corpus.vocabularies,
             max_bad_videos=lambda plan, w: plan.dataset.max_bad_videos,
             compared=untracked(corpus.compared_features),

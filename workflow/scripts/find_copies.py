@@ -8,4 +8,4 @@ from vidcap.features.copies import find_copies, save_copies
 
 @script
 def main(features: BySplit, copies: Path) -> None:
-    save_copies(copies, find_copies({}, features))
+    save_copies(copies, list(find_copies(features)))

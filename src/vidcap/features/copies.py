@@ -22,20 +22,7 @@ class Copy:
     id: str
     split: str
     original: str  # In the training split.
-    cosine: float | None  # Of their features; None if they are the same bytes.
-
-
-def find_copies(keys: Mapping[str, Mapping[str, str]], features: Mapping[str, Path]) -> list[Copy]:
-    """`keys` has each split's clips, with digests of their content. Either may lack any split."""
-    originals = {key: id for id, key in keys.get("train", {}).items()}
-    same = {
-        id: Copy(id, split, originals[key], None)
-        for split in ("val", "test")
-        for id, key in keys.get(split, {}).items()
-        if key in originals
-    }
-    near = [copy for copy in _near_copies(features) if copy.id not in same]
-    return [*same.values(), *near]
+    cosine: float | None  # Of their features; None for the same file, which is not trained on.
 
 
 def save_copies(path: Path, copies: list[Copy]) -> None:
@@ -46,7 +33,8 @@ def load_copies(path: Path) -> list[Copy]:
     return [Copy(**row) for row in _COPIES.read(path)["copies"]]
 
 
-def _near_copies(paths: Mapping[str, Path]) -> Iterator[Copy]:
+def find_copies(paths: Mapping[str, Path]) -> Iterator[Copy]:
+    """By each split's features."""
     files = {split: FeatureFile(path) for split, path in paths.items()}
     pooled = {
         split: np.stack([file.read(id).mean(axis=0) for id in file.ids])

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from vidcap.config.datasets import DatasetSettings, Download
 from vidcap.config.recipes import Size
-from vidcap.corpus.clips import Clip, Corpus, Split
+from vidcap.corpus.clips import SPLITS, Clip, Corpus, Split
 from vidcap.corpus.folds import fold
 from vidcap.corpus.language import is_english
 from vidcap.corpus.read import read_corpus
@@ -21,6 +21,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
 from vidcap.project.fetch import local_path, unpacked
 from vidcap.project.project import Project
+from vidcap.video.copies import same_files
 from vidcap.video.find import Found, find_videos
 from vidcap.video.locate import locate_videos
 from vidcap.video.source import Source
@@ -61,6 +62,7 @@ class Catalog:
     missing: tuple[Clip, ...]
     project: Project
     unseen: dict[Path, str] = field(default_factory=dict)  # See `Found`. Only for a library.
+    copies: tuple[tuple[Clip, Clip], ...] = ()  # Each left out of training, and its original.
 
     @classmethod
     def read(cls, name: str, project: Project, needs_videos: bool | None = None) -> Self:
@@ -129,14 +131,29 @@ class Catalog:
         clips = [clip for clip in corpus.clips if clip.id in located.paths or clip.split != "train"]
         clips += [Clip(id, id, "unlabelled", (), id) for id in unlisted]
         corpus = replace(corpus, clips=tuple(sorted(clips, key=lambda clip: clip.id)))
-        return cls(name, settings, corpus, {**unlisted, **located.paths}, missing, project)
+        files = {**unlisted, **located.paths}
+        return cls(name, settings, corpus, files, missing, project).without_copies()
 
     def fold(self, index: int) -> Self:
         if index >= self.settings.folds:
             raise VidcapError(f"{self.name} has {self.settings.folds} folds, numbered from 0.")
         absent = {clip.id for clip in self.missing}
         present = Corpus(tuple(clip for clip in self.corpus.clips if clip.id not in absent))
-        return replace(self, corpus=fold(present, index, self.settings.folds))
+        return replace(self, corpus=fold(present, index, self.settings.folds)).without_copies()
+
+    def without_copies(self) -> Self:
+        """Without the training clips that show footage of a validation or test clip's file."""
+        copies = tuple(same_files(self.corpus.clips, self.files or {}, self.project.digests))
+        if not copies:
+            return self
+        warning = (
+            f"{len(copies)} training videos are the same file as a validation or test video, and "
+            f"are left out of training, such as {copies[0][0].id}, which is {copies[0][1].id}."
+        )
+        left_out = {copy.id for copy, _ in copies}
+        clips = tuple(clip for clip in self.corpus.clips if clip.id not in left_out)
+        corpus = replace(self.corpus, clips=clips, warnings=(*self.corpus.warnings, warning))
+        return replace(self, corpus=corpus, copies=copies)
 
     def thinned(self) -> Self:
         """With only as many captions of each training clip as `train_captions` allows."""
@@ -186,6 +203,11 @@ class Catalog:
             ]
             self.project.digests.save()
         return self._sources[split]
+
+    def all_sources(self) -> list[Source]:
+        """Of every split, and of the copies that training leaves out."""
+        found = [source for split in SPLITS for source in self.sources(split)]
+        return found + [self._source(copy, (self.files or {})[copy.id]) for copy, _ in self.copies]
 
     def shards(self, split: Split) -> list[str]:
         return shard_names(self.settings, split)

@@ -7,8 +7,9 @@ from pathlib import Path
 from vidcap.config.captioners import PRETRAINED
 from vidcap.corpus.clips import SPLITS, Clip, Split, clip_rows, load_clips
 from vidcap.errors import VidcapError
+from vidcap.features.copies import Copy
 from vidcap.project.features import shard_indexes
-from vidcap.project.params import Param, digested
+from vidcap.project.params import Param, digested, plain
 from vidcap.project.plan import Plan, Wildcards
 
 
@@ -41,6 +42,11 @@ def compared_features(plan: Plan, w: Wildcards) -> list[str]:
     compared = plan.splits("train", "val", "test") if is_trained and plan.splits("train") else []
     sets = plan.experiment.feature_sets(plan.rows)[:1]
     return [file for split in compared for file in plan.feature_files(split, sets)]
+
+
+def same_files(plan: Plan, w: Wildcards) -> Param | None:
+    rows = [Copy(other.id, other.split, copy.id, None) for copy, other in plan.catalog.copies]
+    return digested(plain(rows)) if rows else None
 
 
 def vocabularies(plan: Plan, w: Wildcards) -> dict[str, tuple[str, int]]:

@@ -17,7 +17,6 @@ from vidcap.captioning.records import SUMMARY, UNCALIBRATED, Request
 from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
 from vidcap.config.library import DescriberOptions
-from vidcap.corpus.clips import SPLITS
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.formats import Format
@@ -156,7 +155,7 @@ def _shards(plan: Plan, system: str) -> dict[str, list[Source]]:
 
     A video that is out of sight, as on a disk that isn't mounted, keeps its place.
     """
-    listed = [source for split in SPLITS for source in plan.catalog.sources(split)]
+    listed = plan.catalog.all_sources()
     for id, (path, key) in _seen(plan, system).items() if plan.catalog.unseen else ():
         if id not in plan.catalog.listed and any(
             map(Path(path).is_relative_to, plan.catalog.unseen)

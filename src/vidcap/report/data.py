@@ -64,12 +64,11 @@ class DataReport:
         """What a reader of the scores must know, for each split that has copies."""
         found = []
         for counts in self.splits:
-            if copies := [copy for copy in self.copies if copy.split == counts.split]:
-                same = sum(copy.cosine is None for copy in copies)
+            if near := sum(c.split == counts.split and c.cosine is not None for c in self.copies):
                 found.append(
-                    f"Of the {counts.videos} {counts.split} videos, {same} are the same file as a "
-                    f"training video and {len(copies) - same} look nearly the same as one, so the "
-                    f"{counts.split} scores may be too high. The data report lists them."
+                    f"Of the {counts.videos} {counts.split} videos, {near} look nearly the same as "
+                    f"a training video, so the {counts.split} scores may be too high. The data "
+                    "report lists them."
                 )
         return found
 
@@ -171,7 +170,8 @@ def _rows(report: DataReport) -> Iterator[tuple[object, ...]]:
     for video in report.bad:
         yield "bad video", video.split, video.id, video.file, video.cause
     for copy in report.copies:
-        likeness = "the same file" if copy.cosine is None else f"features at cosine {copy.cosine}"
+        same = "the same file, which is left out of training"
+        likeness = same if copy.cosine is None else f"features at cosine {copy.cosine}"
         yield "copy of a training video", copy.split, copy.id, copy.original, likeness
     for row in report.bad_rows:
         yield "bad row", "", "", "", row
