@@ -8,7 +8,6 @@ from tests.video.synthetic import scene
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.features.encoder import VideoEncoder
-from vidcap.features.extract import store_name
 
 FRAMES = [scene(seed, 1)[0] for seed in range(4)]
 
@@ -43,23 +42,12 @@ def test_a_lower_precision_is_near_but_not_the_same(vit, precision, monkeypatch,
 
 
 @pytest.mark.parametrize(
-    ("units", "expected", "of_convolutions"),
-    [
-        ((True, True), "bfloat16", "bfloat16"),
-        ((False, True), "int8", "float32"),
-        ((False, False), "float32", "float32"),
-    ],
+    ("units", "expected"),
+    [((True, True), "bfloat16"), ((False, True), "int8"), ((False, False), "float32")],
 )
-def test_auto_goes_by_the_units_and_names_its_store(
-    vit, monkeypatch, units, expected, of_convolutions
-):
+def test_auto_goes_by_the_units(vit, monkeypatch, units, expected):
     give_units(monkeypatch, *units)
     assert np.array_equal(rows(vit, "auto"), rows(vit, expected))
-    assert store_name(FeatureSettings(backbone=vit, precision="auto"), "cpu") == f"local-{expected}"
-    timm = FeatureSettings(
-        backbone={"name": "timm", "model": "m", "revision": "r"}, precision="auto"
-    )
-    assert store_name(timm, "cpu") == f"r-{of_convolutions}"
 
 
 def test_the_first_releases_features_keep_their_key(vit):
@@ -72,7 +60,6 @@ def test_the_first_releases_features_keep_their_key(vit):
         "frames",
         "sampling",
     }
-    assert store_name(settings, "cpu") == "local"
     assert FeatureSettings(backbone=vit, precision="int8").model_dump()["precision"] == "int8"
 
 

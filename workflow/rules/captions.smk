@@ -180,6 +180,7 @@ rule write_bundle:
         **job(
             system=captions.files,
             features=lambda plan, w: systems.feature_sets(plan, w.system),
+            pins=untracked(captions.precision_pins),
             grounding=captions.grounding,
         ),
     script:

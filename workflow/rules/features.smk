@@ -40,7 +40,8 @@ rule extract_features:
     priority: 1  # Before more decoding, so that frames which aren't kept go soon.
     conda:
         ENVIRONMENT
-    threads: planned(network_threads)
+    # A GPU gets a decoder for each thread, and would wait for fewer.
+    threads: planned(lambda plan, w: 8 if jobs.has_gpus else network_threads(plan, w))
     resources:
         **needs(mem_gb=6, minutes=60, gpu=True),
     params:
@@ -48,6 +49,7 @@ rule extract_features:
             features=lambda plan, w: plan.feature_set(w.features),
             sources=lambda plan, w: by_content(plan.catalog.shard(w.shard)),
             folder=untracked(lambda plan, w: features.store(plan, w.features, w.shard)),
+            pin=untracked(lambda plan, w: features.precision_pin(plan, w.features)),
             passing=untracked(features.passing_frames),
         ),
     script:

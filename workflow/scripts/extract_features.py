@@ -5,8 +5,9 @@ from pathlib import Path
 
 from vidcap.project.script import Job, script
 from vidcap.config.features import FeatureSettings
-from vidcap.features.extract import extract_features, store_name
+from vidcap.features.extract import extract_features
 from vidcap.files.packs import stored_keys
+from vidcap.project.precision import PrecisionPin
 from vidcap.project.shards import ShardIndex, lacking_features, stored_sources
 from vidcap.video.source import Source
 from vidcap.video.store import decode_videos
@@ -18,11 +19,20 @@ def main(
     decoded: Path | None,
     features: FeatureSettings,
     folder: str,
+    pin: PrecisionPin | None,
     passing: tuple[str, list[str]] | None,
     index: Path,
     job: Job,
 ) -> None:
-    store, sources = f"{folder}/{store_name(features, job.device)}", stored_sources(sources)
+    # What the settings leave open and the features depend on: the weights, and the precision.
+    store, device = (
+        f"{folder}/{getattr(features.backbone, 'revision', None) or 'local'}",
+        job.device,
+    )
+    if pin:
+        precision, device = pin.settle(features, device)
+        store, features = f"{store}-{precision}", features.at(precision)
+    sources = stored_sources(sources)
     shard = ShardIndex.load(decoded) if decoded else None
     frames, failed = (job.cache / shard.store, dict(shard.failed)) if shard else (None, {})
 
@@ -37,7 +47,7 @@ def main(
             failed |= decode_videos(todo, frames, features.fps)
 
     good = [source for source in sources if source.id not in failed]
-    failed |= extract_features(good, frames, job.cache / store, features, job.device)
+    failed |= extract_features(good, frames, job.cache / store, features, device)
     ShardIndex.of(store, sources, failed).save(index)
 
     done = [source for source in sources if source.id not in failed]

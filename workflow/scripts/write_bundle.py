@@ -6,6 +6,7 @@ from vidcap.project.script import BySplit, Job, script
 from vidcap.bundle.manifest import CARD
 from vidcap.bundle.write import write_bundle
 from vidcap.config.features import FeatureSettings
+from vidcap.project.precision import PrecisionPin
 from vidcap.project.provenance import Ledger
 from vidcap.report.card import model_card
 from vidcap.systems.confidence import Calibration
@@ -17,6 +18,7 @@ def main(
     system: SystemFiles,
     features: dict[str, FeatureSettings],
     grounding: dict[str, FeatureSettings],
+    pins: dict[str, PrecisionPin | None],
     calibration: Path | None,
     scores: BySplit,
     bundle: Path,
@@ -30,5 +32,6 @@ def main(
         holds_captions=bool(system.consensus),
         calibrated_on=confidence.fitted_on if confidence else None,
     )
+    trained_in = {name: pin.read() for name, pin in pins.items() if pin}
     earlier = Ledger().get(str(bundle), {}).get("digests", {}).get(str(bundle / CARD))
-    write_bundle(system, features | grounding, card, bundle, confidence, earlier)
+    write_bundle(system, features | grounding, card, bundle, confidence, earlier, trained_in)

@@ -13,6 +13,7 @@ from vidcap.config.features import FeatureSettings, VlmTowerSettings
 from vidcap.config.registry import is_plugin
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
+from vidcap.files.devices import choose_device
 from vidcap.files.digests import file_digest
 from vidcap.files.formats import read_json
 from vidcap.files.hub import is_local
@@ -27,10 +28,14 @@ _FOLLOWED_KEY = re.compile(r"weight_map|transformers_weights|configuration_files
 
 
 class Bundle:
-    """Opening one checks its files and imports nothing. `manifest` names paths under `folder`."""
+    """Opening one checks its files and imports nothing. `manifest` names paths under `folder`.
 
-    def __init__(self, folder: Path, trust_code: bool = False) -> None:
+    Give the `device` on which it is to make features, so that they are like its training's.
+    """
+
+    def __init__(self, folder: Path, trust_code: bool = False, device: str | None = None) -> None:
         self.folder, self.trust_code = folder.expanduser().resolve(), trust_code
+        self._device = device
         self._refuse_links()
         self.manifest = read_manifest(folder.expanduser())
         self._check_files()
@@ -55,7 +60,7 @@ class Bundle:
     def feature_settings(self, name: str) -> FeatureSettings:
         """With the paths of the bundle's own copies. A user's backbone is imported, if trusted."""
         features = self.manifest.features[name]
-        content = features.model_dump(exclude={"copied"})
+        content = features.model_dump(exclude={"copied", "trained_in"})
         if (backbone := content["backbone"]) is None:
             return FeatureSettings(**content, path=name)  # Each file is named when it is read.
         self._allow("backbone", backbone["name"])
@@ -66,12 +71,17 @@ class Bundle:
                 self._check_hub_name(backbone["model"], backbone.get("revision"))
         backbone |= {key: str(self.folder / backbone[key]) for key in features.copied}
         try:
-            return FeatureSettings(**content)
+            settings = FeatureSettings(**content)
         except ValidationError as error:
             raise VidcapError(
                 f'{self.folder / MANIFEST}: the backbone of "{name}" can\'t be used: '
                 f"{error.errors()[0]['msg'].removeprefix('Value error, ')}"
             ) from error
+        if features.trained_in and self._device:
+            from vidcap.features.precision import nearest
+
+            return settings.at(nearest(features.trained_in, choose_device(self._device)))
+        return settings
 
     def system(self, decoding: DecodingSettings | None = None) -> SystemFiles:
         """With paths that hold from anywhere, and its own decoding unless another is given."""

@@ -47,6 +47,8 @@ class FeatureSet(Settings):
     precision: Precision | Literal["auto"] = Field(
         "float32", exclude_if=lambda value: value == "float32"
     )
+    # What `auto` meant where its models' training features were made.
+    trained_in: Precision | None = Field(None, exclude_if=lambda value: not value)
 
     @field_validator("backbone")
     @classmethod
@@ -171,7 +173,7 @@ def _flat(features: FeatureSettings | FeatureSet, digests: ContentDigests) -> di
     return {
         "backbone": backbone.pop("name", None),
         **{f"backbone.{key}": value for key, value in backbone.items()},
-        **features.model_dump(exclude={"backbone", "copied"}),
+        **features.model_dump(exclude={"backbone", "copied", "trained_in"}),
     }
 
 

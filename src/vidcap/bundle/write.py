@@ -15,7 +15,7 @@ from vidcap.bundle.manifest import (
 )
 from vidcap.bundle.owned import carry_over
 from vidcap.bundle.usage import plain_usage
-from vidcap.config.features import FeatureSettings
+from vidcap.config.features import FeatureSettings, Precision
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import atomic_path
 from vidcap.files.digests import ContentDigests, digest, file_digest
@@ -38,6 +38,7 @@ def write_bundle(
     output: Path,
     confidence: Calibration | None = None,
     unedited_card: str | None = None,
+    trained_in: Mapping[str, Precision | None] | None = None,
 ) -> None:
     """`features` may hold more sets than the system reads. `card` is Markdown.
 
@@ -68,6 +69,8 @@ def write_bundle(
             name: _copy_features(features[name], widths.get(name), bundle, digests)
             for name in sets_read(system, confidence)
         }
+        for name in sets.keys() & (precisions := trained_in or {}):
+            sets[name] = sets[name].model_copy(update={"trained_in": precisions[name]})
         for member in members:
             if (bundle / member.model / _ADAPTER).is_dir() and sets[member.features[0]].copied:
                 _rename_base(bundle / member.model, sets[member.features[0]])

@@ -30,7 +30,7 @@ class Trained:
     def load(self, device: str) -> Describer:
         from vidcap.captioning.on_features import SystemDescriber
 
-        bundle = Bundle(self.folder, self.trust_code)
+        bundle = Bundle(self.folder, self.trust_code, device)
         sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
         describer = SystemDescriber(bundle.load(device), sets, bundle.manifest.decoding, device)
         describer.summarises = False

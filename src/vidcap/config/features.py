@@ -88,6 +88,14 @@ class FeatureSettings(Settings):
         """A pretrained captioner's tower has a key of its own, which its language model shares."""
         return (self.backbone if isinstance(self.backbone, VlmTowerSettings) else self).precision
 
+    def at(self, precision: Precision) -> Self:
+        """With `auto` settled."""
+        if isinstance(tower := self.backbone, VlmTowerSettings):
+            return self.model_copy(
+                update={"backbone": tower.model_copy(update={"precision": precision})}
+            )
+        return self.model_copy(update={"precision": precision})
+
     @property
     def suits_int8(self) -> bool:
         """Only linear layers have an int8 form, and timm's models are mostly convolutions."""

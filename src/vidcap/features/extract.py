@@ -11,7 +11,6 @@ from tqdm import tqdm
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
 from vidcap.features.file import Rows, Times, write_features
-from vidcap.files.devices import choose_device
 from vidcap.files.formats import Format
 from vidcap.files.packs import Store
 from vidcap.video.source import BadVideoError, Source
@@ -22,16 +21,6 @@ if TYPE_CHECKING:
 
 ROWS = Format("rows", 1)
 logger = logging.getLogger(__name__)
-
-
-def store_name(settings: FeatureSettings, device: str) -> str:
-    """What the settings leave open and the features depend on: the weights, and the precision."""
-    name = getattr(settings.backbone, "revision", None) or "local"
-    if settings.asked_precision != "auto":
-        return name
-    from vidcap.features.precision import fastest
-
-    return f"{name}-{fastest(choose_device(device), settings.suits_int8)}"
 
 
 def extract_features(

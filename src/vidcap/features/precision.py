@@ -32,6 +32,11 @@ def fastest(device: torch.device, int8: bool = True) -> Precision:
     return next((each for each in candidates if has_units(each, device)), "float32")
 
 
+def nearest(precision: Precision, device: torch.device) -> Precision:
+    """Itself if the device has units for it, or else float32, which it stands in for."""
+    return precision if has_units(precision, device) else "float32"
+
+
 def apply_precision(backbone: ImageBackbone, precision: Precision, device: torch.device) -> None:
     """Make the backbone as quick as it can be in that arithmetic. bfloat16 is also by autocast."""
     networks = [each for each in vars(backbone).values() if isinstance(each, nn.Module)]

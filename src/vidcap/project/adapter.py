@@ -112,9 +112,13 @@ class Adapter:
         }
 
     @property
+    def is_local(self) -> bool:
+        """False if the jobs go to a cluster."""
+        return bool(self._workflow.local_exec)
+
+    @property
     def local_cores(self) -> int | None:
-        """None if the jobs go to a cluster."""
-        return int(self._workflow.cores) if self._workflow.local_exec else None
+        return int(self._workflow.cores) if self.is_local else None
 
     def default_resource(self, name: str) -> str | None:
         resource = (self._workflow.resource_settings.default_resources or {}).get(name)

@@ -3,8 +3,10 @@
 from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
+from vidcap.project.features import precision_pin
 from vidcap.project.jobs import network_threads
 from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.precision import PrecisionPin
 from vidcap.project.systems import feature_sets, members, system_files, towers
 from vidcap.project.transfer import borrowed
 from vidcap.systems.stored import SystemFiles
@@ -68,6 +70,10 @@ def calibration(plan: Plan, w: Wildcards) -> list[str]:
 
 def calibration_features(plan: Plan, w: Wildcards) -> dict[str, str]:
     return plan.named_features("val", feature_sets(plan, w.system) | grounding(plan, w))
+
+
+def precision_pins(plan: Plan, w: Wildcards) -> dict[str, PrecisionPin | None]:
+    return {name: precision_pin(plan, name) for name in calibration_features(plan, w)}
 
 
 def bundled_models(plan: Plan, w: Wildcards) -> list[str]:

@@ -1,8 +1,11 @@
 """What the rules that lead from videos to a split's features ask."""
 
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from vidcap.config.features import FeatureSettings
 from vidcap.corpus.clips import Split
@@ -12,6 +15,8 @@ from vidcap.project import first_release
 from vidcap.project.catalog import SYNTHETIC
 from vidcap.project.params import Param, digested, tracked
 from vidcap.project.plan import Plan, Wildcards
+from vidcap.project.precision import PrecisionPin
+from vidcap.project.shards import ShardIndex
 
 
 def rendered_videos(plan: Plan, w: Wildcards) -> list[str]:
@@ -40,8 +45,22 @@ def store(plan: Plan, name: str, shard: str) -> str:
     settings, project = plan.feature_set(name), plan.project
     index = f"{plan.folder}/features/{name}/shards/{shard}.json"
     code = project.staleness.stamp("extract_features", {"features": settings}, index)["code"]
-    named_by = tracked(settings, project.digests, first_release.folder_keys(settings))
-    return f"features/{digest([code, named_by])}"
+    return f"features/{digest([code, _folder_keys(plan, settings)])}"
+
+
+@cache
+def precision_pin(plan: Plan, name: str) -> PrecisionPin | None:
+    """Each change of the set's settings makes all its features anew, and so chooses anew."""
+    plan, found = plan.whole, Counter[Any]()
+    if (settings := plan.feature_set(name)).asked_precision != "auto":
+        return None
+    home, named_by = Path(plan.folder, "features", name), _folder_keys(plan, settings)
+    if not any((pin := home / f"precision-{digest(named_by)}").glob("[!.]*")):
+        for path in sorted(home.glob("shards/*.json")):
+            with suppress(VidcapError):  # A damaged one is made again.
+                if (index := ShardIndex.load(path)).store.startswith(store(plan, name, path.stem)):
+                    found[index.precision] += len(index.keys)
+    return PrecisionPin(pin, max(found, key=found.__getitem__, default=None))
 
 
 def passing_frames(plan: Plan, w: Wildcards) -> tuple[str, list[str]] | None:
@@ -77,6 +96,10 @@ def arrays(plan: Plan, name: str, split: Split) -> dict[Path, str]:
         raise VidcapError(f"The features {path} do not exist.\n{remedy.strip()}")
     files = feature_files(plan.catalog.corpus.split(split), path)
     return {file: plan.project.digests.of(file) for file in files}
+
+
+def _folder_keys(plan: Plan, settings: FeatureSettings) -> object:
+    return tracked(settings, plan.project.digests, first_release.folder_keys(settings))
 
 
 def _reads_frames(settings: FeatureSettings) -> bool:

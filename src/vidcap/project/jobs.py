@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,12 @@ class Jobs:
 
     def __init__(self, project: Project, adapter: Adapter) -> None:
         self.project, self.adapter, Jobs.current = project, adapter, self
+
+    @cached_property
+    def has_gpus(self) -> bool:
+        """Whether a job that asks for a GPU gets one, as it does on a cluster."""
+        device = self.project.config.device
+        return bool(usable_gpus(device)) if self.adapter.is_local else device != "cpu"
 
     def planned(self, function: Planned, *more: object) -> Callable[[Wildcards], Any]:
         """An input function that gets the plan of the job's dataset, its wildcards, and `more`.

@@ -30,6 +30,11 @@ class ShardIndex:
     keys: dict[str, str]
     failed: dict[str, str]
 
+    @property
+    def precision(self) -> str:
+        """Of features whose settings say `auto`."""
+        return self.store.rpartition("-")[2]
+
     @classmethod
     def of(cls, store: str, sources: Iterable[Source], failed: Mapping[str, str]) -> Self:
         keys = {source.id: source.key for source in sources if source.id not in failed}

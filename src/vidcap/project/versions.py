@@ -11,7 +11,7 @@ from pathlib import Path
 
 from vidcap.project.params import Params
 from vidcap.project.provenance import Provenance
-from vidcap.project.shards import failures, video_corrections
+from vidcap.project.shards import ShardIndex, failures, video_corrections
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ def _misread_a_video(params: Params, entry: Provenance) -> bool:
         for source in params["sources"].value
         if source.verify
     )
+
+
+def _has_odd_precision(params: Params, entry: Provenance) -> bool:
+    pin, index = params["pin"].value, Path(entry["outputs"][0])
+    return bool(pin and index.exists() and ShardIndex.load(index).precision != pin.read())
 
 
 def _has_other_clips(params: Params, entry: Provenance) -> bool:
@@ -57,11 +62,12 @@ def _has_errors(params: Params, entry: Provenance) -> bool:
 _VIDEOS = {
     2: Version("a video's colours or times were misread, or it was not opened", _misread_a_video)
 }
+_PRECISION = {3: Version("the other shards have another precision", _has_odd_precision)}
 _PERMUTATION = {2: Version("p-values come from a permutation test, which is valid at every size")}
 
 VERSIONS: dict[str, dict[int, Version]] = {
     "decode_videos": _VIDEOS,
-    "extract_features": _VIDEOS,
+    "extract_features": _VIDEOS | _PRECISION,
     "caption_library": {2: Version("an error that may have passed is tried again", _has_errors)},
     "write_corpus": {
         3: Version(
@@ -76,6 +82,7 @@ VERSIONS: dict[str, dict[int, Version]] = {
     "write_development_table": _PERMUTATION,
     "write_ablation_table": _PERMUTATION,
     "write_report": _PERMUTATION,
+    "write_library": {2: Version("its page plays, filters and searches as it should")},
 }
 
 
