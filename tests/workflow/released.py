@@ -5,12 +5,14 @@ import io
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.video.synthetic import write_video
 from tests.workflow.project import ROOT, compiled, edit
+from vidcap.config.read import read_config
 
 FIRST = "187ad6ed24bea0efb4d1fb94caf8fc6bb15b93f6"
 SECOND = "ba89a7e5aef473487b9cdc88bad53d8689175ad1"
@@ -25,6 +27,8 @@ CAPTIONS = "results/mine/captions/*/val.json"
 LIBRARY = "results/mine/library/cident_rl.parquet"  # Only the second release made these two.
 TUNED = "results/mine/captions/vlm/val.json"
 VIDEO = "data/videos/clip0002.mp4"
+
+EDITION_1 = read_config(Path(__file__).with_name("edition1.yaml"))
 
 _CONFIG = {
     "features": {
@@ -84,12 +88,7 @@ def follow_changelog(project):
     if "edition: 2" in (project / "vidcap.yaml").read_text():
         edit(project / "vidcap.yaml", "    edition: 2\n", "")
     else:
-        project.configure(
-            keep_frames=True,
-            features={"siglip": {"precision": "float32"}},
-            systems={"cident_rl": {"rl": {"validate_start": False}}},
-        )
-        project.configure_dataset(grounding={"in_confidence": False})
+        project.configure(**EDITION_1["any"])
 
 
 def build(project, commit):

@@ -11,7 +11,7 @@ from tests.workflow.project import ROOT, TABLE
 from tests.workflow.small import add_plugins
 from vidcap.cli import view as views
 from vidcap.project.adapter import PendingJob
-from vidcap.project.cost import _STARTS, Cost, Estimator
+from vidcap.project.cost import _UNTRIED, Cost, Estimator
 
 FRAMES = "results/mine/frames/3fps/val-0.json"
 
@@ -113,7 +113,7 @@ def test_the_estimate_follows_a_users_own_network_and_the_settings(fresh):
     targets = ["results/mine/features/slow/val.h5", "results/mine/captions/xe/val.json"]
     first = fresh.vidcap("check", *targets)
     trials = map(fresh.read_json, fresh.folder.glob(".snakemake/vidcap/trials/*"))
-    assert [trial["row"] >= 0.05 for trial in trials if trial.get("width") == 3] == [True]
+    assert [trial["clip"] >= 0.1 for trial in trials if trial.get("width") == 3] == [True]
     assert "Timing training xe" in first and "That is about" in first and "days" not in first
 
     more = ["--config", "datasets.mine.seeds=[1,2,3,4]", "--config", "systems.xe.xe.epochs=80000"]
@@ -136,7 +136,7 @@ def test_check_gives_a_mistake_without_snakemakes_preamble(fresh):
 
 def test_each_cost_is_that_of_a_rule():
     rules = "".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
-    costed = {name for name in vars(Estimator) if not name.startswith("_")} | set(_STARTS)
+    costed = {name for name in vars(Estimator) if not name.startswith("_")} | set(_UNTRIED)
     assert "train_captioner" in costed and costed <= set(re.findall(r"^rule (\w+):", rules, re.M))
 
 
