@@ -11,7 +11,16 @@ from pathlib import Path
 import pytest
 
 from tests.workflow import released as old
-from tests.workflow.project import ROOT, TABLE, Project, compiled, copy_source, link_programs
+from tests.workflow import warm
+from tests.workflow.project import (
+    ROOT,
+    TABLE,
+    Project,
+    compiled,
+    copy_source,
+    install_wheel,
+    link_programs,
+)
 from vidcap.files.atomic import remove
 
 
@@ -33,6 +42,7 @@ def unbuilt(tmp_path_factory):
             compiled(copy_source(ROOT, project.source))
             link_programs(project.programs)
             prepare(project)
+    os.environ[warm.SHARED] = project.environment["PYTHONPATH"]
     return project
 
 
@@ -61,6 +71,12 @@ def released(unbuilt, request):
             unbuilt.copy(folder)
             old.build(project, request.param)
     return project
+
+
+@pytest.fixture(scope="session")
+def wheel(unbuilt, tmp_path_factory):
+    """A `Project.source` that a wheel has installed."""
+    return install_wheel(unbuilt.source, tmp_path_factory.mktemp("wheel"))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from py_compile import PycInvalidationMode
 
 import yaml
 
@@ -162,7 +163,7 @@ def edit(path, old, new):
 def copy_source(source, folder):
     """Every file of the copy has a new time, as after reinstalling."""
     folder.mkdir(parents=True)
-    ignore = shutil.ignore_patterns("__pycache__")
+    ignore = shutil.ignore_patterns("__pycache__") if source == ROOT else None
     for name in _SOURCE:
         if (source / name).is_dir():
             shutil.copytree(source / name, folder / name, ignore=ignore, copy_function=shutil.copy)
@@ -176,6 +177,8 @@ def install_wheel(source, folder):
     checkout, site = copy_source(source, folder / "checkout"), folder / "installed" / "src"
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, checkout)
+    for bytecode in list(checkout.rglob("__pycache__")):
+        shutil.rmtree(bytecode)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, checkout]
     subprocess.run(build, check=True, capture_output=True)
     shutil.rmtree(checkout)
@@ -186,7 +189,8 @@ def install_wheel(source, folder):
 
 
 def compiled(source):
-    compileall.compile_dir(source, quiet=1)
+    """With bytecode that goes by content, and so serves copies too."""
+    compileall.compile_dir(source, quiet=1, invalidation_mode=PycInvalidationMode.CHECKED_HASH)
     return source
 
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from tests.workflow.project import TABLE, install_wheel
+from tests.workflow.project import TABLE
 from tests.workflow.small import CONFIG
 
 
 @pytest.fixture
-def installed(unbuilt, tmp_path):
+def installed(unbuilt, wheel, tmp_path):
     """An empty folder, in which `vidcap` is what a wheel installed."""
-    return replace(unbuilt.at(tmp_path / "home"), source=install_wheel(unbuilt.source, tmp_path))
+    return replace(unbuilt.at(tmp_path / "home"), source=wheel)
 
 
 def test_from_a_wheel_to_a_caption_for_a_new_video(installed, unbuilt):

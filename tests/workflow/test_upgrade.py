@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from tests.workflow import released as old
-from tests.workflow.project import counted, edit, install_wheel, jobs_in
+from tests.workflow.project import counted, edit, jobs_in
 from tests.workflow.small import CONFIG
 
 
@@ -40,15 +40,13 @@ def trainings(jobs):
     return {job.split()[1] for job in jobs if job.startswith("train_captioner")}
 
 
-@pytest.mark.parametrize("with_snakemakes_files", [True, False])
-def test_only_what_was_wrong_reruns(upgraded, targets, corrected, with_snakemakes_files):
-    if not with_snakemakes_files:
-        shutil.rmtree(upgraded / ".snakemake")
+def test_without_snakemakes_files_only_what_was_wrong_reruns(upgraded, targets, corrected):
+    shutil.rmtree(upgraded / ".snakemake")
     assert upgraded.pending(*targets, old.TABLE) == corrected | {"write_development_table val"}
 
 
-def test_so_it_is_from_a_wheel_and_check_gives_the_reason(upgraded, targets, corrected, tmp_path):
-    upgraded = replace(upgraded, source=install_wheel(upgraded.source, tmp_path))
+def test_so_it_is_from_a_wheel_and_check_gives_the_reason(upgraded, targets, corrected, wheel):
+    upgraded = replace(upgraded, source=wheel)
     output = upgraded.vidcap("check", "--no-timing", *targets, old.TABLE)
     assert f"{1 + len(corrected)} jobs would run" in output
     assert re.search(r"1 x write_development_table.* corrected: p-values", output)

@@ -1,7 +1,7 @@
 """A Python that has imported the heavy libraries, and forks for each command and each job.
 
-Importing them takes a job ten times as long as its work on a tiny project does. vidcap itself is
-imported anew each time, so that edits count. Tests of processes and signals do without this.
+Importing them takes a job ten times as long as its work on a tiny project does. It has the shared
+copy of vidcap too, and imports any other anew. Tests of processes and signals do without this.
 """
 
 import atexit
@@ -9,6 +9,7 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
 import runpy
 import select
 import signal
@@ -18,10 +19,12 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 KILL = "VIDCAP_TEST_KILL"  # Snakemake and its job die before this many files have been written.
+SHARED = "VIDCAP_TEST_SHARED"  # The PYTHONPATH of the copy of vidcap that no test edits.
 RENAMES = "renames.txt"  # Where the jobs count them.
 _LIBRARIES = (
     "av", "h5py", "pydantic.main", "sacremoses", "scipy.sparse", "snakemake.api", "snakemake.cli",
@@ -65,6 +68,9 @@ class _Command(socketserver.StreamRequestHandler):
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
+        if environment["PYTHONPATH"] != self.server.shared:
+            for name in [name for name in sys.modules if name.partition(".")[0] == "vidcap"]:
+                del sys.modules[name]
         sys.path[:0] = environment["PYTHONPATH"].split(os.pathsep)
         sys.dont_write_bytecode = True  # Python misses an edit within a second of the last.
         for stream in (1, 2):
@@ -120,12 +126,28 @@ def _die_with(snakemake, renames):
 
 
 class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
-    timeout = 1
+    timeout, shared = 1, os.environ.get(SHARED)
+
+
+def _import_vidcap(source):
+    sys.path.insert(0, source)
+    for module in pkgutil.walk_packages([f"{source}/vidcap"], "vidcap."):
+        if module.name.split(".")[1] not in ("__main__", "cli"):  # Those look at the terminal.
+            with suppress(ImportError):  # It needs an extra.
+                importlib.import_module(module.name)
+    kinds = [sys.modules["vidcap.config.base"].Settings]
+    for kind in kinds:
+        kind.model_rebuild()
+        kinds += kind.__subclasses__()
+    sys.path.remove(source)
 
 
 if __name__ == "__main__":
     for library in _LIBRARIES:
         importlib.import_module(library)
+    sys.modules["snakemake.cli"].get_argument_parser()  # It loads the plug-ins.
+    if _Server.shared:
+        _import_vidcap(_Server.shared)
     atexit._clear()
     gc.freeze()
     with _Server(sys.argv[1], _Command) as server:
