@@ -92,7 +92,7 @@ class Project:
             environment = self.environment | (env or {})
             done = subprocess.run(command, cwd=self.folder, env=environment, **pipes)
             code, output = done.returncode, done.stdout
-        assert bool(code) == fails, output
+        assert bool(code) == fails, output[-4000:]
         assert "Traceback" not in output, output
         return output
 

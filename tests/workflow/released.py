@@ -23,6 +23,8 @@ COLOURS = "results/demo/features/colours/val.h5"  # Synthetic clips, and a user'
 HD = "results/hd/frames/3fps/train-0.json"
 TARGETS = (SCORES, *BUNDLES, COLOURS, HD)
 DATA_REPORT = "results/mine/data_report.tsv"
+REPORT = "results/reports/mine.html"
+RATING = "results/mine/human/cident_rl.vs.agreed/key.json"
 CAPTIONS = "results/mine/captions/*/val.json"
 LIBRARY = "results/mine/library/cident_rl.parquet"  # Only the second release made these two.
 TUNED = "results/mine/captions/vlm/val.json"
@@ -124,7 +126,9 @@ def build(project, commit):
         tuned = {"captioner": {"max_length": 8}, "xe": {"epochs": 1}}
         project.configure(features={"vlm": {"backbone": tower}}, systems={"vlm": tuned})
         project.configure_dataset(edition=2)
-    project.snakemake(*TARGETS, TABLE, DATA_REPORT, *[LIBRARY, TUNED] * (commit == SECOND))
+    project.snakemake(
+        *TARGETS, TABLE, DATA_REPORT, REPORT, RATING, *[LIBRARY, TUNED] * (commit == SECOND)
+    )
     (project / "captions.txt").write_text(captions_of_bundles(project))
 
 

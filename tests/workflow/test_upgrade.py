@@ -66,6 +66,14 @@ def test_a_correction_redoes_only_what_it_touches_and_only_once(upgraded, target
     assert trainings(upgraded.pending(*targets)) == {"cident_rl"}
 
 
+def test_its_pages_are_remade_but_never_the_key_that_raters_have_used(upgraded, is_first):
+    assert "write_report" in upgraded.pending(old.REPORT)
+    assert upgraded.pending(old.RATING) == set()
+    if not is_first:
+        output = upgraded.snakemake(old.LIBRARY)
+        assert "write_library cident_rl" in jobs_in(output) and counted("Captioned", output) == 0
+
+
 def test_deleted_features_do_not_make_an_upgrade_train_again(upgraded):
     for file in upgraded.folder.glob("results/mine/features/*/*.h5"):
         file.unlink()
@@ -140,6 +148,7 @@ def test_a_new_project_finds_its_features_in_the_cache(upgraded, is_first):
     """Without its records, only the folders' names lead there."""
     for folder in (".snakemake", "results/provenance", "results/mine", "results/demo"):
         shutil.rmtree(upgraded / folder)
+    upgraded.configure(datasets={"demo": {"features": "colours"}})
     # The first release overlooked a plug-in's __init__.py, so only its records vouch for that one.
     files = ["results/mine/features/tiny/val.h5", *[old.COLOURS] * (not is_first)]
     output = upgraded.snakemake(*files)
@@ -157,8 +166,8 @@ def test_its_rules_keep_their_names(released, upgraded):
 
 # A line for each command's flag, config key, and parameter of what the release's docs name.
 _SURFACE = """
-import importlib, inspect, sys
-import pydantic, typer
+import importlib, inspect, os, sys
+import pydantic, typer, vidcap
 from vidcap.cli.main import app
 
 for name, command in typer.main.get_command(app).commands.items():
@@ -174,6 +183,10 @@ def keys(kind):
 
 importlib.import_module("vidcap.config.schema")
 keys(pydantic.BaseModel)
+
+# The docs give no module for what `vidcap.load` returns.
+package = "captioning" if os.path.isdir(f"{vidcap.__path__[0]}/captioning") else "bundle"
+sys.modules["loaded"] = importlib.import_module(f"vidcap.{package}.captioner")
 
 for path in sys.argv[1:]:
     module, _, names = path.partition(":")
@@ -191,7 +204,7 @@ _NAMED_IN_PROSE = [
     *("vidcap.features.file:FeatureFile.read", "vidcap.entities.tagger:load_tagger"),
     *("vidcap.features.backbone:WindowBackbone", "vidcap.config.features:BackboneSettings"),
     *("vidcap.config.annotations:FormatSettings", "vidcap.metrics.coco:Scorer.score"),
-    *(f"vidcap.bundle.captioner:VideoCaptioner.{m}" for m in ("caption", "describe", "timeline")),
+    *(f"loaded:VideoCaptioner.{m}" for m in ("caption", "describe", "timeline")),
 ]
 
 
