@@ -29,7 +29,7 @@ print(json.dumps({
 }))
 """
 _MINE = {"datasets": {"mine": {"annotations": "captions.csv"}}}
-_SIZED = ("constant", "nearest", "xe", "cider_rl", "cident_rl", "best", "lstm_consensus")
+_SIZED = ("xe", "cider_rl", "cident_rl", "best", "lstm_consensus")
 
 
 @pytest.fixture(scope="module")

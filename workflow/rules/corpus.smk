@@ -28,7 +28,7 @@ rule write_corpus:
     params:
         **job(
             clips=corpus.clips,
-            warnings=untracked(lambda plan, w: plan.catalog.corpus.warnings),
+            warnings=untracked(corpus.warnings),
         ),
     script:
         "../scripts/write_corpus.py"

@@ -29,6 +29,11 @@ def splits(plan: Plan) -> list[Split]:
     return plan.splits(*SPLITS, captioned=False)
 
 
+def warnings(plan: Plan, w: Wildcards) -> tuple[str, ...]:
+    """With the first split, so that they show once."""
+    return plan.catalog.corpus.warnings if w.split in splits(plan)[:1] else ()
+
+
 def all_shards(plan: Plan, w: Wildcards) -> list[list[str]]:
     sets = plan.experiment.feature_sets(plan.rows)
     return [shard_indexes(plan, name, split) for name in sets for split in splits(plan)]
