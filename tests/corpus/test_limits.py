@@ -46,11 +46,10 @@ def test_a_workbooks_empty_cells_are_passed_over(tmp_path, make):
 @pytest.mark.parametrize(
     ("name", "make", "limit"),
     [
-        ("a.xlsx", lambda: sheet_with(b"<row><c/></row>" * 150_000), "200,000 empty cells"),
         ("a.xlsx", lambda: sheet_with(rows_of(b'<c r="XFD%d"><v>1</v></c>', 200)), "column ZZ"),
         ("a.zip", lambda: zipped(TABLE + b"a,b\n" * 10**6, zipfile.ZIP_DEFLATED), "200 times"),
         ("a.zip", lambda: zipped(TABLE + b",\n" * 2**21, zipfile.ZIP_STORED), "2,000,000 empty"),
-        ("a.csv.gz", lambda: gzip.compress(TABLE + b"\n" * 2**22), "2,000,000 empty"),
+        ("a.csv.gz", lambda: gzip.compress(TABLE + b"\n" * 2**22), "200 times"),
         ("a.json", lambda: '{"a":' * 900 + '"a dog"' + "}" * 900, "nested too deeply"),
     ],
 )

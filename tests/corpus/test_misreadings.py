@@ -282,3 +282,34 @@ def test_an_unread_time_never_merges_captions(tmp_path, content, field):
 def test_other_numbers_are_no_times(tmp_path, content):
     corpus = read(tmp_path / "a.csv", content)
     assert (captions(corpus), corpus.warnings) == (TWO, ())
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (f'video\tcaptions\na\t\xa0["{DOG}",\xa0"{CAT}"] ', TWO),
+        (f"a\xa01\xa04##{DOG}\na 5 9##{CAT}", PARTS),
+        (f"video,start,end,caption\na,\uff11\uff0e\uff10,4,{DOG}\na,5,9,{CAT}", PARTS),
+        ([["video", "caption"], ["a", DOG], ["a", CAT]], TWO),
+        ({"columns": ["video", "caption"], "data": [["a", DOG], ["a", CAT]]}, TWO),
+        ([{"video": "a", "caption": DOG}, {"Video ID": "a", "text": CAT}], TWO),
+        ([PART_RECORDS[0] | {"video": "a"}, {"video": "a", "ts": [5, 9], "text": CAT}], PARTS),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, content, expected):
+    corpus = read(tmp_path / "a.txt", content)
+    assert (captions(corpus), corpus.warnings) == (expected, ())
+
+
+def test_a_broken_cell_among_objects_loses_no_caption_in_silence(tmp_path):
+    rows = [f'a\t[{{"caption": "{DOG}"}}]', f'b\t[{{"caption": "{CAT}}}]']
+    with pytest.raises(VidcapError, match=r"line 2.*holds objects in other rows"):
+        read(tmp_path / "a.tsv", "\n".join(rows))
+
+
+@pytest.mark.parametrize(
+    "videos", [[["x/1.jpg", "x/2.jpg"], ["x/3.jpg", "x/4.jpg"]], [["1.jpg", "2.jpg"]]]
+)
+def test_frames_that_share_their_folder_are_refused(tmp_path, videos):
+    with pytest.raises(VidcapError, match="list of frames"):
+        read(tmp_path / "a.json", [{"video": frames, "caption": DOG} for frames in videos])

@@ -39,9 +39,9 @@ FORMATS = Registry[FormatSettings](
     "annotation format",
     FormatSettings,
     {
-        "msrvtt": ("vidcap.corpus.formats.msrvtt:MsrVtt", FormatSettings),
-        "coco": ("vidcap.corpus.formats.coco:Coco", FormatSettings),
-        "vatex": ("vidcap.corpus.formats.vatex:Vatex", FormatSettings),
+        "msrvtt": ("vidcap.corpus.formats.published:MsrVtt", FormatSettings),
+        "coco": ("vidcap.corpus.formats.published:Coco", FormatSettings),
+        "vatex": ("vidcap.corpus.formats.published:Vatex", FormatSettings),
         "msvd": ("vidcap.corpus.formats.msvd:Msvd", FormatSettings),
         "json": ("vidcap.corpus.formats.general:General", FormatSettings),
         "table": ("vidcap.corpus.formats.general:General", FormatSettings),

@@ -4,13 +4,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from statistics import median
 
 from vidcap.corpus.captions import MARKER
 from vidcap.corpus.clips import Clip, Layout
 from vidcap.corpus.document import Entry
-from vidcap.corpus.formats import msrvtt, msvd
+from vidcap.corpus.formats import msvd
+from vidcap.corpus.formats.published import MSRVTT_CLIPS, msrvtt_split
 from vidcap.corpus.names import base_name, video_name, video_stem
 from vidcap.corpus.splits import split_named
 from vidcap.corpus.values import MAX_CAPTION_CHARACTERS
@@ -29,34 +29,20 @@ _MANY_CAPTIONS = 100  # No MSVD clip has more than 81.
 
 def fault(entry: Entry) -> str | None:
     """Why an entry can't be used, if it can't."""
-    if not entry.video.isalnum() and (problem := _name_fault(entry.video)):
-        return problem
-    if entry.start is not None or entry.end is not None:
-        start, end = entry.start or 0.0, math.inf if entry.end is None else entry.end
-        if not 0 <= start < end:
-            return (
-                f'a segment of "{entry.video}" runs from {start:g} to {end:g} seconds. '
-                "Give a start of 0 or more, and a later end."
-            )
-    if entry.captions and (longest := max(map(len, entry.captions))) > MAX_CAPTION_CHARACTERS:
-        return (
-            f'a caption of "{entry.video}" has {longest:,} characters, and the limit is '
-            f"{MAX_CAPTION_CHARACTERS:,}. Shorten it, or look for an unclosed quote."
-        )
-    return None
-
-
-@lru_cache(maxsize=1024)
-def _name_fault(written: str) -> str | None:
-    name = video_name(written)
+    name = video_name(entry.video)
+    start, end = entry.start or 0.0, math.inf if entry.end is None else entry.end
     if not name or "\n" in name or "\t" in name:
         problem = "the video's name has a line break or a tab" if name else "no video is named"
         return f"{problem}. Give every caption its video's name."
     if _MANGLED.fullmatch(name):
-        return (
-            f'the video is "{name}", which is what a spreadsheet makes of an id that looks like a '
-            "formula or a number. Import the original with that column as text."
-        )
+        problem = "is what a spreadsheet makes of an id that looks like a formula or a number"
+        return f'"{name}" {problem}. Import the original with that column as text.'
+    if not 0 <= start < end:
+        problem = f'a segment of "{entry.video}" runs from {start:g} to {end:g} seconds'
+        return f"{problem}. Give a start of 0 or more, and a later end."
+    if (longest := max(map(len, entry.captions), default=0)) > MAX_CAPTION_CHARACTERS:
+        problem = f"has {longest:,} characters, and the limit is {MAX_CAPTION_CHARACTERS:,}"
+        return f'a caption of "{name}" {problem}. Shorten it, or look for an unclosed quote.'
     return None
 
 
@@ -68,13 +54,7 @@ def caption_warnings(entries: Sequence[Entry], clips: Sequence[Clip]) -> Iterato
     """Captions that are no sentences, and clips that have too many to be one clip."""
     captioned = [clip for clip in clips if clip.captions]
     total = sum(len(clip.captions) for clip in captioned)
-    odd = (
-        (entry, text)
-        for entry in entries
-        for text in entry.captions
-        if not (text[:2].isalpha() or text[:2] in ("a ", "A ")) or "[" in text
-    )
-    if found := [(entry, text) for entry, text in odd if looks_serialised(text)]:
+    if found := [(e, text) for e in entries for text in e.captions if looks_serialised(text)]:
         entry, text = found[0]
         problem = (
             f"{entry.where}: the caption {text[:60]} looks like a serialised list or object "
@@ -93,7 +73,7 @@ def caption_warnings(entries: Sequence[Entry], clips: Sequence[Clip]) -> Iterato
             f'Most captions are single words, as "{words[0].id}" has '
             f"{', '.join(words[0].captions[:5])}. If these are tokens, join each caption's."
         )
-    usual = median(len(clip.captions) for clip in captioned) if captioned else 0
+    usual = median([len(clip.captions) for clip in captioned] or [0])
     most = _MANY_CAPTIONS if usual > _MANY_CAPTIONS else max(_MANY_CAPTIONS, 5 * usual)
     if crowded := [clip for clip in captioned if len(clip.captions) > most]:
         yield (
@@ -115,54 +95,40 @@ def predictions_warnings(entries: Sequence[Entry], layouts: Sequence[Layout]) ->
     if len(kinds) > 50 or (len(kinds) == 1 and not _MODEL_OUTPUT.search(base_name(*kinds))):
         return
     files: dict[str, dict[object, list[str]]] = defaultdict(lambda: defaultdict(list))
-    stems = {name: video_stem(name) for name in {entry.video for entry in entries}}
-    for entry in entries:
-        if entry.captions:
-            files[entry.file][stems[entry.video], entry.span] += entry.captions
-    for file, own in files.items():
-        if any(len(captions) > 1 for captions in own.values()):
-            continue
-        others = [clips for name, clips in files.items() if name != file]
+    for entry in (each for each in entries if each.captions):
+        files[entry.file][video_stem(entry.video), entry.span] += entry.captions
+    for file in [file for file, own in files.items() if max(map(len, own.values())) == 1]:
+        own, others = files[file], [files[other] for other in files if other != file]
         theirs = {clip: [text for each in others for text in each.get(clip, ())] for clip in own}
         new = sum(bool(theirs[clip]) and own[clip][0] not in theirs[clip] for clip in own)
-        outnumbered = any(
-            sum(len(each.get(clip, ())) for clip in own) > 1.5 * len(own) for each in others
-        )
-        name = base_name(file)
-        like_results = _RUN.search(name) or kinds.get(file) == ("JSON", "image_id")
-        if _MODEL_OUTPUT.search(name) or (2 * new > len(own) and (outnumbered or like_results)):
+        most = max((sum(len(each.get(clip, ())) for clip in own) for each in others), default=0)
+        is_run = _RUN.search(name := base_name(file)) or kinds.get(file) == ("JSON", "image_id")
+        if _MODEL_OUTPUT.search(name) or (2 * new > len(own) and (is_run or most > 1.5 * len(own))):
             yield (
-                f"{file} is read as references, but looks like a model's predictions or results: "
-                "it has one caption for each clip. That would inflate the scores. To compare "
-                "models, use `vidcap score --against`."
+                f"{file} is read as references, but looks like a model's predictions or results, "
+                "which would inflate the scores. To compare models, use `vidcap score --against`."
             )
 
 
 def split_warnings(entries: Sequence[Entry]) -> Iterator[str]:
     """Stated splits of MSR-VTT or MSVD that are not those of published captioning scores."""
     stated = {(e.video, e.split, e.file) for e in entries if e.split}
-    files = {base_name(file).lower() for _, _, file in stated}
-    splits = {spelt: split_named(spelt) for spelt in {split for _, split, _ in stated}}
-    videos = {(video_stem(video), splits[split]) for video, split, _ in stated}
+    files = " ".join({base_name(file).lower() for _, _, file in stated})
+    videos = {(video_stem(video), split_named(split)) for video, split, _ in stated}
     names = {name for name, _ in videos}
     # Anyone may name a clip video1, so it takes most of the ids, or the dataset's name on a file.
-    if all(map(msrvtt.is_msrvtt_name, names)) and (
-        len(names) > msrvtt.CLIPS / 2 or any(re.search("msr.?vtt", file) for file in files)
-    ):
-        moved = [name for name, split in videos if split != msrvtt.standard_split(name)]
-        lists = sorted(file for file in files if re.search(r"(?<!\d)[179]k|jsfusion|miech", file))
-        if moved or lists:
-            sign = f"{lists[0]} belongs to one" if lists else f"{min(moved)} is in another split"
+    is_msrvtt = len(names) > MSRVTT_CLIPS / 2 or re.search("msr.?vtt", files)
+    if is_msrvtt and all(map(msrvtt_split, names)):
+        signs = re.findall(r"\S*(?:(?<!\d)[179]k|jsfusion|miech)\S*", files)
+        if signs := signs or [name for name, split in videos if split != msrvtt_split(name)]:
             yield (
                 "These are not MSR-VTT's standard captioning splits (6513/497/2990), but probably "
-                f"its retrieval splits, such as 1k-A: {sign}. Scores can't be compared with "
-                "published ones. For those, give only the official annotations, or MSR_VTT.json."
+                f"its retrieval splits, such as 1k-A: see {min(signs)}. Scores can't be compared "
+                "with published ones. For those, give only the official files, or MSR_VTT.json."
             )
-    elif all(map(msvd.is_msvd_name, names)) and (
-        len(names) == msvd.CLIPS or any("msvd" in file for file in files)
-    ):
-        numbers = {name: name if re.fullmatch(r"vid\d+", name) else None for name in names}
-        if moved := [n for n, split in videos if split != msvd.standard_split(n, numbers[n])]:
+    elif (len(names) == msvd.CLIPS or "msvd" in files) and all(map(msvd.is_msvd_name, names)):
+        moved = [name for name, split in videos if split != msvd.standard_split(name)]
+        if moved:
             yield (
                 f"These are not MSVD's standard splits (1200/100/670): {min(moved)} is in another. "
                 "Scores can't be compared with published ones."

@@ -31,7 +31,7 @@ class Layout:
 
     file: str
     container: str  # Such as "JSON records".
-    fields: Mapping[str, str] = field(default_factory=dict)  # From each role to where it came from.
+    fields: dict[str, str] = field(default_factory=dict)  # From each role to where it came from.
     ignored: tuple[str, ...] = ()
 
 

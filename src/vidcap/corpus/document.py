@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,14 +13,14 @@ from typing import Any, NamedTuple
 import chardet
 
 from vidcap.corpus.clips import Layout
-from vidcap.corpus.names import base_name, sidecar_stem
+from vidcap.corpus.names import SUBTITLE_EXTENSIONS, base_name, sidecar_stem
 from vidcap.corpus.splits import split_in_name
 from vidcap.errors import VidcapError
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _JSON_START = re.compile(r'\s*(\{\s*(["\'}/]|$)|\[\s*([\[{"\]/]|$))')
 _PASTED_LINE = re.compile(r"^(```\w*|// .*)$", re.MULTILINE)  # A code fence, or a comment.
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 
 Span = tuple[float | None, float | None]
 
@@ -94,6 +96,10 @@ class Document:
         return self.data.startswith(b"PAR1\x15")
 
     @property
+    def is_subtitles(self) -> bool:
+        return self.name.lower().endswith(SUBTITLE_EXTENSIONS)
+
+    @property
     def is_sidecar(self) -> bool:
         """Whether it is named after a video that came with it."""
         return base_name(sidecar_stem(self.name)) in self.videos
@@ -103,30 +109,37 @@ class Document:
         """The content, whatever its encoding, with `\\n` ending each line."""
         if self.is_workbook or self.is_parquet:
             return ""
-        text = self._decode()
+        found = chardet.detect(self.data, max_bytes=sys.maxsize, include_encodings=_ENCODINGS)
+        try:
+            text = self.data.decode(encoding := found["encoding"] or "utf-8")
+        except UnicodeError as error:
+            problem = "it is not plain text, or is in an unknown encoding. Save it as UTF-8."
+            raise self.error(problem) from error
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            problem = "it holds a zero byte, so it is not plain text. Save it as CSV, xlsx or JSON."
-            raise self.error(problem, f"line {line}")
+            raise self.error(
+                "it holds a zero byte, so is not plain text. Remove it.", f"line {line}"
+            )
+        if "1252" in encoding and (accent := re.search(r".{,12}[^\0-\x7f].{,12}", text)):
+            self.warn(f'read as Windows-1252. If "{accent[0]}" looks wrong, save it as UTF-8.')
         # Files that were joined end to end have marks in the middle.
-        text = text.replace("\ufeff", "").removesuffix("\x1a")
-        if "\r" in text:
-            text = re.sub(r"\r+\n|\r", "\n", text)
+        text = re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
         return _PASTED_LINE.sub("", text) if text[:99].lstrip().startswith(("```", "//")) else text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.rstrip().split("\n") if self.text.strip() else []
 
     @cached_property
     def json(self) -> Any:
         """The parsed content: a list for JSON Lines, and None if it is not JSON at all."""
-        return self.parse_json() if _JSON_START.match(self.text) else None
-
-    def parse_json(self, make_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
-        decoder = json.JSONDecoder(
-            strict=False, object_pairs_hook=make_object, parse_float=_Written
-        )
+        if not _JSON_START.match(self.text):
+            return None
+        decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object, parse_float=_Written)
         values, end = [], 0
         try:
-            while (start := _after_space(self.text, end)) < len(self.text):
-                value, end = decoder.raw_decode(self.text, start)
+            while start := _NOT_SPACE.search(self.text, end):
+                value, end = decoder.raw_decode(self.text, start.start())
                 values.append(value)
         except json.JSONDecodeError as error:
             raise self.error(
@@ -135,7 +148,7 @@ class Document:
                 f"line {error.lineno}, column {error.colno}",
             ) from error
         except (RecursionError, ValueError) as error:
-            raise self.error(f"its JSON cannot be read ({error}). Check the file.") from error
+            raise self.error(f"its JSON cannot be read ({error}). Mend the file.") from error
         return values[0] if len(values) == 1 else values
 
     def error(self, problem: str, place: str = "") -> VidcapError:
@@ -151,29 +164,16 @@ class Document:
     def leave_out(self, problem: object, place: str) -> None:
         self.bad_rows.append(str(self.error(str(problem), place)))
 
-    def describe(
-        self, container: str, fields: Mapping[str, str], ignored: Sequence[str] = ()
-    ) -> None:
-        self.layouts.append(Layout(self.name, container, fields, tuple(ignored)))
+    def describe(self, kind: str, fields: Mapping[str, str], ignored: Sequence[str] = ()) -> None:
+        self.layouts.append(Layout(self.name, kind, dict(fields), tuple(ignored)))
 
-    def warn(self, problem: str) -> None:
-        self.warnings.append(f"{self.name}: {problem}")
-
-    def _decode(self) -> str:
-        found = chardet.detect(
-            self.data, max_bytes=len(self.data) + 1, include_encodings=_ENCODINGS
-        )
-        try:
-            text = self.data.decode(encoding := found["encoding"] or "utf-8")
-        except UnicodeError as error:
-            problem = "it is not plain text, or is in an unknown encoding. Save it as UTF-8."
-            raise self.error(problem) from error
-        if "1252" in encoding and (accent := re.search(r"[^\0-\x7f].{,12}", text)):
-            sample = text[max(0, accent.start() - 12) : accent.end()].split("\n")[-1]
-            self.warn(f'read as Windows-1252. If "{sample}" looks wrong, save it as UTF-8.')
-        return text
+    def warn(self, *problems: str) -> None:
+        self.warnings += [f"{self.name}: {problem}" for problem in problems]
 
 
-def _after_space(text: str, start: int) -> int:
-    space = _SPACE.match(text, start)
-    return space.end() if space else start
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers keep the last of a repeated key, which would lose captions."""
+    if len(mapping := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f'an object has the key "{key}" twice')
+    return mapping

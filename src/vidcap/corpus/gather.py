@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import IO
 
 from vidcap.corpus.document import Document
 from vidcap.corpus.headings import heading_words
@@ -31,6 +30,11 @@ TABLES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls",
 SUFFIXES = (*TABLES, ".caption", *SUBTITLE_EXTENSIONS)
 # LICENSE-CC.txt, but not license_plate.txt, which is some video's caption.
 _NOTES = re.compile(r"(?i:(readme|licen[sc]e)s?\.|category\.txt|dataset_info)|README|LICEN[SC]E")
+_OTHER_FILES = {  # By how they start.
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle, which can run code. Use JSON",
+    (b"\xd0\xcf\x11\xe0",): "an old or locked Excel workbook. Save it as xlsx or CSV",
+    (b"version https://git-lfs",): "only a Git LFS pointer. Run `git lfs pull` in its folder",
+}
 _DOWNLOADERS_NOTES = ".info.json"  # yt-dlp's. Its `description` is the uploader's, and no caption.
 
 
@@ -42,9 +46,8 @@ def gather(paths: Sequence[Path], suffixes: tuple[str, ...]) -> list[Document]:
             if is_archive(path):
                 documents += _from_archive(path, suffixes, videos)
             else:
-                with path.open("rb") as handle:
-                    size = path.stat().st_size
-                    documents.append(Document(str(path), _content(str(path), size, handle), named))
+                check_size(str(path), path.stat().st_size)
+                documents.append(Document(str(path), _content(str(path), path.read_bytes()), named))
         except OSError as error:
             cause = error.strerror or error
             raise VidcapError(f"{path} cannot be read ({cause}). Check the file.") from error
@@ -97,11 +100,16 @@ def _note_video(path: str, videos: dict[str, list[str]]) -> bool:
     return stem != path
 
 
-def check_size(name: str, size: int) -> None:
+def check_size(name: str, size: int, packed: int = MAX_FILE_BYTES) -> None:
     if size > MAX_FILE_BYTES:
         raise VidcapError(
             f"{name} holds more than {MAX_FILE_BYTES // 2**20} MB, the limit for an annotation "
             "file or archive. Check that it is the right file, or divide it."
+        )
+    if size > max(_ALWAYS_UNPACKED, MAX_PACKING * packed):
+        raise VidcapError(
+            f"{name} unpacks to over {MAX_PACKING} times its size, the limit, so it must be nearly "
+            "all empty or repeated rows. Remove those, or unpack it yourself."
         )
 
 
@@ -129,57 +137,26 @@ def _from_archive(
             name = f"{path}/{member.name}"
             if _note_video(name, videos) or not _wanted(member.name, suffixes):
                 continue
-            _check_packing(name, total + member.size, path.stat().st_size)
+            check_size(name, total + member.size, path.stat().st_size)
             with member.open() as handle:
-                documents.append(Document(name, _content(name, member.size, handle), named=False))
-            total += len(documents[-1].data)
-            check_size(str(path), total)
+                documents.append(Document(name, _content(name, handle.read()), named=False))
+            check_size(str(path), total := total + len(documents[-1].data))
     return sorted(documents, key=lambda document: document.name)
 
 
-def _most_unpacked(packed: int) -> int:
-    return min(max(_ALWAYS_UNPACKED, MAX_PACKING * packed), MAX_FILE_BYTES)
-
-
-def _check_packing(name: str, size: int, packed: int) -> None:
-    check_size(name, size)
-    if size > _most_unpacked(packed):
-        raise VidcapError(
-            f"{name} unpacks to over {MAX_PACKING} times its size, the limit, so it must be nearly "
-            "all empty or repeated rows. Remove those, or unpack it yourself."
-        )
-
-
-def _read(name: str, handle: IO[bytes] | gzip.GzipFile, most: int) -> bytes:
-    """Up to just over `most` bytes. A run of empty rows is refused before it fills the memory."""
-    data, empty = io.BytesIO(), 0
-    while data.tell() <= most and (piece := handle.read(2**20)):
-        data.write(piece)
-        empty += max(0, piece.count(b"\n") - len(piece.translate(None, b'\r\n\t ,;|"\0')))
-        if empty > MAX_EMPTY_ROWS:
-            raise VidcapError(
-                f"{name} has over {MAX_EMPTY_ROWS:,} empty rows, the limit. Remove them."
-            )
-    return data.getvalue()
-
-
-def _content(name: str, size: int, handle: IO[bytes]) -> bytes:
-    check_size(name, size)
-    data = _read(name, handle, MAX_FILE_BYTES)
+def _content(name: str, data: bytes) -> bytes:
+    packed = len(data)
     if data.startswith(b"\x1f\x8b"):
-        packed = len(data)
+        most = min(max(_ALWAYS_UNPACKED, MAX_PACKING * packed), MAX_FILE_BYTES)
         try:
-            data = _read(name, gzip.GzipFile(fileobj=io.BytesIO(data)), _most_unpacked(packed))
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(most + 1)
         except DAMAGE as error:
             raise VidcapError(f"{name} is damaged ({error}). Get it again.") from error
-        _check_packing(name, len(data), packed)
-    check_size(name, len(data))
+    check_size(name, len(data), packed)
+    if data.count(b"\n") - len(data.translate(None, b'\r\n\t ,;|"\0')) > MAX_EMPTY_ROWS:
+        raise VidcapError(f"{name} has over {MAX_EMPTY_ROWS:,} empty rows, the limit. Remove them.")
     if is_web_page(data):
         raise VidcapError(f"{name} is a web page, not annotations. Download the file itself.")
-    if data.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
-        raise VidcapError(f"{name} is a pickle, and loading one can run code. Save it as JSON.")
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise VidcapError(f"{name} is an old or locked Excel workbook. Save it as xlsx or CSV.")
-    if data.startswith(b"version https://git-lfs"):
-        raise VidcapError(f"{name} is only a Git LFS pointer. Run `git lfs pull` in its folder.")
+    for what in (what for starts, what in _OTHER_FILES.items() if data.startswith(starts)):
+        raise VidcapError(f"{name} is {what}.")
     return data

@@ -14,14 +14,13 @@ class Names(NamedTuple):
 
 
 _CLIP = "(video|vid|clip|movie|media)"
-_WHICH = (
-    r"(first|second|third|fourth|fifth|\d(st|nd|rd|th)|alt|alternat(e|ive)|extra|additional)?"
-    "(en|english|video|clip)?"
-)
+_NTH = r"(first|second|third|fourth|fifth|\d(st|nd|rd|th)|alt|alternat(e|ive)|extra|additional)?"
 _ORDINAL = r"s?(text)?(en|eng|english)?(\d*|[a-e])(alt|alternative|optional)?"
 _SECONDS = "(time|timestamp)?(in)?(s|secs?|seconds|h?h?mm?ss|hms)?"
 _MILLISECONDS = "(in)?(ms|msecs?|millis|milliseconds?)"
 _FRAMES = "(in)?frames?(id|idx|index|no|num|number)?"
+_ROW = "item|sample|record|row|log"
+_OF_TEXT = "((caption|text|sentence)s?)?"
 _PART = "(time|t|segment|seg|clip|event)?"
 
 
@@ -54,8 +53,8 @@ NAMES = {
     ),
     "caption": Names(
         (
-            f"{_WHICH}(caption|cap|sentence|reference|ref){_ORDINAL}",
-            f"{_WHICH}(description|desc){_ORDINAL}",
+            f"{_NTH}(en|english|video|clip)?(caption|cap|sentence|reference|ref){_ORDINAL}",
+            f"{_NTH}(en|english|video|clip)?(description|desc){_ORDINAL}",
             f"(text|annotation|narration|raw){_ORDINAL}",
             "label|summary",
         ),
@@ -87,29 +86,38 @@ NAMES = {
     "fps": Names((), (f"{_CLIP}?(fps|framerate|framespersecond)",)),
     "length": Names((), (f"({_CLIP}|total)?(duration|dur|length){_SECONDS}",)),
     "frames": Names((), (f"(num|n|nb|total|numberof|{_CLIP})frames|frame(count|num)",)),
-    # A key that holds all of a file's clips.
-    "wrapper": Names(
-        ("data(base|set)?|db|(result|annotation|video|caption|clip|item|sample|record|row|log)s?",)
+    # These are no roles: a key above all the clips, a piece of a video, and a point in it.
+    "wrapper": Names((f"data(base|set)?|db|({_CLIP}|result|annotation|caption|{_ROW})s?",)),
+    "part": Names(("(clip|segment|seg|scene|shot|event|part|chunk)(id|name|idx|index|no|num)?",)),
+    "moment": Names(
+        (
+            "(video|clip|segment|event|key|first)?(time(stamp|code)?|p?ts?|offset|at|pos(ition)?|"
+            "frame|sec(ond)?|ms)s?(id|idx|index|no|nr|num|number)?(in)?(m?s|secs?|seconds)?",
+        )
     ),
+}
+WORDS = {  # What one word of a name tells.
+    "video": "videos?",
+    "caption": "(caption|sentence|description|reference)s?",
+    "split": "splits?|subset|partition|train|test|val",
+    "edge": "(start|begin|end|stop)((time|frame|ms|milli|min|sec).*)?|onset",
+    "asker": "user|system|question",
+    "draft": "drafts?",
+    "prediction": "(pred(s|ict|icted|ictions?)?|gen|generat(ed|ions?)|hyps?|hypothes[ie]s|outputs?|"
+    f"cands?|candidates?|responses?|resps){_OF_TEXT}",
+    "reference": "(refs?|references?|gts?|gold|golden|ground|(ground)?truth|true|targets?|human|"
+    f"expected){_OF_TEXT}",
+    "about": "ids?|idx|index|n|num|number|count|len|length|lang|language|date|at|by|author|source|"
+    "type|score|tokens|url|path|file|dir",
+    "no prediction": "time|(log)?probs?|conf|confidence|hash|prompt|instruction|query",
+    "no time": "size|shape|dims?|resolution|res|width|height|b?box|scores?|ratio|.*ids?|idx|index|"
+    "labels?|annotators?|workers?|tokens|words|chars?|len|length|date|year|ages?|count|rating|"
+    "rank|votes|likes|category|class(es)?|conf|weights?",
 }
 _COLUMNS = (NAMES[role].plain for role in ("video", "caption", "split", "group", "start", "end"))
 _HEADING = re.compile("|".join(chain(*_COLUMNS, NAMES["video"].loose)))
 UNNAMED = 9  # A name's rank is its place among a role's patterns, or else this.
 TEXT, COMPOUND, ANSWER, PROMPT = 2, 4, 5, 7  # Some ranks of captions.
-
-# Each of these is one word of a name.
-_OF_TEXT = "((caption|text|sentence)s?)?"
-ABOUT = re.compile(
-    "ids?|idx|index|n|num|number|count|len|length|lang|language|date|at|by|author|source|type|"
-    "score|tokens|url|path|file|dir"
-)
-PREDICTION = re.compile(
-    "(pred(s|ict|icted|ictions?)?|gen|generat(ed|ions?)|hyps?|hypothes[ie]s|outputs?|cands?|"
-    f"candidates?|responses?|resps){_OF_TEXT}"
-)
-REFERENCE = re.compile(
-    f"(refs?|references?|gts?|gold|golden|ground|(ground)?truth|true|targets?|human|expected){_OF_TEXT}"
-)
 
 
 @lru_cache(maxsize=2**16)  # It is asked of every row's first cell, which is mostly a video's name.
@@ -121,7 +129,9 @@ def heading_words(heading: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading)]
 
 
-def has_word(pattern: re.Pattern[str] | str, *headings: str) -> bool:
+def has_word(kinds: str, *headings: str) -> bool:
+    """`kinds` has keys of `WORDS`, parted by bars."""
+    pattern = "|".join(WORDS[kind] for kind in kinds.split("|"))
     return any(re.fullmatch(pattern, word) for each in headings for word in heading_words(each))
 
 
@@ -130,7 +140,7 @@ def rank(role: str, heading: str) -> int:
     key, names = heading_key(heading)[:60], NAMES[role].plain + NAMES[role].loose
     found = next((n for n, name in enumerate(names) if re.fullmatch(name, key)), UNNAMED)
     if role == "caption" and found == COMPOUND:  # Not caption_id, nor a sentence about a caption.
-        return UNNAMED if has_word(ABOUT, heading) or len(heading.split()) > 4 else found
+        return UNNAMED if has_word("about", heading) or len(heading.split()) > 4 else found
     return found
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from vidcap.errors import VidcapError
@@ -32,10 +33,12 @@ def normal_name(name: str) -> str:
     return "/".join(part for part in name.split("/") if part not in ("", "."))
 
 
+@lru_cache(maxsize=2**10)  # A video's rows mostly follow each other.
 def video_name(written: str) -> str:
     return normal_name(INVISIBLE.sub("", written).strip())
 
 
+@lru_cache(maxsize=2**10)
 def video_stem(written: str) -> str:
     """A video's name without its folder and its extension."""
     return base_name(without_extension(video_name(written)))

@@ -13,13 +13,12 @@ from vidcap.corpus.captions import MARKER
 from vidcap.corpus.checks import looks_serialised
 from vidcap.corpus.clips import Clip, Corpus
 from vidcap.corpus.containers import listings
-from vidcap.corpus.containers.sidecars import line_for_line, sidecars
-from vidcap.corpus.containers.subtitles import is_subtitles
+from vidcap.corpus.containers.sidecars import sidecars
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.entries import listing_entries
 from vidcap.corpus.gather import SUFFIXES, gather
 from vidcap.corpus.headings import names
-from vidcap.corpus.listing import Listing, Wanted
+from vidcap.corpus.listing import Listing, Wanted, list_of
 from vidcap.corpus.names import folders, normal_name, sidecar_stem, without_extension
 from vidcap.corpus.unnest import fields_of
 from vidcap.corpus.values import MAX_CAPTION_CHARACTERS, clean, mostly
@@ -44,33 +43,27 @@ def read_predictions(
     empty caption: leaving it out would raise the scores.
     """
     clips = _Clips(corpus, unlabelled)
-    document, entries, blanks = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
-    # No caption and no times, for a video of several segments, leaves them all empty.
-    bare = [e for e in entries if not any(e.captions) and e.start is None and clips.parts(e.video)]
-    entries = [entry for entry in entries if entry not in bare] if bare else entries
-    captions: dict[str, str] = {}
-    places: dict[str, str] = {}
+    document, entries = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
+    # No caption and no times, as in the record of an error, leave the rest of a video empty.
+    blanks = [each for each in entries if each.start is None and not any(each.captions)]
+    entries = [each for each in entries if each.start is not None or any(each.captions)]
+    captions, places = dict[str, str](), dict[str, str]()
     for entry, clip in zip(entries, clips.match(entries, document), strict=True):
         if clip.id in captions:
             problem = f'"{entry.video}" already has a caption ({places[clip.id]}). Keep one.'
             raise document.error(problem, entry.place)
         captions[clip.id], places[clip.id] = _caption(entry, document), entry.place
-    for entry in [*bare, *blanks]:
-        whole = clips.find(entry._replace(start=None, end=None))
-        for clip in filter(None, [whole, *clips.parts(entry.video)]):
+    for entry in blanks:
+        for clip in clips.parts(entry.video) or clips.match([entry], document):
             captions.setdefault(clip.id, "")
     if not captions:
         raise document.error("there are no predictions here. Check that it is the right file.")
     if empty := [id for id, caption in captions.items() if not caption]:
-        document.warn(
-            f'{len(empty)} captions, such as that of "{empty[0]}", are empty, withheld or failed, '
-            "and score 0."
-        )
+        problem = "are empty, withheld or failed, and score 0"
+        document.warn(f'{len(empty)} captions, such as that of "{empty[0]}", {problem}.')
     if odd := [id for id, c in captions.items() if looks_serialised(c) or MARKER.search(c)]:
-        document.warn(
-            f'{len(odd)} captions, such as that of "{odd[0]}", look like a serialised list or '
-            "object, or hold a tokeniser's markers, and are scored as they stand."
-        )
+        problem = "look serialised, or hold a tokeniser's markers, and are scored as they stand"
+        document.warn(f'{len(odd)} captions, such as that of "{odd[0]}", {problem}.')
     copied = sum(caption in clips.by_id[id].captions for id, caption in captions.items())
     if len(captions) > 2 and copied == len(captions):
         document.warn("every caption is one of its own references. Is this file among them?")
@@ -85,7 +78,7 @@ def with_predicted_segments(
     """For captions with no references: whole videos, and the segments of them that a file has."""
     whole = Corpus(tuple(clip for clip in videos.clips if clip.start is None))
     clips = _Clips(whole, unlabelled=True)
-    _, entries, _ = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
+    _, entries = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
     found = {clip.id: clip for clip in videos.clips}
     for entry in entries:
         start, end = entry.span
@@ -95,74 +88,52 @@ def with_predicted_segments(
     return Corpus(tuple(found.values()))
 
 
-def _entries(
-    path: Path, wanted: Wanted, ids: Path | None
-) -> tuple[Document, list[Entry], list[Entry]]:
-    """The file's entries, and apart from them those of vidcap's records of an error."""
+def _entries(path: Path, wanted: Wanted, ids: Path | None) -> tuple[Document, list[Entry]]:
     documents = gather([path], SUFFIXES)
     is_one_file = len(documents) == 1 and not _is_for_one_video(documents[0], wanted)
     if not is_one_file and (found := sidecars(documents, wanted)):
         held, document = [found[0]], found[0].document
-    elif len(documents) != 1:
-        raise VidcapError(f"{path} holds {len(documents)} files of captions. Name exactly one.")
-    elif ids and _is_bare(document := documents[0], wanted):
-        held, wanted = [line_for_line(_list(ids), document)], replace(wanted, columns=Columns())
+    elif ids and _is_bare(document := _only(path, documents), wanted):
+        held = [list_of("caption", document).of_videos(_only(ids, gather([ids], SUFFIXES)))]
+        wanted = replace(wanted, columns=Columns())
     else:
-        held = listings(document := documents[0], wanted)
+        held = listings(document := _only(path, documents), wanted)
         if ids and len(held) == 1 and not _names_clips(held[0], wanted):
-            _add_ids(held[0], _list(ids))
+            held = [held[0].of_videos(_only(ids, gather([ids], SUFFIXES)))]
+    for item in (item for listing in held for item in listing.items.values()):
+        if item.get("error") and item.get("caption", True) is None:  # Its video ends there.
+            item.update(start=None, end=None)
     entries = [entry for listing in held for entry in listing_entries(listing, wanted)]
     if document.bad_rows:  # Leaving one out would change the score.
         raise VidcapError(document.bad_rows[0])
-    errors = {place for each in held for place, item in each.items.items() if item.get("error")}
-    failed = {entry.place for entry in entries if entry.place in errors and not any(entry.captions)}
-    return (
-        document,
-        [e for e in entries if e.place not in failed],
-        [e for e in entries if e.place in failed],
-    )
+    return document, entries
+
+
+def _only(path: Path, documents: list[Document]) -> Document:
+    if len(documents) != 1:
+        raise VidcapError(f"{path} holds {len(documents)} files that could be meant. Name one.")
+    return documents[0]
 
 
 def _is_for_one_video(document: Document, wanted: Wanted) -> bool:
     is_text = not document.named and document.name.lower().endswith(".txt")
-    return is_subtitles(document) or (is_text and wanted.is_clip(sidecar_stem(document.name)))
-
-
-def _list(path: Path) -> Document:
-    if len(documents := gather([path], SUFFIXES)) != 1:
-        raise VidcapError(f"{path} is no list of clips. Name a file with one on each line.")
-    return documents[0]
+    return document.is_subtitles or (is_text and wanted.is_clip(sidecar_stem(document.name)))
 
 
 def _names_clips(listing: Listing, wanted: Wanted) -> bool:
     return bool(wanted.columns.video) or any(
-        names("video", field.key)
-        or field.mostly(lambda n: isinstance(n, str) and wanted.is_clip(n))
-        for field in fields_of(list(listing.items.values())[:20])
+        names("video", each.key) or each.mostly(lambda n: type(n) is str and wanted.is_clip(n))
+        for each in fields_of(list(listing.items.values())[:20])
     )
-
-
-def _add_ids(listing: Listing, clips: Document) -> None:
-    """To a log that only counts its clips. lmms-eval's `doc_id` is that count, in any order."""
-    ids = clips.json if isinstance(clips.json, list) else clips.text.strip().split("\n")
-    order = [item.get("doc_id", n) for n, item in enumerate(listing.items.values())]
-    if sorted(map(str, order)) != sorted(map(str, range(len(ids)))):
-        raise listing.document.error(
-            f"its {len(order)} records are not one for each of the {len(ids)} clips of "
-            f"{clips.name}. Give the list that the model was run on."
-        )
-    for index, item in zip(order, listing.items.values(), strict=True):
-        item["video"] = ids[int(index)]
 
 
 def _is_bare(document: Document, wanted: Wanted) -> bool:
     """Whether it lists captions and names no clip, as only some of the files compared may."""
     if (content := document.json) is not None:
         return isinstance(content, list) and all(isinstance(c, str | None) for c in content)
-    rows = [re.split(r"[\t,;|]", line) for line in document.text.strip().split("\n")]
-    if Wanted(predictions=True).is_under(rows[0]):
-        return False
-    return bool(document.text) and not mostly(lambda row: any(map(wanted.is_clip, row)), rows)
+    rows = [re.split(r"[\t,;|]", line) for line in document.lines if line]
+    has_ids = not rows or mostly(lambda row: any(map(wanted.is_clip, row)), rows)
+    return not (has_ids or Wanted(predictions=True).is_under(rows[0]))
 
 
 def _caption(entry: Entry, document: Document) -> str:
@@ -181,9 +152,7 @@ class _Clips:
     def __init__(self, corpus: Corpus, unlabelled: bool) -> None:
         self.by_id = {clip.id: clip for clip in corpus.clips if clip.captions or unlabelled}
         self.folders = {folder for clip in corpus.clips for folder in folders(clip.video)}
-        self.named = {
-            name: self.by_id[id] for name, id in corpus.aliases.items() if id in self.by_id
-        }
+        self.named = {n: self.by_id[id] for n, id in corpus.aliases.items() if id in self.by_id}
         self.named |= self.by_id
         self.segments: dict[str, list[Clip]] = defaultdict(list)
         for clip in self.by_id.values():
@@ -195,9 +164,7 @@ class _Clips:
 
     def parts(self, video: str) -> list[Clip]:
         """A video's segments."""
-        return next(
-            (self.segments[each] for each in _spellings(video) if each in self.segments), []
-        )
+        return next(filter(None, map(self.segments.get, _spellings(video))), [])
 
     def match(self, entries: list[Entry], document: Document) -> list[Clip]:
         if nameless := [entry for entry in entries if not entry.video]:
@@ -212,16 +179,11 @@ class _Clips:
             stated, real = folders(normal_name(entry.video)), folders(clip.video)
             if real - stated and (stated - real) & self.folders:
                 problem = f'"{entry.video}" has no references: "{clip.video}" is in another folder.'
-                raise document.error(
-                    f"{problem} Add its annotations, or leave it out.", entry.place
-                )
+                raise document.error(f"{problem} Add them, or leave it out.", entry.place)
             spans[clip.id].add(entry.span)
             if len(spans[clip.id]) > 1 and clip.start is None:
-                raise document.error(
-                    f'"{entry.video}" has captions of several segments, but its references are '
-                    "of the whole video. Give it one caption.",
-                    entry.place,
-                )
+                problem = "has captions of several segments, but references of the whole video"
+                raise document.error(f'"{entry.video}" {problem}. Give it one.', entry.place)
         return [clip for _, clip in found if clip]
 
     def find(self, entry: Entry) -> Clip | None:
@@ -230,9 +192,7 @@ class _Clips:
             segments = self.segments.get(name, [])
             if start is not None and segments:
                 nearest = min(segments, key=lambda clip: _distance(clip, start, end))
-                if _distance(nearest, start, end) <= _SAME_TIME:
-                    return nearest
-                return None
+                return nearest if _distance(nearest, start, end) <= _SAME_TIME else None
             if name in self.named:
                 return self.named[name]
         return None

@@ -14,7 +14,6 @@ from vidcap.corpus import checks
 from vidcap.corpus.assemble import assemble
 from vidcap.corpus.clips import Corpus
 from vidcap.corpus.containers.sidecars import parallel_lists, sidecars
-from vidcap.corpus.containers.subtitles import is_subtitles
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.entries import listing_entries
 from vidcap.corpus.gather import SUFFIXES, TABLES, gather
@@ -47,11 +46,9 @@ def read_corpus(
     readers = _readers(format, columns)
     suffixes = tuple(getattr(readers[format.name], "suffixes", TABLES)) if format else SUFFIXES
     documents = gather(paths, suffixes)
-    if format:
-        entries, official = _by_format(documents, readers, forced=True)
-    else:
-        entries, official = _by_content(documents, readers, Wanted(columns or Columns()))
-    entries = _without_bystanders(entries, documents)
+    found = _read(documents, readers, True) if format else _detect(documents, readers, columns)
+    official = all(getattr(readers.get(n), "official_splits", False) for n in found if found[n])
+    entries = _without_bystanders([entry for each in found.values() for entry in each], documents)
     skipped = _skipped([each for each in documents if each.refusal], entries)
     documents = [each for each in documents if not each.refusal]
     entries, bad_rows, warnings = _usable(entries, documents, max_bad_rows)
@@ -69,12 +66,8 @@ def read_corpus(
     warnings += [*unusual_splits, *checks.caption_warnings(entries, corpus.clips)]
     if not official:
         warnings += checks.predictions_warnings(entries, layouts)
-    return replace(
-        corpus,
-        warnings=(*dict.fromkeys([*skipped, *warnings]), *corpus.warnings),
-        bad_rows=tuple(bad_rows),
-        layouts=tuple(layouts),
-    )
+    shown = (*dict.fromkeys([*skipped, *warnings]), *corpus.warnings)
+    return replace(corpus, warnings=shown, bad_rows=tuple(bad_rows), layouts=tuple(layouts))
 
 
 def _readers(format: FormatSettings | None, columns: Columns | None) -> dict[str, Reader]:
@@ -87,85 +80,63 @@ def _readers(format: FormatSettings | None, columns: Columns | None) -> dict[str
     }
 
 
-def _by_format(
+def _read(
     documents: list[Document], readers: dict[str, Reader], forced: bool = False
-) -> tuple[list[Entry], bool]:
-    """Each file by the first format that claims it; and whether all their splits are official."""
+) -> dict[str, list[Entry]]:
+    """The entries of each format. A file goes to the first that claims it."""
     claimed = defaultdict(list)
     for document in documents:
-        claims = (
-            n for n, r in readers.items() if (forced and document.named) or _claims(r, document)
-        )
-        if name := next(claims, None):
-            claimed[name].append(document)
+        for name, reader in readers.items():
+            if (forced and document.named) or getattr(reader, "recognises", bool)(document):
+                claimed[name].append(document)
+                break
         else:
             document.refusal = document.error("it is in another format.")
-    entries, official = [], True
-    for name, files in claimed.items():
-        entries += _read(name, readers[name], files)
-        official &= getattr(readers[name], "official_splits", False) or all(
-            f.refusal for f in files
-        )
-    return entries, official
+    return {
+        name: _by_plugin(name, readers[name], files)
+        if is_plugin(name)
+        else list(readers[name].read(files))
+        for name, files in claimed.items()
+    }
 
 
-def _by_content(
-    documents: list[Document], readers: dict[str, Reader], wanted: Wanted
-) -> tuple[list[Entry], bool]:
+def _detect(
+    documents: list[Document], readers: dict[str, Reader], columns: Columns | None
+) -> dict[str, list[Entry]]:
     """Parallel lists, then files in a format. What is left may caption the videos beside it."""
-    entries, rest = [], list(documents)
-    for listing, videos in list(parallel_lists(documents)):
-        entries += listing_entries(listing, wanted)
+    wanted, paired, rest = Wanted(columns or Columns()), [], list(documents)
+    for listing, videos in parallel_lists(documents):
+        paired += listing_entries(listing, wanted)
         rest = [each for each in rest if each not in (listing.document, videos)]
     for document in rest:
-        if is_subtitles(document) or _is_about_its_video(document):
-            document.refusal = document.error("it is in another format.")
-    found, official = _by_format([each for each in rest if not each.refusal], readers)
-    entries, official = entries + found, official and not entries
+        if document.is_subtitles or _is_about_its_video(document):
+            document.refusal = document.error("no captions were taken from it. Check it.")
+    found = {"lists": paired} | _read([each for each in rest if not each.refusal], readers)
     # Beside a table of captions, a video's own text file is more likely notes, or its speech.
-    has_captions = any(entry.captions for entry in entries)
-    pool = [each for each in rest if each.refusal and (each.named or not has_captions)]
-    if not (beside := sidecars(pool, wanted)):
-        return entries, official
-    listing, files = beside
-    entries += listing_entries(listing, wanted)
-    listing.document.warnings += [text for file in files for text in file.warnings][:3]
-    taken = set(files)
-    documents[:] = [*(each for each in documents if each not in taken), listing.document]
-    return entries, False
+    has_captions = any(entry.captions for entries in found.values() for entry in entries)
+    if beside := sidecars([e for e in rest if e.refusal and (e.named or not has_captions)], wanted):
+        listing, files = beside[0], set(beside[1])
+        found["sidecars"] = listing_entries(listing, wanted)
+        listing.document.warnings += [text for file in beside[1] for text in file.warnings][:3]
+        documents[:] = [*(each for each in documents if each not in files), listing.document]
+    return found
 
 
 def _without_bystanders(entries: list[Entry], documents: list[Document]) -> list[Entry]:
     """Of a folder's files, a list adds no videos, and titles or answers add nothing to captions."""
-
-    def captions(document: Document) -> list[str]:
-        return [each.fields.get("caption", "caption") for each in document.layouts]
-
-    def is_doubtful(document: Document) -> bool:
-        ranks = (
-            rank("caption", n.partition(" (")[0].rpartition(".")[2]) for n in captions(document)
-        )
-        return min(ranks, default=0) in (COMPOUND, ANSWER + 1, PROMPT)
-
-    found = [each for each in documents if not each.named]
-    if doubtful := {each.name: each for each in found if is_doubtful(each)}:
-        sure = {
-            video_stem(entry.video)
-            for entry in entries
-            if entry.captions and entry.file not in doubtful
-        }
-        dropped = {
-            entry.file
-            for entry in entries
-            if entry.file in doubtful and video_stem(entry.video) in sure
-        }
+    layouts = {each: each.layouts[0] for each in documents if each.layouts and not each.named}
+    keys = {e: layouts[e].fields.get("caption", "").partition(" (")[0] for e in layouts}
+    loose = (COMPOUND, ANSWER + 1, PROMPT)
+    if doubtful := {e.name: e for e in keys if rank("caption", keys[e].split(".")[-1]) in loose}:
+        sure = {video_stem(e.video) for e in entries if e.captions and e.file not in doubtful}
+        dropped = {e.file for e in entries if e.file in doubtful and video_stem(e.video) in sure}
         entries = [entry for entry in entries if entry.file not in dropped]
         for each in map(doubtful.__getitem__, dropped):
             each.refusal = each.error(
-                f'other files have its videos\' captions, and its "{captions(each)[0]}" may be '
-                "something else. To read it, name it in `annotations`."
+                f'other files have its videos\' captions, and its "{keys[each]}" may be something '
+                "else. To read it, name it in `annotations`."
             )
-    if lists := {each.name for each in found if any(x.container == LIST for x in each.layouts)}:
+    if lists := {each.name for each, layout in layouts.items() if layout.container == LIST}:
         known = {video_stem(entry.video) for entry in entries if entry.file not in lists}
         entries = [entry for entry in entries if video_stem(entry.video) in known]
     return entries
@@ -176,7 +147,7 @@ def _skipped(refused: list[Document], entries: list[Entry]) -> list[str]:
     for document in refused:
         if document.named and document.refusal:
             raise document.refusal
-    refused = [each for each in refused if not is_subtitles(each)]
+    refused = [each for each in refused if not each.is_subtitles]
     if any(each.is_sidecar for each in refused):  # It may only repeat a table's caption.
         read = {caption.strip() for entry in entries for caption in entry.captions}
         refused = [each for each in refused if each.text.strip() not in read]
@@ -190,15 +161,9 @@ def _skipped(refused: list[Document], entries: list[Entry]) -> list[str]:
 
 def _is_about_its_video(document: Document) -> bool:
     """JSON that is named after a video and doesn't name it, so that any ids in it are others."""
-    if document.named or not document.is_sidecar or document.json is None:
-        return False
-    return not re.search(
-        rf'["/]{re.escape(base_name(sidecar_stem(document.name)))}[".]', document.text
-    )
-
-
-def _claims(reader: Reader, document: Document) -> bool:
-    return not hasattr(reader, "recognises") or bool(reader.recognises(document))
+    name = rf'["/]{re.escape(base_name(sidecar_stem(document.name)))}[".]'
+    is_json = not document.named and document.is_sidecar and document.json is not None
+    return is_json and not re.search(name, document.text)
 
 
 def _usable(
@@ -250,17 +215,11 @@ def _with_folders(entries: list[Entry], documents: list[Document]) -> list[Entry
     if all(len(each) == 1 for each in meanings.values()):
         return entries
     root = os.path.commonpath([os.path.abspath(each) for each in paths.values() if each])
-    return [
-        entry._replace(video=os.path.relpath(found, root))
-        if (found := paths[entry.file, entry.video])
-        else entry
-        for entry in entries
-    ]
+    names = {pair: os.path.relpath(found, root) for pair, found in paths.items() if found}
+    return [each._replace(video=names.get((each.file, each.video), each.video)) for each in entries]
 
 
-def _read(name: str, reader: Reader, documents: list[Document]) -> list[Entry]:
-    if not is_plugin(name):
-        return list(reader.read(documents))
+def _by_plugin(name: str, reader: Reader, documents: list[Document]) -> list[Entry]:
     try:
         for document in documents:
             document.describe(f"the format {name}", {})

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from statistics import median
@@ -21,7 +22,7 @@ def number(value: Any) -> float | None:
     """A time as a plain number, in its own unit; a clock's reading in seconds."""
     if isinstance(value, float) and math.isfinite(value):
         return round(value, 6)
-    text = as_text(value).strip()
+    text = unicodedata.normalize("NFKC", as_text(value)).strip()
     if not text:
         return None
     if grouped := _GROUPED.fullmatch(text):

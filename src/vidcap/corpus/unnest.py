@@ -13,27 +13,36 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from posixpath import dirname
 from typing import Any
 
 from vidcap.corpus.document import BadRowError
 from vidcap.corpus.headings import is_heading, rank
+from vidcap.corpus.names import normal_name
 from vidcap.corpus.times import is_span
 from vidcap.corpus.values import mostly, sample, word_count
 
 Row = dict[str, Any]  # By role. The captions are a list.
 Tree = dict[str, tuple[str | None, "Tree"]]  # Each key that is read: its role, and its own keys.
 
-_CLOSERS = {"[": "]", "{": "}", "(": ")"}
+_BRACKETS = ("[]", "{}", "()")
 _SPEAKERS = {"gpt": "assistant", "model": "assistant", "bot": "assistant", "human": "user"}
 _TAGS = (("role", "content"), ("from", "value"), ("from_name", "value"))
 _ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.]++|[]}])(\s++(?=['"[{\d]))?""")
-_SET = re.compile(r"""\{(\s*+('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"),?)++\}\s*""")
+_SET = re.compile(r"""\{(\s*+('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"),?)++\}""")
 _SERIAL = re.compile(r"[0-9a-f-]{8,}|\d+")
 _PICTURE = re.compile(r"(?i)\S.*\.(jpe?g|png|webp|bmp)")
 
 
 class Frames(tuple[str, ...]):
     """A video that is given as a list of pictures, and is one value."""
+
+    def folder(self, taken: dict[str, "Frames"]) -> str:
+        folder, *others = {dirname(normal_name(frame)) for frame in self}
+        if others or not folder or taken.setdefault(folder, self) != self:
+            problem = f'its video is a list of frames, such as "{self[0]}", in no folder of its own'
+            raise BadRowError(f"{problem}. Give each clip's frames a folder.")
+        return folder
 
 
 @dataclass(eq=False)
@@ -62,6 +71,11 @@ class Field:
     def has_words(self, least: int = 3) -> bool:
         return self.mostly(lambda value: word_count(value) >= least)
 
+    @property
+    def ranks(self) -> list[int]:
+        """Of each of its keys, as a name for captions."""
+        return [rank("caption", key) for key in self.path]
+
     def rank(self, role: str) -> int:
         return rank(role, self.key)
 
@@ -69,7 +83,7 @@ class Field:
 def tidy(value: Any) -> Any:
     """Parse serialised cells, key a chat by its speakers, and list the values of serial keys."""
     if isinstance(value, str):
-        parsed = _parsed(value) if value[:1] in _CLOSERS else None
+        parsed = _parsed(cell) if (cell := value.strip())[:1] + cell[-1:] in _BRACKETS else None
         return value if parsed is None else tidy(parsed)
     if isinstance(value, list | tuple):
         if value and turn(value[0]):
@@ -106,14 +120,13 @@ def turn(value: Any) -> tuple[str, Any] | None:
 
 def _parsed(cell: str) -> Any:
     """A list or an object as JSON, Python or NumPy prints it; None if the cell is only text."""
-    if not cell.rstrip().endswith(_CLOSERS[cell[0]]):
-        return None
+    cell = cell.replace("\N{NO-BREAK SPACE}", " ")
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
     # NumPy leaves out the commas, and Python would then join the strings.
     literal = _ITEM.sub(lambda item: item[1] + "," * bool(item[2]), cell)
     if _SET.fullmatch(cell):  # As Python prints a set, and PostgreSQL an array.
-        literal = f"[{literal.rstrip()[1:-1]}]"
+        literal = f"[{literal[1:-1]}]"
     with (
         warnings.catch_warnings(action="ignore"),
         suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError),
@@ -121,13 +134,6 @@ def _parsed(cell: str) -> Any:
         value = ast.literal_eval(literal)
         return value if isinstance(value, list | tuple | dict) else None
     return None
-
-
-def tidy_items(items: Iterable[dict[str, Any]]) -> None:
-    for item in items:
-        for key, value in item.items():
-            if type(value) is not str or value[:1] in _CLOSERS:  # Spares most cells a call.
-                item[key] = tidy(value)
 
 
 def fields_of(items: Iterable[Mapping[str, Any]], within: tuple[str, ...] = ()) -> list[Field]:
@@ -158,23 +164,7 @@ def _without_objects(value: Any) -> Any:
     return None if isinstance(value, dict) else value
 
 
-def rows_of(
-    items: Mapping[str, Mapping[str, Any]],
-    roles: Mapping[str, Sequence[Field]],
-    texts: Callable[[Any], list[str]],
-    leave_out: Callable[[BadRowError, str], None],
-) -> Iterator[tuple[str, Row]]:
-    """A row for each clip of each item, with the item's place."""
-    tree = _tree(roles)
-    for place, item in items.items():
-        try:
-            for row in _unnest(item, tree, texts):
-                yield place, row
-        except BadRowError as error:
-            leave_out(error, place)
-
-
-def _tree(roles: Mapping[str, Sequence[Field]]) -> Tree:
+def tree_of(roles: Mapping[str, Sequence[Field]]) -> Tree:
     tree: Tree = {}
     for role, fields in roles.items():
         for field in fields:
@@ -185,7 +175,7 @@ def _tree(roles: Mapping[str, Sequence[Field]]) -> Tree:
     return tree
 
 
-def _unnest(item: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str]]) -> list[Row]:
+def rows_of(item: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str]]) -> list[Row]:
     """A single value holds for all the captions beside and below it. A list gives one to each."""
     shared: Row = {}
     parallel: dict[str, list[Row]] = {}
@@ -194,7 +184,7 @@ def _unnest(item: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str
     for key, (role, branch) in tree.items():
         value = item.get(key)
         if branch:
-            rows = [row for each in _objects(value) for row in _unnest(each, branch, texts) if row]
+            rows = [row for each in _objects(value) for row in rows_of(each, branch, texts) if row]
             if any("caption" in row for row in rows):
                 below += rows
             elif len(rows) == 1:
@@ -202,6 +192,9 @@ def _unnest(item: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str
             elif rows:
                 parallel[key] = rows
             value = _without_objects(value)
+            if value and not role and any(each == "caption" for each, _ in branch.values()):
+                problem = f'"{key}" holds objects in other rows, but here {str(value)[:60]}'
+                raise BadRowError(f"{problem}. Mend its quotes and brackets.")
         if role is None or value is None or value == "":
             continue
         if role == "caption":
@@ -217,12 +210,8 @@ def _unnest(item: Mapping[str, Any], tree: Tree, texts: Callable[[Any], list[str
         own = [{**shared, "caption": captions}] if captions else []
         return [shared | row for row in below] + own or [shared]
     rows = below + [{"caption": [caption]} for caption in captions]
-    is_one = any(
-        role == "caption" and type(item.get(key)) is str for key, (role, _) in tree.items()
-    )
-    if not rows or (
-        is_one and len(rows) == 1 and {tree[key][0] for key in parallel} == {"segment"}
-    ):
+    is_one = any(tree[key][0] == "caption" and type(item.get(key)) is str for key in tree)
+    if not rows or (is_one and len(rows) == 1 and {tree[k][0] for k in parallel} == {"segment"}):
         rows = (rows or [{}]) * max(map(len, parallel.values()))  # For each moment that shows it.
     for key, parts in parallel.items():
         if len(parts) != len(rows):

@@ -1,11 +1,12 @@
-"""Single values: making text of them, telling what they look like, and checked access to JSON."""
+"""Single values: making text of them, and telling what they look like."""
 
 import math
+import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from vidcap.corpus.document import BadRowError, Document
+from vidcap.corpus.document import BadRowError
 from vidcap.corpus.names import INVISIBLE, without_extension
 
 MAX_CAPTION_CHARACTERS = 5_000  # MSR-VTT's longest has 367.
@@ -23,53 +24,10 @@ def as_text(value: Any) -> str:
     return str(value).removesuffix(".0")
 
 
-def text(value: Any, document: Document, place: str) -> str:
-    try:
-        return as_text(value)
-    except BadRowError as error:
-        raise document.error(str(error), place) from None
-
-
-def field(record: dict[str, Any], key: str, document: Document, place: str) -> str:
-    if key not in record:
-        raise document.error(f'"{key}" is missing. Add it, or check the `format` setting.', place)
-    return text(record[key], document, place)
-
-
-def records(value: Any, document: Document, name: str) -> list[dict[str, Any]]:
-    if not isinstance(value, list):
-        raise document.error(f"{name} should be a JSON list. Check the `format` setting.")
-    for number, record in enumerate(value, 1):
-        if not isinstance(record, dict):
-            raise document.error("this should be a JSON object.", f"item {number} of {name}")
-    return value
-
-
-def section(document: Document, key: str) -> list[dict[str, Any]]:
-    content = document.json
-    return records(content.get(key) if isinstance(content, dict) else None, document, f'"{key}"')
-
-
 def first_has(value: Any, *keys: str) -> bool:
     """Whether this is a list that starts with a record with these keys."""
     item = first(value)
     return item is not value and isinstance(item, dict) and all(key in item for key in keys)
-
-
-def unread(records: list[dict[str, Any]], read: Collection[str]) -> list[str]:
-    return [key for record in records[:1] for key in record if key not in read]
-
-
-def captions_by(key: str, document: Document, name: str) -> dict[str, list[str]]:
-    """The captions of the section `name`, gathered by the id that each has under `key`."""
-    captions: dict[str, list[str]] = {}
-    for number, record in enumerate(section(document, name), 1):
-        id, caption = record.get(key), record.get("caption")
-        if not (isinstance(id, str) and isinstance(caption, str)):
-            place = f'item {number} of "{name}"'
-            id, caption = (field(record, each, document, place) for each in (key, "caption"))
-        captions.setdefault(id, []).append(caption)
-    return captions
 
 
 def first(value: Any) -> Any:
@@ -112,3 +70,8 @@ def is_prose(values: Sequence[Any], words: int = 3) -> bool:
 def is_file(value: Any) -> bool:
     """Whether this is a name with a video's extension."""
     return isinstance(value, str) and without_extension(value.strip()) != value.strip()
+
+
+def is_name(line: str) -> bool:
+    """Whether a line holds a video's name and nothing else."""
+    return bool(re.fullmatch(r"[^\t,;|]+" if is_file(line) else r"[\w/\\-]+", line.strip()))

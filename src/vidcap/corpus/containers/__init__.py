@@ -12,7 +12,5 @@ def listings(document: Document, wanted: Wanted) -> list[Listing]:
         return workbook_listings(document, wanted)
     if document.is_parquet:
         return [parquet_listing(document)]
-    if document.json is not None:
-        with document.within_depth():
-            return [json_listing(document, wanted)]
-    return [delimited_listing(document, wanted)]
+    with document.within_depth():
+        return [(delimited_listing if document.json is None else json_listing)(document, wanted)]

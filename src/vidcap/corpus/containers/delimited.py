@@ -5,19 +5,12 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from vidcap.corpus.containers.grid import (
-    HEADER_WITHIN,
-    Line,
-    above_data,
-    grid_listing,
-    likely_header,
-    plain_header,
-)
+from vidcap.corpus.containers.grid import HEADER_WITHIN, Line, find_header, grid_listing
 from vidcap.corpus.document import Document, UnknownLayoutError
 from vidcap.corpus.headings import names, suggests
-from vidcap.corpus.listing import Listing, Wanted, list_of_videos
+from vidcap.corpus.listing import Listing, Wanted, list_of
 from vidcap.corpus.names import VIDEO_EXTENSIONS, base_name, sidecar_stem
-from vidcap.corpus.values import is_file, word_count
+from vidcap.corpus.values import is_file, is_name, word_count
 from vidcap.errors import VidcapError
 
 DELIMITERS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV", "|": "text with bars"}
@@ -36,115 +29,99 @@ _WORD_AND_TEXT = r"([\w./-]*\d[\w./-]*):? +(.*)"  # Too loose to be tried before
 
 def delimited_listing(document: Document, wanted: Wanted) -> Listing:
     """By a header if there is one, or else by what the lines look like."""
-    starts = {delimiter: first_rows(document, delimiter) for delimiter in DELIMITERS}
-
-    def grid(delimiter: str, header: Line | None) -> Listing:
-        top = starts[delimiter]
-        above = top[: top.index(header)] if header else above_data(top, wanted)
-        rows = text_rows(document, delimiter, header[0] + 1 if header else top[len(above)][0])
-        return grid_listing(document, DELIMITERS[delimiter], "line", above, header, rows, wanted)
+    tops = {delimiter: first_rows(document, delimiter) for delimiter in DELIMITERS}
+    headers = {d: (find_header(rows, wanted)[1] or (0, []))[1] for d, rows in tops.items()}
+    if delimiter := next((d for d in tops if wanted.is_under(headers[d])), None):
+        return _grid(document, delimiter, tops[delimiter], wanted)
+    lines = list(filter(None, _lines(document.text[:100_000])))[:HEADER_WITHIN]
+    texts = [line for line in lines if not wanted.is_clip(line)]  # The rest have empty captions.
 
     def fits(pattern: str, share: float = 0.8) -> bool:
-        count = sum(bool(re.fullmatch(pattern, line)) for line in texts)
-        return count > 0 and count >= share * len(texts)
+        return sum(bool(re.fullmatch(pattern, t)) for t in texts) >= max(share * len(texts), 1)
 
-    for delimiter, rows in starts.items():
-        if header := plain_header(rows, wanted):
-            return grid(delimiter, header)
-    lines = [line.strip() for line in document.text[:100_000].split("\n")]
-    lines = [line for line in lines if line and not line.startswith("# ")][:HEADER_WITHIN]
-    texts = [line for line in lines if not wanted.is_clip(line)]  # The rest have empty captions.
-    delimiter = (found := _delimiter(document, starts, wanted)) or ","
-    header = likely_header(starts[delimiter], wanted)
-    if not (header and (suggests("video", *header[1]) or names("caption", *header[1]))):
-        own = rf"\S*{re.escape(base_name(sidecar_stem(document.name)))}(\.\w+)?(\t|[,;|#]\S| \d)"
+    header = headers[(delimiter := _delimiter(document, tops, wanted)) or ","]
+    own = rf"\S*{re.escape(base_name(sidecar_stem(document.name)))}(\.\w+)?(\t|[,;|#]\S| \d)"
+    if not (suggests("video", *header) or names("caption", *header)):
         if not lines or (document.is_sidecar and not re.match(own, lines[0])):
             return Listing(document, "text", {})  # It is a caption itself.
         if pattern := next(filter(fits, _SPACED), None):
             return _spaced(document, pattern, wanted)
         if not header and fits(_UNQUOTED, 1) and any(", " in line for line in lines):
             return _spaced(document, _UNQUOTED, wanted)
-    if header or (found and starts[found] != above_data(starts[found], wanted)):
+    if header or delimiter:
         try:
-            if (listing := grid(delimiter, header)).items:
-                return listing
+            if (grid := _grid(document, delimiter or ",", tops[delimiter or ","], wanted)).items:
+                return grid
         except VidcapError as error:  # Under unknown headings, it may be no table at all.
             raise UnknownLayoutError(str(error)) if header else error from None
     if document.named and fits(_WORD_AND_TEXT) and (len(lines) > 1 or wanted.predictions):
         return _spaced(document, _WORD_AND_TEXT, wanted)
     if document.split and not wanted.predictions and all(map(is_name, lines)):
-        return list_of_videos(document, "line", document.text.split("\n"))
+        return list_of("video", document)
     document.bad_rows.clear()
     return Listing(document, "text", {})
 
 
-def is_name(line: str) -> bool:
-    """Whether a line holds a video's name and nothing else."""
-    return bool(re.fullmatch(r"[^\t,;|]+" if is_file(line) else r"[\w/\\-]+", line.strip()))
+def _lines(text: str) -> list[str]:
+    """With plain spaces, and blank in place of a comment."""
+    lines = map(str.strip, text.replace("\N{NO-BREAK SPACE}", " ").split("\n"))
+    return ["" if line.startswith("# ") else line for line in lines]
 
 
-def _delimiter(document: Document, starts: dict[str, list[Line]], wanted: Wanted) -> str | None:
+def _grid(document: Document, delimiter: str, top: list[Line], wanted: Wanted) -> Listing:
+    titles, header = find_header(top, wanted)
+    above = [*titles, header] if header else titles
+    rows = text_rows(document, delimiter, above[-1][0] + 1 if above else 1) if top != titles else []
+    return grid_listing(document, DELIMITERS[delimiter], "line", above + rows, wanted)
+
+
+def _delimiter(document: Document, tops: dict[str, list[Line]], wanted: Wanted) -> str | None:
     """A caption may hold any delimiter, so the true one is that which ends the names."""
     lengths = {}
-    for delimiter, rows in starts.items():
+    for delimiter, rows in tops.items():
         openings = [cells[0] for _, cells in rows if cells[1:]]
-        if not any(map(wanted.is_clip, openings)):
-            if 2 * len(openings) <= len(rows):
-                continue
-            # "On a balcony, a woman reads" names no video.
-            is_spaced = not re.search(
-                rf"(?m)^[^{delimiter}\n]*[{delimiter}]\S", document.text[:9999]
-            )
-            if is_spaced and not any(map(is_file, openings)) and _are_phrases(document, openings):
-                continue
-        lengths[delimiter] = 0 if delimiter == "\t" else len(openings[-1])
+        # "On a balcony, a woman reads" names no video.
+        is_prose = not re.search(rf"(?m)^[^{delimiter}\n]*[{delimiter}]\S", document.text[:9999])
+        is_prose &= not any(is_file(each) or re.search(r"\d$", each) for each in openings)
+        is_prose &= any(word_count(each) > 2 for each in openings) or (
+            document.name.lower().endswith(".txt") and not all(map(str.islower, openings))
+        )
+        if any(map(wanted.is_clip, openings)) or (2 * len(openings) > len(rows) and not is_prose):
+            lengths[delimiter] = 0 if delimiter == "\t" else len(openings[-1])
     return min(lengths, key=lengths.__getitem__, default=None)
-
-
-def _are_phrases(document: Document, openings: list[str]) -> bool:
-    words = all(re.fullmatch(r"[A-Z][A-Za-z ]*|[a-z]+ [a-z]+", each) for each in openings)
-    return any(word_count(each) > 2 for each in openings) or (
-        words and document.name.lower().endswith(".txt")
-    )
 
 
 def _spaced(document: Document, pattern: str, wanted: Wanted) -> Listing:
     listing, form = Listing(document, "lines without a header", {}), re.compile(pattern)
     keys = ("video", "start", "end", "caption") if form.groups == 4 else ("video", "caption")
-    for number, line in enumerate(map(str.strip, document.text.split("\n")), 1):
+    for number, line in enumerate(_lines(document.text), 1):
+        place = f"line {number}"
         if match := form.fullmatch(line):
-            listing.items[f"line {number}"] = dict(zip(keys, match.groups(), strict=True))
+            listing.items[place] = dict(zip(keys, match.groups(), strict=True))
         elif wanted.is_clip(line):
-            listing.items[f"line {number}"] = {"video": line}
-        elif line and not line.startswith("# "):
-            problem = f'"{line[:60]}" does not fit the other lines. Mend it.'
-            document.leave_out(problem, f"line {number}")
+            listing.items[place] = {"video": line}
+        elif line:
+            document.leave_out(f'"{line[:60]}" does not fit the other lines. Mend it.', place)
     return listing
 
 
 def first_rows(document: Document, delimiter: str) -> list[Line]:
     """The rows where a header may be, each line by itself, since titles keep no quoting rules."""
-    rows = []
+    rows: list[Line] = []
     for number, line in enumerate(document.text[:100_000].split("\n"), 1):
-        with suppress(csv.Error):
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if any(map(str.strip, cells)):
-                rows.append((number, cells))
-        if len(rows) == HEADER_WITHIN:
-            break
+        if len(rows) < HEADER_WITHIN and line.strip(f' \t"{delimiter}'):
+            with suppress(csv.Error):
+                rows.append((number, next(csv.reader([line], **_dialect(delimiter)))))
     return rows
 
 
 def text_rows(document: Document, delimiter: str, first_line: int) -> list[Line]:
     """The rows that are not blank, from a line on."""
-    # A spreadsheet can leave a million empty rows at the end.
-    last = document.text.find("\n", len(document.text.rstrip(f"\n {delimiter}")))
-    lines = (document.text if last < 0 else document.text[:last]).split("\n")
-    index, rows = first_line - 1, []
+    lines, index, rows = document.text.split("\n"), first_line - 1, []
 
     def read_from(start: int) -> Any:
         rest = (lines[each] + "\n" for each in range(start, len(lines)))
-        return csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        return csv.reader(rest, strict=True, **_dialect(delimiter))
 
     reader = read_from(index)
     while index < len(lines):
@@ -170,6 +147,10 @@ def text_rows(document: Document, delimiter: str, first_line: int) -> list[Line]
             rows.append((index + 1, cells))
         index += taken
     return rows
+
+
+def _dialect(delimiter: str) -> dict[str, Any]:
+    return {"delimiter": delimiter, "skipinitialspace": True}
 
 
 def _swallows(lines: list[str], delimiter: str, width: int) -> bool:

@@ -4,16 +4,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 
 from vidcap.corpus.containers import listings
-from vidcap.corpus.containers.delimited import is_name
-from vidcap.corpus.containers.subtitles import is_subtitles, read_cues
+from vidcap.corpus.containers.subtitles import read_cues
 from vidcap.corpus.document import Document
 from vidcap.corpus.headings import suggests
-from vidcap.corpus.listing import Item, Listing, Wanted
-from vidcap.corpus.names import SUBTITLE_LANGUAGE, sidecar_stem
-from vidcap.corpus.values import is_file, is_prose
+from vidcap.corpus.listing import Item, Listing, Wanted, list_of
+from vidcap.corpus.names import SUBTITLE_LANGUAGE, base_name, sidecar_stem
+from vidcap.corpus.values import is_file, is_name, is_prose
 
 _PLAIN = (".txt", ".caption")
 _TIMED = re.compile(
@@ -24,52 +22,22 @@ _TIMED = re.compile(
 def parallel_lists(documents: Sequence[Document]) -> Iterator[tuple[Listing, Document]]:
     """For each list of videos with a list of captions beside it: their listing, and that list."""
     folders = defaultdict(list)
-    for document in documents:
-        if document.name.lower().endswith(".txt") and not document.is_sidecar:
-            folders[PurePosixPath(document.name).parent, document.split].append(document)
-    for files in folders.values():
-        if not 2 <= len(files) <= 5:
-            continue
-        lines = {file: file.text.rstrip().split("\n") for file in files if file.json is None}
-        names = [file for file in lines if all(is_name(x) for x in lines[file] if x.strip())]
-        names = [file for file in names if file.text.strip()]
-        texts = [file for file in lines if file not in names and _lists_captions(lines[file])]
-        if len(names) != 1 or not texts:
-            continue
-        videos, known = lines[names[0]], {x.strip() for x in lines[names[0]]} - {""}
-        # A file that names the videos itself needs no list.
-        texts = [f for f in texts if known.isdisjoint(x.split(",")[0] for x in lines[f][0].split())]
-        named = [file for file in texts if suggests("caption", PurePosixPath(file.name).stem)]
-        fitting = [file for file in texts if len(lines[file]) == len(videos)]
-        if len(texts := named or fitting) == 1:
-            yield line_for_line(names[0], texts[0]), names[0]
+    for each in documents:
+        if each.name.lower().endswith(".txt") and not each.is_sidecar and each.json is None:
+            folders[os.path.dirname(each.name), each.split].append(each)
+    for files in (each for each in folders.values() if 2 <= len(each) <= 5):
+        lists = [f for f in files if f.lines and all(is_name(x) for x in f.lines if x.strip())]
+        texts = [f for f in files if len(lists) == 1 and _lists_captions(f.lines, lists[0].lines)]
+        named = [file for file in texts if suggests("caption", sidecar_stem(base_name(file.name)))]
+        if len(texts := named or [f for f in texts if len(f.lines) == len(lists[0].lines)]) == 1:
+            yield list_of("caption", texts[0]).of_videos(lists[0]), lists[0]
 
 
-def line_for_line(names: Document, texts: Document) -> Listing:
-    videos, captions = (
-        each.json if isinstance(each.json, list) else each.text.removesuffix("\n").split("\n")
-        for each in (names, texts)
-    )
-    filled = [
-        max((n for n, x in enumerate(each, 1) if x), default=0) for each in (videos, captions)
-    ]
-    if not filled[1] <= filled[0] <= len(captions):  # The last caption may be empty.
-        raise texts.error(
-            f"it has {filled[1]} lines, but {names.name} has {filled[0]}. Give each video one "
-            "line in both."
-        )
-    items = {
-        f"line {number}": {"video": video, "caption": caption}
-        for number, (video, caption) in enumerate(zip(videos, captions, strict=False), 1)
-        if f"{video}{caption}".strip()
-    }
-    return Listing(texts, f"lines, paired with those of {names.name}", items, split=texts.split)
-
-
-def _lists_captions(lines: list[str]) -> bool:
-    first = (line.replace(",", " ").replace(";", " ").split()[:1] for line in lines[:50])
-    tabular = any(map(is_file, (word for words in first for word in words))) or "\t" in lines[0]
-    return is_prose(lines) and not tabular and not Wanted().is_under(lines[0].split(","))
+def _lists_captions(lines: list[str], videos: list[str]) -> bool:
+    """A file that names the videos itself needs no list."""
+    if not is_prose(lines) or "\t" in lines[0] or Wanted().is_under(lines[0].split(",")):
+        return False
+    return not any(is_file(word) or word in videos for word in re.findall(r"[^\s,;]+", lines[0]))
 
 
 def sidecars(
@@ -79,69 +47,56 @@ def sidecars(
 
     Of plain text, tables and subtitles, it takes the first kind that there is.
     """
-    subtitles = [each for each in documents if is_subtitles(each)]
-    others = [each for each in documents if not is_subtitles(each)]
-    own = {e for e in others if e.is_sidecar or wanted.is_clip(sidecar_stem(e.name))}
-    plain = [each for each in others if each.name.lower().endswith(_PLAIN)]
+    subtitles = _in_english([each for each in documents if each.is_subtitles])
+    own = [e for e in documents if e.is_sidecar or wanted.is_clip(sidecar_stem(e.name))]
+    tables = [each for each in own if not (each.is_subtitles or _is_plain(each, wanted))]
+    texts = [each for each in own if _is_plain(each, wanted)]
+    plain = [each for each in documents if _is_plain(each, wanted)]
     if wanted.predictions:  # None may be dropped, whatever it holds.
-        texts = plain if own.intersection(plain) or not (own or subtitles) else []
-    else:
-        plain = [each for each in plain if each.json is None]
-        texts = [each for each in plain if each in own]
-        if not texts and plain[1:] and is_prose([each.text.strip() for each in plain]):
-            # The videos are elsewhere. A short caption is one line, and a list of names is not.
-            texts = [e for e in plain if is_prose([e.text]) or e.text.strip().count("\n") == 0]
-    for kind, files, items in (
-        ("a text file for each video", texts, _text),
-        ("a file of records for each video", [each for each in others if each in own], _items),
-        ("subtitles", _in_english(subtitles), _cues),
-    ):
-        if not files:
-            continue
-        folder = os.path.commonpath([os.path.dirname(os.path.abspath(f.name)) for f in files])
-        shown = folder if os.path.isabs(files[0].name) else os.path.relpath(folder)
-        listing = Listing(Document(shown, b""), kind, {})
-        for file in files:
-            name = os.path.abspath(file.name).removeprefix(folder).lstrip("/")
-            told = {"split": file.folder_split} if file.folder_split else {}
-            # All the predictions may lie in one of the folders that tell the videos apart.
-            video, path = sidecar_stem(name), sidecar_stem(file.name)
-            video = path if wanted.is_clip(path) and not wanted.is_clip(video) else video
-            found = dict(items(file, wanted)) or (
-                {"": {"caption": ""}} if wanted.predictions else {}
-            )
-            for place, item in found.items():
-                listing.items[f"{name}, {place}" if place else name] = (
-                    told | item | {"video": video}
-                )
-        return listing, files
-    return None
+        texts = plain if texts or not (tables or subtitles) else []
+    elif not texts and plain[1:] and is_prose([each.text.strip() for each in plain]):
+        # The videos are elsewhere. A short caption is one line, and a list of names is not.
+        texts = [each for each in plain if is_prose([each.text]) or not each.lines[1:]]
+    if not (files := texts or tables or subtitles):
+        return None
+    folder = os.path.commonpath([os.path.dirname(os.path.abspath(each.name)) for each in files])
+    shown = folder if os.path.isabs(files[0].name) else os.path.relpath(folder)
+    kind = "a text file" if texts else "a file of records" if tables else "subtitles"
+    listing = Listing(Document(shown, b""), f"{kind} for each video", {})
+    for file in files:
+        name = os.path.abspath(file.name).removeprefix(folder).lstrip("/")
+        # All the predictions may lie in one of the folders that tell the videos apart.
+        stems = [sidecar_stem(name), sidecar_stem(file.name)]
+        video = {"video": next(filter(wanted.is_clip, stems), stems[0])}
+        split = {"split": file.folder_split} if file.folder_split else {}
+        empty = {"": {"caption": ""}} if wanted.predictions else {}
+        for place, item in (_items(file, wanted) or empty).items():
+            listing.items[f"{name}, {place}" if place else name] = split | item | video
+    return (listing, files) if listing.items else None
 
 
-def _text(document: Document, wanted: Wanted) -> Iterator[tuple[str, Item]]:
-    lines = {n: line for n, line in enumerate(document.text.split("\n"), 1) if line.strip()}
-    timed = {n: match for n, line in lines.items() if (match := _TIMED.fullmatch(line.strip()))}
-    counts = wanted.predictions and len(lines) == 1 and re.match(r"\d+,? \d+,? ", document.text)
-    if lines and len(timed) == len(lines) and not counts:  # As Audacity and Whisper write labels.
-        yield from ((f"line {n}", match.groupdict()) for n, match in timed.items())
-    else:
-        yield "", {"caption": document.text.strip()}
+def _is_plain(document: Document, wanted: Wanted) -> bool:
+    return document.name.lower().endswith(_PLAIN) and (wanted.predictions or document.json is None)
 
 
-def _items(document: Document, wanted: Wanted) -> Iterator[tuple[str, Item]]:
-    if isinstance(document.json, dict):
-        yield "", {key: value for key, value in document.json.items() if not suggests("video", key)}
-    elif isinstance(document.json, list) and all(isinstance(c, str) for c in document.json):
-        yield "", {"caption": document.json}
-    else:
-        for listing in listings(document, wanted):
-            yield from listing.items.items()
-
-
-def _cues(document: Document, wanted: Wanted) -> Iterator[tuple[str, Item]]:
-    for number, (start, end, lines) in enumerate(read_cues(document), 1):
-        if lines or wanted.predictions:
-            yield f"cue {number}", {"caption": " ".join(lines), "start": start, "end": end}
+def _items(document: Document, wanted: Wanted) -> dict[str, Item]:
+    if document.is_subtitles:
+        return {
+            f"cue {number}": {"caption": " ".join(lines), "start": start, "end": end}
+            for number, (start, end, lines) in enumerate(read_cues(document), 1)
+            if lines or wanted.predictions
+        }
+    if _is_plain(document, wanted):  # Perhaps with times, as Audacity and Whisper write labels.
+        lines = {f"line {n}": x.strip() for n, x in enumerate(document.lines, 1) if x.strip()}
+        timed = {at: match.groupdict() for at, x in lines.items() if (match := _TIMED.fullmatch(x))}
+        counts = wanted.predictions and len(lines) == 1 and re.match(r"\d+,? \d+,? ", document.text)
+        is_timed = lines and len(timed) == len(lines) and not counts
+        return timed if is_timed else {"": {"caption": document.text.strip()}}
+    if isinstance(content := document.json, dict):
+        return {"": {key: value for key, value in content.items() if not suggests("video", key)}}
+    if isinstance(content, list) and all(isinstance(each, str) for each in content):
+        return {"": {"caption": content}}
+    return {at: item for each in listings(document, wanted) for at, item in each.items.items()}
 
 
 def _in_english(subtitles: list[Document]) -> list[Document]:

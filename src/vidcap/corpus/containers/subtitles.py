@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from vidcap.corpus.document import Document
-from vidcap.corpus.names import SUBTITLE_EXTENSIONS
 
 _BRACE = re.compile(r"\{(?!\\)")  # pysubs2 takes {any text} for markup, and not only {\an8}.
 _WORD_TIME = re.compile(r"<\d[\d:.]+>")
@@ -18,24 +17,15 @@ class Cue(NamedTuple):
     lines: list[str]
 
 
-def is_subtitles(document: Document) -> bool:
-    return document.name.lower().endswith(SUBTITLE_EXTENSIONS)
-
-
 def read_cues(document: Document) -> list[Cue]:
     import pysubs2
 
     try:
         events = pysubs2.SSAFile.from_string(document.text, document.name[-3:].lower())
+        if len(events) < max(document.text.count("-->"), bool(re.search(r"\d:\d", document.text))):
+            raise ValueError("write each cue's times as 00:00:01,500 --> 00:00:04,000")
     except (pysubs2.Pysubs2Error, ValueError, IndexError, KeyError, TypeError) as error:
         raise document.error(f"these subtitles cannot be read ({error}). Check them.") from error
-    if len(events) < document.text.count("-->") or (
-        not events and re.search(r"\d:\d", document.text)
-    ):
-        raise document.error(
-            "a cue's times cannot be read. Write them as 00:00:01,500 --> 00:00:04,000, with a "
-            "full stop for the comma in WebVTT."
-        )
     cues, has_overrides = [], events.format in ("ass", "ssa")
     for event in (each for each in events if not each.is_comment):
         event.text = event.text if has_overrides else _BRACE.sub("&#123;", event.text)

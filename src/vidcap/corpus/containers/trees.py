@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -10,19 +9,11 @@ from typing import Any
 
 from vidcap.corpus.document import Document
 from vidcap.corpus.gather import check_size
-from vidcap.corpus.headings import (
-    COMPOUND,
-    PREDICTION,
-    REFERENCE,
-    has_word,
-    names,
-    rank,
-    suggests,
-)
-from vidcap.corpus.listing import Item, Listing, Wanted, list_of_videos
+from vidcap.corpus.headings import COMPOUND, has_word, names, rank, suggests
+from vidcap.corpus.listing import Item, Listing, Wanted, list_of
 from vidcap.corpus.splits import is_split
 from vidcap.corpus.unnest import turn
-from vidcap.corpus.values import first, first_has, is_file, is_prose, word_count
+from vidcap.corpus.values import first, first_has, is_prose, word_count
 
 _MANY = 100  # So many keys are no fields, and enough to judge by.
 
@@ -37,11 +28,8 @@ def parquet_listing(document: Document) -> Listing:
         unpacked = sum(group.total_byte_size for group in groups)
         check_size(document.name, max(unpacked, 50 * file.metadata.num_rows))
         # Not the videos' own bytes, which a file may embed.
-        columns = [
-            column.path
-            for column in file.schema
-            if (column.physical_type, column.logical_type.type) != ("BYTE_ARRAY", "NONE")
-        ]
+        kinds = {each.path: (each.physical_type, each.logical_type.type) for each in file.schema}
+        columns = [path for path, kind in kinds.items() if kind != ("BYTE_ARRAY", "NONE")]
         items = file.read(columns, use_threads=False).to_pylist()
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise document.error(f"this Parquet file is damaged ({error}). Get it again.") from error
@@ -49,11 +37,10 @@ def parquet_listing(document: Document) -> Listing:
 
 
 def json_listing(document: Document, wanted: Wanted) -> Listing:
-    content = document.parse_json(partial(_without_repeats, document))
-    if content and document.split and not wanted.predictions and _are_names(content):
-        return list_of_videos(document, "item", content)
+    if document.split and not wanted.predictions and _are_names(document.json):
+        return list_of("video", document)
     listing = Listing(document, "JSON", {})
-    for place, item in _items(content, wanted):
+    for place, item in _items(document.json, wanted):
         if isinstance(item, list) and len(item) > 1:  # [[id, caption], ...]
             item = {str(number): value for number, value in enumerate(item, 1)}
         if isinstance(item, dict):
@@ -65,21 +52,17 @@ def json_listing(document: Document, wanted: Wanted) -> Listing:
     return listing
 
 
-def _without_repeats(document: Document, pairs: list[tuple[str, Any]]) -> Item:
-    """Parsers keep the last of a repeated key, which would lose captions."""
-    if len(mapping := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise document.error(f'an object has the key "{key}" twice. Give it once, with a list.')
-    return mapping
-
-
 def _items(content: Any, wanted: Wanted, within: str = "") -> Iterator[tuple[str, Any]]:
     """A list holds items. An object's keys are fields, or splits and wrappers, or else videos."""
     if isinstance(content, list):
+        if _are_rows(content) and wanted.is_under(header := list(map(str, content[0]))):
+            content = [dict(zip(header, row, strict=False)) for row in content[1:]]
         noun = "item" if wanted.predictions else "record"
         yield from ((f"{noun} {n}{within}", item) for n, item in enumerate(content, 1))
     elif not (isinstance(content, dict) and content):
         return
+    elif _are_rows(content.get("data")) and isinstance(content.get("columns"), list):
+        yield from _items([content["columns"], *content["data"]], wanted, within)
     elif _has_fields(content, wanted):
         yield from _items(_by_row(content), wanted, within)
     elif parts := _parts(content, wanted):
@@ -101,52 +84,39 @@ def _items(content: Any, wanted: Wanted, within: str = "") -> Iterator[tuple[str
 def _has_fields(content: Item, wanted: Wanted) -> bool:
     """Whether this is one item, or a table stored by column."""
     keys = _keys(content)
-    if len(keys) == _MANY or any(
-        _names_videos(each, wanted) for each in (content, *content.values())
-    ):
+    if len(keys) == _MANY or any(_names_videos(e, wanted) for e in (content, *content.values())):
         return False
-    if {"messages", "conversations"} & {*keys} or {"columns", "data"} <= {*keys}:
-        return True
     videos = [content[key] for key in keys if names("video", key) and not _is_table(content[key])]
-    has_caption = bool(videos) and suggests("caption", *keys)
-    is_word = any(isinstance(video, str) and not _is_captioned(video) for video in videos)
-    has_name = any(map(is_file, videos)) or (is_word and not any(map(_keys, content.values())))
-    return wanted.is_under(keys) or has_caption or has_name
+    is_item = videos and (suggests("caption", *keys) or not any(map(_is_captioned, videos)))
+    return bool(is_item or {"messages", "conversations"} & {*keys} or wanted.is_under(keys))
 
 
 def _by_row(content: Item) -> list[Any]:
-    """The rows of a table in any of the forms that pandas stores; or else the one item."""
+    """The rows of a table that is stored by column; or else the one item."""
     keys, columns = list(content), list(content.values())
     if all(isinstance(column, dict) for column in columns):
         return [{key: content[key].get(row) for key in keys} for row in columns[0]]
     if not all(isinstance(column, list) and not turn(first(column)) for column in columns):
         return [content]
-    if {"columns", "data"} <= {*keys}:
-        keys, rows = list(map(str, content["columns"])), content["data"]
-        return [
-            dict(zip(keys, row, strict=False)) if isinstance(row, list) else row for row in rows
-        ]
-    if len(set(map(len, columns))) > 1:
-        return [content]
-    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+    is_even = len(set(map(len, columns))) == 1
+    rows = (dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True))
+    return list(rows) if is_even else [content]
 
 
 def _parts(content: Item, wanted: Wanted) -> Item:
     """The values that hold the clips, where the keys are no videos."""
-    ours, theirs = (PREDICTION, REFERENCE) if wanted.predictions else (REFERENCE, PREDICTION)
+    ours, theirs = ("prediction", "reference")[:: 1 if wanted.predictions else -1]
 
     def holds_clips(key: str, value: Any) -> bool:
         """A video may be named "test" or "data" too, and then holds only its own captions."""
         is_named = is_split(key) or names("wrapper", key) or has_word(ours, key)
-        if not _is_table(value):
-            lists_videos = is_split(key) and sum(map(is_split, keys)) > 1 and _are_names(value)
-            return lists_videos or (
-                is_named and _maps_videos(value, wanted) and not _has_caption(value)
-            )
-        is_odd_one = not any(isinstance(v, list) for v in content.values() if v is not value)
-        return (is_named or is_odd_one) and (
-            suggests("video", *value[0]) or not _has_caption(value[0])
-        )
+        if _is_table(value):
+            is_alone = sum(isinstance(each, list) for each in content.values()) == 1
+            is_of_one = _has_caption(value[0]) and not suggests("video", *value[0])
+            return (is_named or is_alone) and not is_of_one
+        if _are_names(value):
+            return is_split(key) and sum(map(is_split, keys)) > 1
+        return is_named and _maps_videos(value, wanted) and not _has_caption(value)
 
     if any(map(wanted.is_clip, keys := _keys(content))):
         return {}
@@ -165,6 +135,10 @@ def _parts(content: Item, wanted: Wanted) -> Item:
 def _keys(value: Any) -> list[str]:
     """Some keys of an object."""
     return list(islice(value, _MANY)) if isinstance(value, dict) else []
+
+
+def _are_rows(value: Any) -> bool:
+    return bool(value) and isinstance(value, list) and all(isinstance(row, list) for row in value)
 
 
 def _is_table(value: Any) -> bool:
@@ -188,7 +162,7 @@ def _maps_videos(value: Any, wanted: Wanted) -> bool:
 
 def _are_names(value: Any) -> bool:
     are_plain = isinstance(value, list) and all(isinstance(each, str | int) for each in value)
-    return are_plain and not is_prose(value, 2)
+    return are_plain and bool(value) and not is_prose(value, 2)
 
 
 def _has_caption(item: Any) -> bool:
@@ -205,11 +179,9 @@ def _is_captioned(value: Any) -> bool:
 
 
 def _in_split(item: Any, split: str) -> Any:
-    if isinstance(item, str | int):
-        return {"video": item, "split": split}
-    return (
-        {**item, "split": split} if isinstance(item, dict) and not names("split", *item) else item
-    )
+    item = {"video": item} if isinstance(item, str | int) else item
+    is_open = isinstance(item, dict) and not names("split", *item)
+    return {**item, "split": split} if is_open else item
 
 
 def _joined(parts: Item) -> Item:
@@ -223,8 +195,6 @@ def _joined(parts: Item) -> Item:
         by_id = {str(video[key]): video for video in videos if key in video}
         if all(str(caption.get(link)) in by_id for caption in captions):
             # The videos' own fields name the file, so the captions' link to them goes.
-            own = ({k: v for k, v in each.items() if k not in (link, "id")} for each in captions)
-            return {
-                name: [each | by_id[str(c[link])] for each, c in zip(own, captions, strict=True)]
-            }
+            own = [{k: v for k, v in each.items() if k not in (link, "id")} for each in captions]
+            return {name: [a | by_id[str(b[link])] for a, b in zip(own, captions, strict=True)]}
     return {}

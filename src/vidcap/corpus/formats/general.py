@@ -1,34 +1,42 @@
 """Any table or JSON, read in steps: its container's items, their fields' roles, then rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from vidcap.config.annotations import Columns, FormatSettings
 from vidcap.corpus.containers import listings
-from vidcap.corpus.document import Document, Entry, UnknownLayoutError
+from vidcap.corpus.document import BadRowError, Document, Entry, UnknownLayoutError
 from vidcap.corpus.entries import listing_entries
-from vidcap.corpus.formats.base import FileFormat
 from vidcap.corpus.listing import Wanted
 
 
-class General(FileFormat):
-    """The formats `json` and `table`. A file that holds no annotations gets its `refusal`."""
+class General:
+    """The formats `json` and `table`, and the base of others whose files each stand alone."""
 
     def __init__(self, settings: FormatSettings, columns: Columns | None = None) -> None:
-        super().__init__(settings)
-        self.wanted = Wanted(columns or Columns())
+        self.settings, self.wanted = settings, Wanted(columns or Columns())
 
     def recognises(self, document: Document) -> bool:
-        return (document.json is not None) == (self.settings.name == "json")
+        return (document.json is None) == (self.settings.name == "table")
+
+    def read(self, documents: Sequence[Document]) -> Iterator[Entry]:
+        """A file's name gives the split that it leaves out. One with no annotations is refused."""
+        for document in documents:
+            if not General.recognises(self, document):
+                raise document.error(f"it is not in the format {self.settings.name}. Check that.")
+            try:
+                entries, split = list(self.entries(document)), document.split
+            except UnknownLayoutError as refusal:
+                document.refusal = refusal
+                continue
+            except BadRowError as error:
+                raise document.error(str(error)) from None
+            if split and not any(entry.split for entry in entries):
+                entries = [entry._replace(split=split) for entry in entries]
+                for layout in document.layouts:
+                    layout.fields["split"] = "the name of file or folder"
+            yield from entries
 
     def entries(self, document: Document) -> Iterator[Entry]:
-        if not self.recognises(document):
-            raise document.error(f"it is not in the format {self.settings.name}. Check `format`.")
-        try:
-            yield from self._entries(document)
-        except UnknownLayoutError as refusal:
-            document.refusal = refusal
-
-    def _entries(self, document: Document) -> Iterator[Entry]:
         """A workbook has a listing for each sheet, and some may hold other things."""
         found, refused = listings(document, self.wanted), {}
         for listing in found:

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from vidcap.config.annotations import FormatSettings
 from vidcap.corpus.clips import Split
-from vidcap.corpus.containers.delimited import DELIMITERS, first_rows, text_rows
+from vidcap.corpus.containers import listings
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.headings import heading_key
+from vidcap.corpus.listing import Wanted
 
 CLIPS, LAST_TRAIN, LAST_VAL = 1970, 1200, 1300
 FIRST_VAL_NAME, FIRST_TEST_NAME = "bQJQGoJF7_k_162_169", "eyhzdC936uk_15_27"
@@ -72,7 +73,7 @@ class Msvd:
                 if released and chosen.setdefault(name, form) == form:
                     number = entry.alias or numbers.get(name)
                     yield entry._replace(
-                        split=listed.get(name) or standard_split(name, number),
+                        split=listed.get(name) or standard_split(number or name),
                         group=None if name == number else name[:11],
                         alias=number,
                     )
@@ -89,9 +90,9 @@ class Msvd:
             )
 
 
-def standard_split(name: str, number: str | None) -> Split:
-    if number:
-        rank = int(number.removeprefix("vid"))
+def standard_split(name: str) -> Split:
+    if re.fullmatch(_NUMBER, name):
+        rank = int(name.removeprefix("vid"))
         return "train" if rank <= LAST_TRAIN else "val" if rank <= LAST_VAL else "test"
     return "train" if name < FIRST_VAL_NAME else "val" if name < FIRST_TEST_NAME else "test"
 
@@ -132,7 +133,8 @@ def _form(document: Document) -> str | None:
     form = next((form for form, pattern in _LINES.items() if pattern.fullmatch(line)), None)
     if form in ("sents", "descriptions") and _MORE_COLUMNS.search(line):
         return None  # A user's table, with further columns.
-    return form or ("csv" if _csv_header(document) else None)
+    headings = "" if document.json else heading_key(document.text[:5_000])
+    return form or ("csv" if all(key in headings for key in ("workerid", *_CSV_COLUMNS)) else None)
 
 
 def _entries(document: Document, form: str) -> Iterator[Entry]:
@@ -151,33 +153,14 @@ def _entries(document: Document, form: str) -> Iterator[Entry]:
         yield Entry(video, [caption], split, file=document.name, place=f"line {number}")
 
 
-def _csv_header(document: Document) -> tuple[str, int, list[str]] | None:
-    if "workerid" not in heading_key(document.text[:5_000]):
-        return None
-    for delimiter in DELIMITERS:
-        for line, cells in first_rows(document, delimiter):
-            keys = [heading_key(cell) for cell in cells]
-            if set(_CSV_COLUMNS) <= set(keys):
-                return delimiter, line, keys
-    return None
-
-
 def _csv_entries(document: Document) -> Iterator[Entry]:
-    header = _csv_header(document)
-    assert header is not None
-    delimiter, header_line, keys = header
-    indices = [keys.index(column) for column in _CSV_COLUMNS]
-    for line, cells in text_rows(document, delimiter, header_line + 1):
-        cells += [""] * (len(keys) - len(cells))
-        video, start, end, language, caption = (cells[index].strip() for index in indices)
-        if language and language.lower() != "english":
-            continue
-        # Start and End are part of the clip's name: the released files are already cut.
-        name = "_".join([video, *(re.sub(r"[.,]0+$", "", time) for time in (start, end))])
-        if not re.fullmatch(_NAME, name) or any(map(str.strip, cells[len(keys) :])):
-            raise document.error(
-                f'the row of "{name}" does not fit MSVD\'s columns. A spreadsheet may have changed '
-                "it: use the file as it was downloaded.",
-                f"line {line}",
-            )
-        yield Entry(name, [caption], file=document.name, place=f"line {line}")
+    for place, item in listings(document, Wanted())[0].items.items():
+        row = {heading_key(key): cell.strip() for key, cell in item.items()}
+        video, start, end, language, caption = (row.get(key, "") for key in _CSV_COLUMNS)
+        if language.lower() in ("", "english"):
+            # Start and End are part of the clip's name: the released files are already cut.
+            name = "_".join([video, *(re.sub(r"[.,]0+$", "", time) for time in (start, end))])
+            if not re.fullmatch(_NAME, name):
+                problem = "A spreadsheet may have changed it: use the file as it was downloaded."
+                raise document.error(f'"{name}" is no name of MSVD\'s. {problem}', place)
+            yield Entry(name, [caption], file=document.name, place=place)
