@@ -19,3 +19,14 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real data at {folder}; set VIDCAP_TEST_DATA")
     return folder
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A served model, with no key and no answers from before."""
+    from tests.server import Server
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user_cache"))
+    monkeypatch.delenv("VIDCAP_API_KEY", raising=False)
+    with Server() as running:
+        yield running
