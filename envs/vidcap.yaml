@@ -35,7 +35,7 @@ dependencies:
   - tokenizers>=0.20
   - torchvision>=0.24
   - tqdm>=4.66
-  - transformers>=5.20
+  - transformers>=5.27
   - pip
   - pip:
       - av>=18 # conda-forge has no such build for Python 3.11

@@ -11,7 +11,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.hub import snapshot
 
 MODEL, COMMIT = "someone/model", "c0ffee" * 6 + "abcd"
-NEEDED = {"config.json", "tokenizer.json", "model.safetensors"}
+NEEDED = {"config.json", "chat_template.jinja", "tokenizer.json", "model.safetensors"}
 
 
 class Hub(BaseHTTPRequestHandler):

@@ -205,14 +205,14 @@ def test_the_untuned_model_is_one_whose_adapters_are_zero(smol):
 
 def test_models_that_cannot_work_are_refused(tmp_path):
     tower = save_tiny_vlm(tmp_path)
-    (tmp_path / "chat_template.jinja").write_text("{{ messages[-1].content[-1].text }}")
-    with pytest.raises(VidcapError, match="a caption could not end"):
+    (tmp_path / "chat_template.jinja").write_text("Hello")
+    with pytest.raises(VidcapError, match="drops the prompt"):
         tuned(tower)
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(VidcapError, match="complete weights"):
         tuned(tower | {"size": 64})
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
-    with pytest.raises(VidcapError, match=r'"bert".*smolvlm, qwen2_vl'):
+    with pytest.raises(VidcapError, match='"bert", which is no chat model'):
         tuned(tower | {"size": 96})
 
 

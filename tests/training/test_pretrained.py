@@ -4,14 +4,16 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 
-from tests.models.tiny_vlm import save_tiny_vlm
+from tests.models.tiny_vlm import SIZE, qwen3_vl, save_tiny_vlm
 from tests.training.toy import COLOURS, CPU
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.training import RlSettings, XeSettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.errors import VidcapError
 from vidcap.features.file import write_features
+from vidcap.features.vlm import packed
 from vidcap.loop.run import Run
 from vidcap.models.inputs import InputFiles
 from vidcap.models.trained import load_model
@@ -49,6 +51,25 @@ def test_it_learns_what_the_frames_show_in_the_style_of_its_captions(data, tuned
     model = load_model(tuned, CPU)
     inputs = InputFiles(model.settings, data[0].features, None).read(COLOURS)
     assert [each.caption for each in model.greedy(model.encode(inputs))] == CAPTIONS
+
+
+def test_a_model_with_no_fast_path_learns_on_the_plain_one_and_says_so(data, tmp_path, caplog):
+    files = SplitFiles(data[0].clips, [tmp_path / "rows.h5"])
+    pictures = 255 * torch.tensor([*itertools.product([0, 1], repeat=3)], dtype=torch.uint8)[1:]
+    rows = [packed(each[:, None, None].expand(3, 16, 32), SIZE).repeat(2, 1) for each in pictures]
+    named = zip(COLOURS, rows, strict=False)
+    write_features(files.features[0], [(id, each.numpy(), np.arange(2.0)) for id, each in named])
+    tower = save_tiny_vlm(tmp_path / "base", qwen3_vl) | {"input": "video"}
+    captioner = CAPTIONERS.validate({"name": "vlm", "tower": tower, "max_length": 10})
+    settings = XeSettings(epochs=40, patience=40, learning_rate=0.02, captions_per_video=1)
+    train_xe(files, files, None, captioner, settings, run := Run(tmp_path / "xe", "key", 0, CPU))
+    assert "trains on the plain one" in caplog.text
+    model = load_model(run.folder, CPU)
+    inputs = InputFiles(model.settings, files.features, None).read(COLOURS)
+    assert [each.caption for each in model.greedy(model.encode(inputs))] == CAPTIONS
+    rl = RlSettings(**LOOP, baseline="leave_one_out", gamma=0.9, kl=0.1)
+    train_rl(files, files, run.folder, rl, after := Run(tmp_path / "rl", "key", 0, CPU))
+    assert load_model(after.folder, CPU).settings.tower.input == "video"
 
 
 def test_adapters_are_not_put_on_another_revision(data, tuned):

@@ -20,6 +20,11 @@ class CaptionerSettings(Choice):
     standardize: bool = False  # Centre and scale features by the training split's statistics.
     unigram_start: bool = False  # The output layer's bias starts as the words' log-frequencies.
 
+    @property
+    def reads_times(self) -> bool:
+        """Whether its inputs also have "times": those of the features' rows."""
+        return False
+
 
 class LstmAttentionSettings(CaptionerSettings):
     projection: Count = 512
@@ -105,6 +110,10 @@ class VlmSettings(CaptionerSettings):
     modules: OneOrMore[str] = ("q_proj", "v_proj", "o_proj", "down_proj")  # That get an adapter,
     depth: Annotated[Positive, Field(le=1)] = 1  # in this share of the layers, from the top.
     gradient_checkpointing: bool = False
+
+    @property
+    def reads_times(self) -> bool:
+        return self.tower.input == "video"
 
 
 class EntityVlmSettings(VlmSettings):

@@ -1,5 +1,9 @@
 """Settings of a feature set, and the registry of backbones."""
 
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
@@ -32,8 +36,20 @@ class VlmTowerSettings(BackboneSettings):
 
     model: str  # A hub name or a folder.
     revision: str | None = None
-    size: Count = 384  # Frames become squares with this side, or the nearest that the tower takes.
+    # On the fast path, frames become squares with this side, or the nearest that the tower takes.
+    # On the plain one they keep their shape, and have at most such a square's area.
+    size: Count = 384
+    # `video` is as the model's own processor has it, with the frames' times. `images` is squares
+    # with no times. What is stored without this key had `images`; a config gets `usual_input`.
+    input: Literal["images", "video"] = Field("images", exclude_if=lambda value: value == "images")
     precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"  # Of the frozen weights.
+
+
+def usual_input(model: str) -> Literal["images", "video"]:
+    """Only SmolVLM has been measured on `images`. Planning asks this, so nothing is downloaded."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        model = json.loads(Path(model, "config.json").expanduser().read_bytes())["model_type"]
+    return "images" if "smolvlm2" in model.lower() or model == "smolvlm" else "video"
 
 
 class I3dSettings(BackboneSettings):
@@ -110,3 +126,26 @@ class FeatureSettings(Settings):
         if self.backbone and self.backbone.native_fps and "fps" not in self.model_fields_set:
             object.__setattr__(self, "fps", self.backbone.native_fps)
         return self
+
+
+Towers = Mapping[
+    tuple[str, int], tuple[str, int]
+]  # From a model and size, to input and short side.
+
+
+def with_tower_defaults(features: FeatureSettings, used: Towers) -> FeatureSettings:
+    """The `input` that suits a pretrained captioner, and frames that need no scaling up.
+
+    A project goes on with those that it has `used`, so that its results stand.
+    """
+    if not isinstance(tower := features.backbone, VlmTowerSettings):
+        return features
+    suited = usual_input(tower.model), max(SHORT_SIDE, tower.size)
+    input, short_side = used.get((tower.model, tower.size), suited)
+    if "input" not in tower.model_fields_set:
+        features = features.model_copy(
+            update={"backbone": tower.model_copy(update={"input": input})}
+        )
+    if "short_side" not in features.model_fields_set:
+        features = features.model_copy(update={"short_side": short_side})
+    return features

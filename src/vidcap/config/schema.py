@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from vidcap.config.base import Place, Positive, Settings, suggestion
 from vidcap.config.consistency import check_dataset, check_names, check_origins, check_systems
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
 from vidcap.config.experiment import Experiment
-from vidcap.config.features import FeatureSettings
+from vidcap.config.features import FeatureSettings, Towers, with_tower_defaults
 from vidcap.config.merge import SECTIONS, Raw, merge
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, dataset_defaults
@@ -32,6 +32,7 @@ class Config(Settings):
     features: dict[str, Raw] = Field(default_factory=dict)
     systems: dict[str, Raw] = Field(default_factory=dict)
     datasets: dict[str, Raw] = Field(default_factory=dict)
+    _towers: Towers = PrivateAttr(default_factory=dict)
 
     def experiment(self, dataset: str, size: Size | None = None) -> Experiment:
         """Resolve a dataset's settings. Without `size`, networks have the papers' sizes."""
@@ -45,7 +46,9 @@ class Config(Settings):
         return experiment
 
 
-def parse_config(defaults: Mapping[str, Any], own: Mapping[str, Any] | None = None) -> Config:
+def parse_config(
+    defaults: Mapping[str, Any], own: Mapping[str, Any] | None = None, towers: Towers | None = None
+) -> Config:
     """Check a whole config, `own` laid over `defaults`, and report all of its problems together."""
     own, problems = merge(own or {}), Problems()
     raw = merge(defaults, own)
@@ -64,6 +67,7 @@ def parse_config(defaults: Mapping[str, Any], own: Mapping[str, Any] | None = No
     check_origins(experiments, problems)
     problems.raise_any()
     assert config is not None
+    config._towers = towers or {}
     return config
 
 
@@ -106,7 +110,7 @@ def _resolve_entries(
     features = {}
     for name, raw in _overridden(config.features, dataset.overrides.features).items():
         if settings := problems.validate(FeatureSettings, raw, f"features.{name}"):
-            features[name] = settings
+            features[name] = with_tower_defaults(settings, config._towers)
     written = _overridden(config.systems, dataset.overrides.systems)
     definitions = Definitions(written, dataset, features, size, problems)
     for name in written:

@@ -1,16 +1,28 @@
 """A pretrained video-language model of the transformers library, and its tower as a backbone.
 
-Frames go in as the images of one chat message, which every family can read.
+Every model is fed by its own processor and chat template. For one on the fast path, a frame's row
+of features is its visual tokens. On the plain path it is the frame itself.
 """
 
-from collections.abc import Sequence
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import InterpolationMode, resize
-from transformers import AttentionInterface, AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AttentionInterface,
+    AutoConfig,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+)
 from transformers.activations import GELUTanh
+from transformers.video_utils import VideoMetadata
 
 from vidcap.config.features import VlmTowerSettings
 from vidcap.errors import VidcapError
@@ -20,28 +32,55 @@ from vidcap.features.int8 import Int8Product
 from vidcap.features.precision import fastest
 from vidcap.files.hub import quiet_transformers, snapshot
 
+logger = logging.getLogger(__name__)
+TICK = 1 / 3  # Seconds between the frames that are chosen from, at the usual rate.
+_BYTES = torch.tensor([2**16, 2**8, 1])[:, None, None]  # A float32 holds 24 bits exactly.
+
 
 class Family:
-    """Sets a family's processor to give every frame the same number of tokens, with no tiles."""
+    """Any model, on the plain path. A subclass is for one that has the fast path."""
 
-    size: int  # Frames are scaled to a square with this side.
-    least_frames = 1
+    is_fast = False
 
-    def __init__(self, config: Any, processor: Any, size: int) -> None:
-        self.processor = processor
+    def __init__(self, config: Any, processor: Any, settings: VlmTowerSettings) -> None:
+        self.processor, self.size, self.timed = processor, settings.size, settings.input == "video"
+        video = getattr(processor, "video_processor", None)
+        self.as_video = self.timed and video is not None
+        self.least_frames = getattr(video, "temporal_patch_size", 1) if self.as_video else 1
         self.attributes: dict[str, Any] = {}  # Of the processor,
         self.options: dict[str, Any] = {}  # and of each call to it.
+        if self.as_video:
+            self.options["do_sample_frames"] = False
+        elif hasattr(processor.image_processor, "do_image_splitting"):
+            self.options["do_image_splitting"] = False  # Tiles are for a single picture.
 
-    def process(self, frames: Sequence[Tensor], text: str) -> dict[str, Tensor]:
-        """The model's inputs for one message, whose frames are (3, size, size) uint8."""
-        frames = [*frames, *[frames[-1]] * (self.least_frames - len(frames))]
-        content = [*({"type": "image"} for _ in frames), {"type": "text", "text": text}]
-        message = self.processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True
-        )
-        return dict(
-            self.processor(text=[message], images=[frames], return_tensors="pt", **self.options)
-        )
+    def render(self, messages: list[dict[str, Any]], **options: Any) -> str:
+        if "enable_thinking" in str(self.processor.chat_template):
+            options["enable_thinking"] = False  # A caption's tokens would all go on it.
+        return str(self.processor.apply_chat_template(messages, **options))
+
+    def process(
+        self, frames: Sequence[Tensor], text: str, times: Sequence[float] = ()
+    ) -> dict[str, Any]:
+        """The model's inputs for one message. A frame is (3, height, width) uint8."""
+        lacking = self.least_frames - len(frames)
+        frames, times = [*frames, *frames[-1:] * lacking], [*times, *times[-1:] * lacking]
+        content: list[dict[str, Any]] = []
+        if self.as_video:
+            content.append({"type": "video"})
+            pictures = {"videos": [torch.stack(frames)], "video_metadata": [_metadata(times)]}
+        else:
+            pictures = {"images": [frames]}
+            for number in range(len(frames)):
+                if self.timed:
+                    content.append({"type": "text", "text": f"At {times[number]:.1f} s:"})
+                content.append({"type": "image"})
+        message = {"role": "user", "content": [*content, {"type": "text", "text": text}]}
+        rendered = self.render([message], add_generation_prompt=True)
+        first = self.processor.tokenizer.bos_token
+        options = self.options | {"add_special_tokens": not (first and rendered.startswith(first))}
+        with quiet_transformers():
+            return dict(self.processor(text=[rendered], return_tensors="pt", **pictures, **options))
 
     def positions(self, model: Any, inputs: dict[str, Tensor]) -> Tensor:
         """Where each token of a processed message lies: (axes, tokens)."""
@@ -49,24 +88,26 @@ class Family:
 
 
 class SmolVlm(Family):
-    def __init__(self, config: Any, processor: Any, size: int) -> None:
-        super().__init__(config, processor, size)
+    is_fast = True
+
+    def __init__(self, config: Any, processor: Any, settings: VlmTowerSettings) -> None:
+        super().__init__(config, processor, settings)
         step = config.vision_config.patch_size * config.scale_factor
-        self.size = _nearest_multiple(size, step)
+        self.size = _nearest_multiple(settings.size, step)
+        square = {"max_image_size": {"longest_edge": self.size}}
         self.attributes = {"image_seq_len": (self.size // step) ** 2}
         vars(processor).update(self.attributes)
-        self.options = {
-            "do_resize": False,
-            "do_image_splitting": False,
-            "max_image_size": {"longest_edge": self.size},
-        }
+        vars(processor.video_processor).update(square)  # It ignores this as an option.
+        self.options |= {} if self.timed else {"do_resize": False, **square}
 
 
 class QwenVl(Family):
-    def __init__(self, config: Any, processor: Any, size: int) -> None:
-        super().__init__(config, processor, size)
+    is_fast = True
+
+    def __init__(self, config: Any, processor: Any, settings: VlmTowerSettings) -> None:
+        super().__init__(config, processor, settings)
         vision = config.vision_config
-        self.size = _nearest_multiple(size, vision.patch_size * vision.spatial_merge_size)
+        self.size = _nearest_multiple(settings.size, vision.patch_size * vision.spatial_merge_size)
         self.options = {"do_resize": False}
 
     def positions(self, model: Any, inputs: dict[str, Tensor]) -> Tensor:
@@ -75,56 +116,56 @@ class QwenVl(Family):
 
 
 class LlavaOnevision(Family):
-    least_frames = 2  # It tiles an image that comes alone.
+    is_fast = True
 
-    def __init__(self, config: Any, processor: Any, size: int) -> None:
-        super().__init__(config, processor, size)
+    def __init__(self, config: Any, processor: Any, settings: VlmTowerSettings) -> None:
+        super().__init__(config, processor, settings)
         self.size = config.vision_config.image_size  # Its tower takes no other.
+        self.least_frames = 2  # It tiles an image that comes alone.
 
 
-FAMILIES: dict[str, type[Family]] = {
-    "smolvlm": SmolVlm,
-    "qwen2_vl": QwenVl,
-    "qwen2_5_vl": QwenVl,
-    "llava_onevision": LlavaOnevision,
+# The fast path needs each frame to have as many tokens as the next, whatever its neighbours.
+FAST: dict[str, dict[str, type[Family]]] = {
+    "video": {"smolvlm": SmolVlm},
+    "images": {
+        "smolvlm": SmolVlm,
+        "qwen2_vl": QwenVl,
+        "qwen2_5_vl": QwenVl,
+        "llava_onevision": LlavaOnevision,
+    },
 }
+
+
+def load_family(settings: VlmTowerSettings) -> Family:
+    with _loading(settings) as folder:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        kind, fast = f'{settings.model} is of the type "{config.model_type}"', FAST[settings.input]
+        if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or config.is_encoder_decoder:
+            raise VidcapError(f"{kind}, which is no chat model that sees. Name another model.")
+        if settings.input == "images" and config.model_type not in fast:
+            raise VidcapError(
+                f"{kind}, and `input: images` is only for {', '.join(fast)}. Write `input: video`."
+            )
+        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+        if not processor.chat_template:
+            raise VidcapError(f"{settings.model} has no chat template. Name its instruct version.")
+        return fast.get(config.model_type, Family)(config, processor, settings)
 
 
 def load_vlm(settings: VlmTowerSettings) -> tuple[Any, Family]:
     """The frozen model, on the CPU. Its weights stay mapped from their file until `place`."""
-    folder = snapshot(settings.model, settings.revision).folder
-    try:
-        with quiet_transformers():
-            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            if config.model_type not in FAMILIES:
-                raise VidcapError(
-                    f'{settings.model} is a model of the type "{config.model_type}", which vidcap '
-                    f"can't caption with. Name one of these types: {', '.join(FAMILIES)}."
-                )
-            processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-            model, report = AutoModelForImageTextToText.from_pretrained(
-                folder, dtype="auto", output_loading_info=True
-            )
-    except VidcapError:
-        raise
-    except Exception as error:  # transformers has no base class for its errors.
-        cause = str(error).strip().partition("\n")[0]
-        raise VidcapError(
-            f"{settings.model} can't be loaded as a video-language model: {cause}\n"
-            "It needs config.json, complete weights, and its processor's and tokenizer's files."
-        ) from error
-    refuse_mismatch(folder, type(model).__name__, missing=report["missing_keys"])
-    if not processor.chat_template:
-        raise VidcapError(f"{settings.model} has no chat template. Name its instruct version.")
-    family = FAMILIES[config.model_type](config, processor, settings.size)
-    return model.requires_grad_(False).eval(), family
+    family = load_family(settings)
+    return _load_weights(settings), family
 
 
-def precision(settings: VlmTowerSettings, device: torch.device) -> str:
+def precision(settings: VlmTowerSettings, device: torch.device, int8: bool = True) -> str:
     """`auto` is the fastest that the device has units for."""
     if settings.precision == "int8" and device.type != "cpu":
         raise VidcapError("`precision: int8` is for CPUs. On a GPU, use bfloat16 or auto.")
-    return fastest(device) if settings.precision == "auto" else settings.precision
+    if settings.precision == "int8" and not int8:
+        logger.warning("The plain path has no int8, so %s runs in float32.", settings.model)
+        return "float32"
+    return fastest(device, int8) if settings.precision == "auto" else settings.precision
 
 
 def place(frozen: nn.Module, precision: str, device: torch.device) -> None:
@@ -144,11 +185,17 @@ def place(frozen: nn.Module, precision: str, device: torch.device) -> None:
 
 
 class VlmTower(ImageBackbone):
-    """A frame's row is its visual tokens, as the language model reads them, end to end."""
+    """A frame's row is its visual tokens, as the language model reads them, end to end.
+
+    On the plain path the model's own forward pass runs its tower, so the row is `packed` pixels.
+    """
 
     def __init__(self, settings: VlmTowerSettings, device: torch.device) -> None:
         super().__init__(settings, device)
-        model, self.family = load_vlm(settings)
+        self.family = load_family(settings)
+        if not self.family.is_fast:
+            return
+        model = _load_weights(settings)
         model.get_decoder().layers = None  # Most of the weights, and the tower needs none.
         self.model, chosen = model.base_model, precision(settings, device)
         place(self.model, chosen, device)
@@ -162,11 +209,22 @@ class VlmTower(ImageBackbone):
             model.set_attn_implementation({"vision_config": "head_by_head"})
 
     def prepare(self, image: Tensor) -> Tensor:
-        square: Tensor = resize(image, [self.family.size] * 2, InterpolationMode.BICUBIC)
-        return square
+        family = self.family
+        if not family.is_fast:
+            return packed(image, family.size)
+        if family.as_video:
+            pixels: Tensor = family.process([image], "", [0])["pixel_values"][0, 0]
+        else:
+            pixels = resize(image, [family.size] * 2, InterpolationMode.BICUBIC)
+        return pixels
 
     def embed(self, inputs: Tensor) -> Tensor:
-        processed = self.family.process(list(inputs.cpu()), "")
+        if not self.family.is_fast:
+            return inputs
+        if self.family.as_video:
+            processed = {"pixel_values": inputs[None]}
+        else:
+            processed = self.family.process(list(inputs.cpu()), "")
         pictures = {
             name: value.to(self.device)
             for name, value in processed.items()
@@ -175,6 +233,54 @@ class VlmTower(ImageBackbone):
         pictures["pixel_values"] = pictures["pixel_values"].to(self._dtype)
         tokens = torch.cat(list(self.model.get_image_features(**pictures).pooler_output))
         return tokens.reshape(max(len(inputs), self.family.least_frames), -1)[: len(inputs)]
+
+
+def packed(image: Tensor, size: int) -> Tensor:
+    """A frame as a row: its height and width, and a number a pixel, of which there are at most
+    `size` squared."""
+    if (scale := size / math.sqrt(image[0].numel())) < 1:
+        sides = [max(int(side * scale), 1) for side in image.shape[1:]]
+        image = resize(image, sides, InterpolationMode.BICUBIC)
+    row = torch.cat([torch.tensor(image.shape[1:]), (image * _BYTES).sum(dim=0).flatten()])
+    return nn.functional.pad(row.float(), (0, 2 + size**2 - len(row)))
+
+
+def unpacked(row: Tensor) -> Tensor:
+    height, width = row[:2].int().tolist()
+    pixels = row[2 : 2 + height * width].cpu().long().view(height, width)
+    return (pixels // _BYTES % 256).byte()
+
+
+def _metadata(times: Sequence[float]) -> Any:
+    """Features keep no duration. But frames are the middles of equal parts, or the first ones."""
+    length = round(1000 * (times[0] + times[-1] + TICK))
+    indices = [round(1000 * time) for time in times]
+    return VideoMetadata(length, fps=1000, duration=length / 1000, frames_indices=indices)
+
+
+def _load_weights(settings: VlmTowerSettings) -> Any:
+    with _loading(settings) as folder:
+        model, report = AutoModelForImageTextToText.from_pretrained(
+            folder, dtype="auto", output_loading_info=True, trust_remote_code=False
+        )
+    refuse_mismatch(folder, type(model).__name__, missing=report["missing_keys"])
+    return model.requires_grad_(False).eval()
+
+
+@contextmanager
+def _loading(settings: VlmTowerSettings) -> Iterator[Path]:
+    folder = snapshot(settings.model, settings.revision).folder
+    try:
+        with quiet_transformers():
+            yield folder
+    except VidcapError:
+        raise
+    except Exception as error:  # transformers has no base class for its errors.
+        cause = str(error).strip().partition("\n")[0]
+        raise VidcapError(
+            f"{settings.model} can't be loaded as a video-language model: {cause}\n"
+            "It needs config.json, complete weights, and its processor's and tokenizer's files."
+        ) from error
 
 
 def _head_by_head(

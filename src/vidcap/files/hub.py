@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vidcap.errors import VidcapError
 
-_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+_SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _LOG_IN = "run `hf auth login` or set HF_TOKEN"
 

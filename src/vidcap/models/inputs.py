@@ -28,6 +28,7 @@ class InputFiles:
         self.name = ", ".join(str(path) for name in settings.reads for path in given[name])
         self.features = JoinedFeatures(features) if "features" in settings.reads else None
         self.scores = EntityScores(entities) if entities and "entities" in settings.reads else None
+        self._timed = settings.reads_times
         self.entities = self.scores.entities if self.scores else ()
         self.widths = {"features": self.features.width} if self.features else {}
         if self.scores:
@@ -42,6 +43,8 @@ class InputFiles:
         inputs = {}
         if self.features:
             inputs["features"] = pad([self.features.read(id) for id in ids])
+            if self._timed:
+                inputs["times"] = pad([self.features.times(id).astype("f4") for id in ids])
         if self.scores:
             inputs["entities"] = pad([self.scores.read(id)[None] for id in ids])
         return inputs

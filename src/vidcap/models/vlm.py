@@ -2,6 +2,7 @@
 
 Its inputs are its own tower's features. `encode` reads a video's prompt once, and every caption,
 sample and beam of that video then grows from the same keys and values: see `prefix_tree`.
+That is the fast path. A model that lacks it runs through `vlm_plain`.
 """
 
 import copy
@@ -31,6 +32,7 @@ from vidcap.loop.masked import Inputs, Masked
 from vidcap.models.memory import Memory
 from vidcap.models.model import Model, Tokens, TrainingData
 from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
+from vidcap.models.vlm_plain import PlainPath
 from vidcap.models.vlm_text import HINTED, Chat
 
 logger = logging.getLogger(__name__)
@@ -47,16 +49,20 @@ class _Pretrained:
         self.model, self.family = load_vlm(tower)
         self.chat = Chat(tower.model, self.model, self.family)
         config = self.model.get_decoder().config
+        self.width: int = config.hidden_size
+        self.frame_width = 2 + self.family.size**2
+        if not self.family.is_fast:
+            return
         if "sliding_attention" in (getattr(config, "layer_types", None) or ()):
             raise VidcapError(
-                f"{tower.model} attends through a sliding window, which vidcap can't do. "
-                "Name another model."
+                f"{tower.model} attends through a sliding window, which the fast path can't do. "
+                "Give its backbone `input: video`."
             )
         config._attn_implementation = ATTENTION
-        self.width: int = config.hidden_size
         self.placeholder: int = self.model.config.image_token_id
         frames = self.family.least_frames
-        tokens = int((self.chat.prompt(frames, "?").tokens == self.placeholder).sum())
+        prompt = self.chat.prompt(frames, "?", (0,) * frames)
+        tokens = int((prompt.tokens == self.placeholder).sum())
         self.frame_width = tokens // frames * self.width
 
     @classmethod
@@ -100,8 +106,12 @@ class Vlm(Model):
         self._pretrained = pretrained = _Pretrained.shared(settings.tower)
         self._adapted = model = self._build(settings)
         self._language, self._output = model.get_decoder(), model.get_output_embeddings()
-        for layer in self._language.layers if settings.gradient_checkpointing else ():
-            layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
+        self._plain = None
+        if not pretrained.family.is_fast:
+            self._plain = PlainPath(model, pretrained.chat, settings, self._follow_adapters)
+        elif settings.gradient_checkpointing:
+            for layer in self._language.layers:
+                layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
         adapters = nn.ParameterDict(
             {
                 name.replace(".", "/"): weight
@@ -117,6 +127,12 @@ class Vlm(Model):
     @classmethod
     def create(cls, settings: VlmSettings, data: TrainingData) -> Self:
         model = cls(settings, data.inputs.entities)
+        if model._plain:
+            logger.warning(
+                "%s has no fast path, so it trains on the plain one: its vision tower runs again "
+                "at every step, on one video at a time.",
+                settings.tower.model,
+            )
         # A token has at least one byte, so only the long ones need counting.
         long = [
             c for c in chain(*data.references.values()) if len(c.encode()) >= settings.max_length
@@ -147,7 +163,13 @@ class Vlm(Model):
         self._follow_adapters()
         features, device = inputs["features"], self.device
         counts = features.mask.sum(dim=1).tolist()
-        prompts = list(map(self.tokenizer.prompt, counts, self._questions(inputs)))
+        times = [tuple[float, ...]()] * len(counts)
+        if self.settings.reads_times:
+            seconds = zip(inputs["times"].values.tolist(), counts, strict=True)
+            times = [tuple(own[:count]) for own, count in seconds]
+        if self._plain:
+            return self._plain.encode(features, self._questions(inputs), times)
+        prompts = list(map(self.tokenizer.prompt, counts, self._questions(inputs), times))
         # A prompt's last token is the root of its captions, and is read with them.
         tokens = torch.cat([each.tokens[:-1] for each in prompts]).to(device)
         positions = torch.cat([each.positions[:, :-1] for each in prompts], dim=1).to(device)
@@ -171,6 +193,12 @@ class Vlm(Model):
         return Memory(tensors)
 
     def teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Masked:
+        forced = self._plain.teacher_force if self._plain else self._teacher_force
+        values = forced(memory, tokens, smoothing)  # (tokens,)
+        mask = filled(torch.tensor([*map(len, chain(*tokens))])).to(memory.device)
+        return Masked(values.new_zeros(mask.shape).masked_scatter(mask, values), mask)
+
+    def _teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Tensor:
         branches, device = Branches.of(tokens, self.tokenizer.start), memory.device
         real = branches.real.to(device)
         trunk = memory["real"][:, None].expand(-1, real.shape[1], -1)
@@ -185,11 +213,12 @@ class Vlm(Model):
         values = log_probs[nodes, targets]
         if smoothing:
             values = (1 - smoothing) * values + smoothing * log_probs.mean(dim=1)[nodes]
-        mask = filled(torch.tensor([len(path) for path in branches.paths])).to(device)
-        return Masked(values.new_zeros(mask.shape).masked_scatter(mask, values), mask)
+        return values
 
     def decoder(self, memory: Memory, slots: int = 1) -> Decoder:
         banned = self.tokenizer.banned(self._output.out_features).to(memory.device)
+        if self._plain:
+            return self._plain.decoder(memory, slots, banned)
         return _TreeDecoder(self, memory, slots, banned)
 
     def embed(self, tokens: Tensor) -> Tensor:
@@ -198,8 +227,7 @@ class Vlm(Model):
 
     def grow(self, embedded: Tensor, positions: Tensor, growth: Growth) -> Tensor:
         """The language model's last states, (tokens, width). `positions` is (axes, tokens)."""
-        if self._language.training != self.network.training:
-            self._language.train(self.network.training)
+        self._follow_adapters()
         with torch.autocast(self.device.type, torch.bfloat16, embedded.dtype == torch.bfloat16):
             hidden: Tensor = self._language(
                 inputs_embeds=embedded[None],
@@ -229,10 +257,12 @@ class Vlm(Model):
         return [HINTED.format(hints=each, prompt=prompt) for each in hints]
 
     def _follow_adapters(self) -> None:
-        """Put the frozen weights on the adapters' device, in the precision that suits it."""
+        """Put the frozen weights in the adapters' mode and on their device, in its precision."""
+        if self._language.training != self.network.training:
+            self._language.train(self.network.training)
         if self._placed_on != (device := self.device):
-            for part in self._language, self._output:
-                place(part, precision(self.settings.tower, device), device)
+            for part in [self._adapted] if self._plain else [self._language, self._output]:
+                place(part, precision(self.settings.tower, device, not self._plain), device)
             self._placed_on = device
 
 

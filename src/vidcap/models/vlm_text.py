@@ -1,6 +1,6 @@
 """A pretrained model's text: its prompt around the frames, and captions as its answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -31,19 +31,26 @@ class Chat:
         self._special = {id for id, each in tokenizer.added_tokens_decoder.items() if each.special}
         self.prompt = lru_cache(256)(self._prompt)
 
-        question = {"role": "user", "content": [{"type": "text", "text": "?"}]}
+        picture = {"type": "video" if family.as_video else "image"}  # It may decide the template.
+        question = {"role": "user", "content": [picture, {"type": "text", "text": _QUESTION}]}
         answer = {"role": "assistant", "content": [{"type": "text", "text": "ANSWER"}]}
-        asked = family.processor.apply_chat_template([question], add_generation_prompt=True)
-        answered = family.processor.apply_chat_template([question, answer])
-        after = tokenizer.encode(answered.partition("ANSWER")[2], add_special_tokens=False)
-        if not (ends := [id for id in after if id in self._special]):
-            raise VidcapError(
-                f"The chat template of {name} ends an answer with no special token, so a caption "
-                "could not end. Name another model."
+        asked = family.render([question], add_generation_prompt=True)
+        before, _, after = family.render([question, answer]).partition("ANSWER")
+        following = tokenizer.encode(after, add_special_tokens=False)
+        ends = [*(id for id in following if id in self._special), tokenizer.eos_token_id]
+        if _QUESTION not in asked or ends[0] is None:
+            fault = (
+                "ends an answer with no special token" if ends[0] is None else "drops the prompt"
             )
+            raise VidcapError(f"The chat template of {name} {fault}. Name another model.")
         self.end: int = ends[0]
-        self.start = int(self.prompt(1, "?").tokens[-1])  # The last of every prompt.
-        self._space = "" if asked[-1].isspace() else " "
+        # The last of every prompt.
+        self.start: int = tokenizer.encode(asked, add_special_tokens=False)[-1]
+        self._space = " " if before.endswith(" ") and not asked[-1].isspace() else ""
+        self._reserved = {
+            *tokenizer.convert_ids_to_tokens([*self._special]),
+            *family.processor.all_special_multimodal_tokens,
+        }
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Chat) and self._name == other._name
@@ -73,28 +80,31 @@ class Chat:
         banned[[id for id in self._special - {self.end} if id < outputs]] = True
         return banned
 
-    def _prompt(self, frames: int, text: str) -> Prompt:
-        """As the model's own processor lays it out. It would obey a "<video>" in the text, so it
-        is given a stand-in."""
-        blank = torch.zeros(3, self._family.size, self._family.size, dtype=torch.uint8)
-        inputs = self._family.process([blank] * frames, _QUESTION)
-        ids, positions, first = (
-            inputs["input_ids"][0],
-            self._family.positions(self._model, inputs),
-            0,
-        )
-        for _, group in groupby(ids.tolist(), self._special.__contains__):
+    def inputs(self, frames: Sequence[Tensor], text: str, times: Sequence[float]) -> dict[str, Any]:
+        """The processor's own. But it would obey a "<video>" in the text, and then gets a stand-in
+        whose tokens are replaced."""
+        if not any(token in text for token in self._reserved):
+            return self._family.process(frames, text, times)
+        inputs, first = self._family.process(frames, _QUESTION, times), 0
+        ids = inputs["input_ids"]
+        for _, group in groupby(ids[0].tolist(), self._special.__contains__):
             around = self._tokenizer.decode(run := [*group], clean_up_tokenization_spaces=False)
             if _QUESTION in around:
-                own = ids.new_tensor(self._plain(around.replace(_QUESTION, text)))
-                tokens = torch.cat([ids[:first], own, ids[first + len(run) :]])
-                # No frame comes after the text, so from there on each token is one step further.
-                rest = positions[:, first, None] + torch.arange(len(tokens) - first)
-                return Prompt(tokens, torch.cat([positions[:, :first], rest], dim=1))
+                break
             first += len(run)
-        raise VidcapError(
-            f"The chat template of {self._name} drops the prompt. Name another model."
-        )
+        own = self._plain(around.replace(_QUESTION, text))
+        places = [*range(first), *[first] * len(own), *range(first + len(run), ids.shape[1])]
+        for name, value in inputs.items():
+            if isinstance(value, Tensor) and value.shape[:2] == ids.shape:  # One for each token.
+                inputs[name] = value[:, places]
+        inputs["input_ids"][0, first : first + len(own)] = ids.new_tensor(own)
+        return inputs
+
+    def _prompt(self, frames: int, text: str, times: tuple[float, ...] = ()) -> Prompt:
+        """For the fast path, on which the frames' content changes nothing here."""
+        blank = torch.zeros(3, self._family.size, self._family.size, dtype=torch.uint8)
+        inputs = self.inputs([blank] * frames, text, times)
+        return Prompt(inputs["input_ids"][0], self._family.positions(self._model, inputs))
 
     def _plain(self, text: str) -> list[int]:
         """A text that holds "<image>" means those seven characters."""

@@ -49,7 +49,10 @@ class Member:
     def encode(self, batch: Sequence[ClipFeatures]) -> Memory:
         inputs = {}
         if width := self.model.widths.get("features"):
-            inputs["features"] = pad([clip.joined(self.features, width)[0] for clip in batch])
+            joined = [clip.joined(self.features, width) for clip in batch]
+            inputs["features"] = pad([rows for rows, _ in joined])
+            if self.model.settings.reads_times:
+                inputs["times"] = pad([times.astype("f4") for _, times in joined])
         if self.model.entities:
             inputs["entities"] = pad(list(self.tag(batch)[:, None]))
         return self.model.encode({key: rows.to(self.model.device) for key, rows in inputs.items()})
