@@ -15,6 +15,7 @@ BENCHMARKS = (
     "beam",
     "vlm",
     "frames",
+    "served",
     "precision",
     "entailment",
     "score",

@@ -19,18 +19,23 @@ def load(
     style: str | None = None,
     frames: int | None = None,
     prefix: str | None = None,
+    url: str | None = None,
+    concurrency: int | None = None,
+    max_tokens: int | None = None,
 ) -> "VideoCaptioner":
-    """Load a bundle's folder, `pretrained` or `pretrained:ORG/NAME`, to `.caption(video)` with.
+    """Load a bundle's folder, `pretrained[:ORG/NAME]` or `served:MODEL`, to `.caption` with.
 
-    A bundle that names a user's own `module:Class` is refused unless `trust_code` is true. Only a
-    pretrained model takes a `prompt`, a number of `frames`, or a `style`: "short" or "detailed".
+    A bundle that names a user's own `module:Class` is refused unless `trust_code` is true. Only an
+    untuned model takes a `prompt`, a number of `frames`, or a `style`: "short" or "detailed".
     Any takes the style "summary", and a `prefix`, such as a trigger word, for every caption.
+    A served model needs its server's `url`, and any key in the variable VIDCAP_API_KEY.
     """
     from vidcap.captioning.captioner import VideoCaptioner  # Here, so that `import` is quick.
     from vidcap.captioning.names import named
     from vidcap.captioning.records import SUMMARY, Request
 
-    loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames)
+    server = {"url": url, "concurrency": concurrency, "max_tokens": max_tokens}
+    loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames, **server)
     return VideoCaptioner(loader.load(device), Request(prefix=prefix, summary=style == SUMMARY))
 
 

@@ -10,7 +10,7 @@ import vidcap
 from tests.bundle.parts import save_array, simple_bundle
 from tests.cli.test_caption import run
 from tests.metrics.tiny_siglip import save_tiny_siglip
-from tests.models.tiny_vlm import SIZE, save_tiny_vlm
+from tests.models.tiny_vlm import SIZE, gemma3, qwen3_vl, save_tiny_vlm
 from tests.video.synthetic import scene, write_frames
 from vidcap.captioning import pretrained
 from vidcap.captioning.names import named
@@ -51,7 +51,7 @@ def test_a_folder_is_captioned_with_no_training(models):
 
 def test_the_prompt_reaches_the_model(monkeypatch):
     asked, prompt = [], Chat._prompt
-    monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1:]) or prompt(*given))
+    monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1:3]) or prompt(*given))
     vidcap.load("pretrained", "cpu", prompt="What colour?", style="short").caption("clips/a.mp4")
     assert asked[-1] == (pretrained.STYLES["short"].frames, "What colour?")
     assert run(
@@ -110,6 +110,17 @@ def test_a_still_picture_is_no_doubt_and_a_blank_one_gets_no_caption():
     assert captioner.caption("clips/black.mp4") == ""
     result = run("pretrained", "clips/black.mp4")
     assert not result.stdout and "withheld: the picture is blank" in result.stderr
+
+
+@pytest.mark.parametrize("family", [qwen3_vl, gemma3])
+def test_any_model_sees_its_frames_whole_and_with_their_times(family, tmp_path, monkeypatch):
+    seen, inputs = [], Chat.inputs
+    monkeypatch.setattr(Chat, "inputs", lambda *given: seen.append(given[1:]) or inputs(*given))
+    model = save_tiny_vlm(tmp_path / "any", family)["model"]
+    assert vidcap.load(f"pretrained:{model}", "cpu", frames=3).caption("clips/a.mp4")
+    ((frames, _, times),) = seen
+    assert times == pytest.approx([1 / 3, 1, 5 / 3])
+    assert [frame.shape for frame in frames] == [(3, 26, 39)] * 3
 
 
 def test_a_bundle_named_pretrained_goes_first_and_another_folder_does_not(tmp_path):

@@ -89,7 +89,7 @@ rule describe_split:
         ENVIRONMENT
     threads: 4
     resources:
-        **needs(mem_gb=8, minutes=240, gpu=True),
+        **needs(mem_gb=8, minutes=240, gpu=library.needs_gpu),
     params:
         **job(
             model=lambda plan, w: library.untuned_model(plan, w.system),

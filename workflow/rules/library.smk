@@ -15,7 +15,7 @@ rule caption_library:
         ENVIRONMENT
     threads: 4
     resources:
-        **needs(mem_gb=8, minutes=240, gpu=True),
+        **needs(mem_gb=8, minutes=240, gpu=library.needs_gpu),
     params:
         **job(
             model=lambda plan, w: library.captioner(plan, w).get("model"),

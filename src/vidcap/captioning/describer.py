@@ -1,6 +1,6 @@
 """What a model has to provide to caption videos, and what it is given. Nothing here is heavy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -68,6 +68,12 @@ class Describer(Protocol):
     def describe(self, clips: Sequence[Clip]) -> "Sequence[Description | VidcapError]":
         """One for each clip. A bad clip gets its error in its place; one that is raised ends the
         run."""
+
+    def describe_all(
+        self, batches: Iterable[Sequence[Clip]]
+    ) -> "Generator[Sequence[Description | VidcapError]]":
+        """`describe`, of each batch in turn. It may read ahead, to have several under way."""
+        return (self.describe(clips) if clips else () for clips in batches)
 
     def length(self, clip: Clip) -> float:
         """Seconds from the video's start until it or the clip ends."""

@@ -1,6 +1,7 @@
 """The describer that a user's word stands for."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +9,24 @@ from vidcap.bundle.manifest import MANIFEST
 from vidcap.captioning.describer import Loader
 from vidcap.captioning.pretrained import NAME, Pretrained
 from vidcap.captioning.records import SUMMARY
+from vidcap.captioning.served import Served
 from vidcap.captioning.trained import Trained
+from vidcap.config.server import SERVED, Server
 from vidcap.errors import VidcapError
 
-Untuned = Pretrained  # Settings, so that a job can be given one.
-_KINDS = {NAME: Pretrained.of}  # Each takes the model's name, and the keys of `DescriberOptions`.
+Untuned = Pretrained | Served  # Settings, so that a job can be given one.
+# Each takes the model's name, and the keys of `DescriberOptions`.
+_KINDS: dict[str, Callable[..., Untuned]] = {NAME: Pretrained.of, SERVED: Served.of}
 
 
 def named(given: str | os.PathLike[str], trust_code: bool = False, **options: Any) -> Loader:
-    """`pretrained`, `pretrained:MODEL` or a bundle's folder. A bundle of such a name goes first."""
+    """`pretrained[:MODEL]`, `served:MODEL` or a bundle's folder, which goes first."""
     if os.fspath(given).partition(":")[0] in _KINDS and not Path(given, MANIFEST).exists():
         return untuned(os.fspath(given), **options)
     if _told(options):
         raise VidcapError(
-            f"{given} looks and writes as it was trained to. Only `pretrained` takes a prompt, a "
-            "style or a number of frames."
+            f"{given} looks and writes as it was trained to. Only `pretrained` and served:MODEL "
+            "take a prompt, a style or a number of frames, and only the second an address."
         )
     return Trained(Path(given).expanduser(), trust_code)
 
@@ -32,7 +36,9 @@ def untuned(word: str, **options: Any) -> Untuned:
     if kind not in _KINDS:
         kinds = " or ".join(f"{each}:ORG/NAME" for each in _KINDS)
         raise VidcapError(f'"{word}" is no describer. Write {kinds}. For a bundle, use `from`.')
-    if colon and not model:
+    if kind != SERVED and (keys := _told(options).keys() & Server.model_fields.keys()):
+        raise VidcapError(f"{word} runs here. Only {SERVED}:MODEL takes `{min(keys)}`.")
+    if kind != SERVED and colon and not model:
         raise VidcapError(f'"{word}" names no model. Write {kind}:ORG/NAME, or a folder.')
     return _KINDS[kind](model, **_told(options))
 

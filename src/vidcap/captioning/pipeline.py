@@ -1,12 +1,13 @@
 """The steps from videos to records, in order and in flat memory."""
 
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 from vidcap.captioning.cut import Piece, Video, cut
-from vidcap.captioning.describer import Describer, Loader
+from vidcap.captioning.describer import Clip, Describer, Loader
 from vidcap.captioning.records import Record, Request, edited, record_of
 from vidcap.captioning.summary import in_parts, joined
 from vidcap.errors import VidcapError
@@ -65,10 +66,15 @@ def described(
 
 def _describe(batches: Iterable[list[Piece]], describer: Describer) -> Iterator[Piece]:
     failed = None  # One error says it for the rest of a video.
-    for batch in batches:
-        batch = [piece for piece in batch if piece.video is not failed]
-        clips = [piece.clip for piece in batch if piece.found is None]
-        answers = iter(describer.describe(clips) if clips else ())
+    begun = deque[list[Piece]]()
+
+    def clips() -> Iterator[list[Clip]]:
+        for batch in batches:
+            begun.append([piece for piece in batch if piece.video is not failed])
+            yield [piece.clip for piece in begun[-1] if piece.found is None]
+
+    for answers in map(iter, describer.describe_all(clips())):
+        batch = begun.popleft()
         changed = {video for video in {piece.video for piece in batch} if video.has_changed()}
         for piece in batch:
             found = piece.found or next(answers)

@@ -7,7 +7,12 @@ from vidcap.captioning.describer import Abilities, Describer
 from vidcap.captioning.records import SUMMARY
 from vidcap.config.base import Settings, suggestion
 from vidcap.config.captioners import VlmSettings
-from vidcap.config.features import FeatureSettings, TransformersSettings, VlmTowerSettings
+from vidcap.config.features import (
+    FeatureSettings,
+    TransformersSettings,
+    VlmTowerSettings,
+    usual_input,
+)
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
@@ -42,6 +47,19 @@ STYLES = {
     "detailed": Style("Describe the video in detail.", 4, 5, 192),
 }
 _FREE = Style("", 4, None, 256)  # A user's prompt with no style.
+MANY_FRAMES = 8  # For any other model than SmolVLM2, for which the styles' numbers were chosen.
+
+
+def styled(prompt: str | None, style: str | None, frames: int | None) -> Style:
+    """A style, with what the user has given in place of its parts."""
+    if style is not None and style not in STYLES:
+        raise VidcapError(f'There is no style "{style}". {suggestion(style, [*STYLES, SUMMARY])}')
+    if prompt is not None and not prompt.strip():
+        raise VidcapError("The prompt is empty. Write one, or leave it out.")
+    if frames is not None and not (isinstance(frames, int) and frames >= 1):
+        raise VidcapError(f"The number of frames is {frames}. Give a whole number from 1.")
+    chosen = _FREE if prompt and not style else STYLES[style or "short"]
+    return chosen._replace(prompt=prompt or chosen.prompt, frames=frames or chosen.frames)
 
 
 class Pretrained(Settings):
@@ -60,16 +78,10 @@ class Pretrained(Settings):
         style: str | None = None,
         frames: int | None = None,
     ) -> Self:
-        if style is not None and style not in STYLES:
-            raise VidcapError(
-                f'There is no style "{style}". {suggestion(style, [*STYLES, SUMMARY])}'
-            )
-        if prompt is not None and not prompt.strip():
-            raise VidcapError("The prompt is empty. Write one, or leave it out.")
-        if frames is not None and not (isinstance(frames, int) and frames >= 1):
-            raise VidcapError(f"The number of frames is {frames}. Give a whole number from 1.")
+        styled(prompt, style, frames)  # So that a mistake is told at once.
+        model = model or MODEL
         return cls(
-            tower=VlmTowerSettings(name="vlm", model=model or MODEL, size=SIZE),
+            tower=VlmTowerSettings(name="vlm", model=model, size=SIZE, input=usual_input(model)),
             grounding=TransformersSettings(name="transformers", model=GROUNDING),
             prompt=prompt,
             style=style,
@@ -78,17 +90,15 @@ class Pretrained(Settings):
 
     @property
     def asked(self) -> Style:
-        style = _FREE if self.prompt and not self.style else STYLES[self.style or "short"]
-        return style._replace(
-            prompt=self.prompt or style.prompt, frames=self.frames or style.frames
-        )
+        usual = MANY_FRAMES if self.tower.input == "video" else None
+        return styled(self.prompt, self.style, self.frames or usual)
 
     @property
     def calibration(self) -> Calibration | None:
         """It holds only for the models and the question that it was fitted with."""
         fitted = MODEL, GROUNDING, STYLES["short"]
         is_fitted = (self.tower.model, self.grounding.model, self.asked) == fitted
-        return CALIBRATION if is_fitted else None
+        return CALIBRATION if is_fitted and self.tower.input == "images" else None
 
     def feature_sets(self) -> dict[str, FeatureSettings]:
         alike: dict[str, Any] = {"sampling": "even", "seek": True, "short_side": self.tower.size}
@@ -103,7 +113,7 @@ class Pretrained(Settings):
     def identity(self, digests: ContentDigests) -> object:
         found = [snapshot(each.model, each.revision) for each in (self.tower, self.grounding)]
         models = [each.revision or fingerprint(str(each.folder), digests) for each in found]
-        tower = self.tower.model_dump(include={"size", "precision"})
+        tower = self.tower.model_dump(include={"size", "input", "precision"})
         return [models, tower, self.asked, CALIBRATION.weights, CALIBRATION.bias]
 
     def load(self, device: str) -> Describer:

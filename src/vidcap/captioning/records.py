@@ -10,6 +10,7 @@ from typing import Any, TypedDict, cast
 
 from vidcap.captioning.cut import Piece
 from vidcap.errors import VidcapError
+from vidcap.files.endpoint import QuestionError
 from vidcap.video.source import BadVideoError, Frames
 
 SUMMARY = "summary"  # The style that `Request.summary` stands for.
@@ -113,7 +114,7 @@ def failure(video: Path | Frames, error: VidcapError) -> Record:
         caption=None,
         confidence=None,
         error=str(error) if str(video) in str(error) else f"{video}: {error}",
-        permanent=isinstance(error, BadVideoError) and not error.may_pass,
+        permanent=isinstance(error, BadVideoError | QuestionError) and not error.may_pass,
         last=True,
     )
 

@@ -18,22 +18,32 @@ from vidcap.captioning.records import SUMMARY, UNCALIBRATED, Request
 from vidcap.captioning.sidecars import Sidecars
 from vidcap.cli.caption_output import Json, Lines, Output, Subtitles, Texts, Withheld, tell, write
 from vidcap.errors import VidcapError
+from vidcap.files.endpoint import CONCURRENCY, MAX_TOKENS
 
 
 def caption(
     bundle: Annotated[
         str,
-        Argument(help="pretrained, pretrained:ORG/NAME, or results/DATASET/bundles/SYSTEM."),
+        Argument(help="pretrained[:ORG/NAME], served:MODEL, or results/DATASET/bundles/SYSTEM."),
     ],
     videos: Annotated[
         list[Path], Argument(help="Files or folders. For imported features, arrays.")
     ],
     style: Annotated[
-        str | None, Option(help="For pretrained: short or detailed. For any: summary.")
+        str | None, Option(help="If untuned: short or detailed. For any: summary.")
     ] = None,
-    prompt: Annotated[str | None, Option(help="For pretrained: what to ask it.")] = None,
+    prompt: Annotated[str | None, Option(help="If untuned: what to ask it.")] = None,
     frames: Annotated[
-        int | None, Option(metavar="N", help="For pretrained: how many frames it sees.")
+        int | None, Option(metavar="N", help="If untuned: how many frames it sees.")
+    ] = None,
+    url: Annotated[
+        str | None, Option(help="If served: its address. A key goes in VIDCAP_API_KEY.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help=f"If served: requests at once ({CONCURRENCY}).")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", help=f"If served: the longest answer ({MAX_TOKENS}).")
     ] = None,
     prefix: Annotated[
         str | None, Option(metavar="TEXT", help="Begin each caption so, as with a trigger word.")
@@ -83,7 +93,8 @@ def caption(
     from vidcap.captioning.names import named
     from vidcap.config.registry import allow_local_plugins
 
-    loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames)
+    server = {"url": url, "concurrency": concurrency, "max_tokens": max_tokens}
+    loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames, **server)
     can, format = loader.abilities(), "srt" if srt else "vtt" if vtt else None
     most = beam or can.beam
     refusals = {

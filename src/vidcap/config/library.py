@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from vidcap.config.base import Count, Number, Settings, Share, Text
+from vidcap.config.base import Count, Number, Share, Text
+from vidcap.config.server import Server
 
 
-class DescriberOptions(Settings):
+class DescriberOptions(Server):
     """What an untuned model is told. A trained one writes as it was trained to."""
 
     style: Literal["short", "detailed", "summary"] | None = Field(

@@ -9,6 +9,7 @@ from vidcap.config.base import Count, Distinct, OneOrMore, Whole
 from vidcap.config.captioners import Captioner
 from vidcap.config.consensus import ConsensusSettings
 from vidcap.config.library import DescriberOptions
+from vidcap.config.server import SERVED
 from vidcap.config.text import TextSettings
 from vidcap.config.training import DecodingSettings, RlSettings, XeSettings
 
@@ -84,6 +85,10 @@ class SystemSettings(DescriberOptions):
     @property
     def trains(self) -> bool:
         return self.captioner is not None or self.init_from is not None
+
+    @property
+    def is_served(self) -> bool:
+        return str(self.describer).startswith(f"{SERVED}:")
 
     @property
     def reads_features(self) -> bool:

@@ -45,6 +45,10 @@ logger = logging.getLogger(__name__)
 class QuestionError(VidcapError):
     """One question got no usable answer. The others may."""
 
+    def __init__(self, message: str, may_pass: bool = True) -> None:
+        super().__init__(message)
+        self.may_pass = may_pass  # A refusal is final, as a broken video is.
+
 
 def checked_url(url: str) -> str:
     """Raises ValueError, which doesn't quote the address, since a wrong one may hold a secret."""
@@ -153,19 +157,24 @@ class Endpoint:
                 answer = self._request(content, stopped)
                 _ANSWER.write(bad if self._fault(answer) else good, answer)
         if fault := self._fault(answer):
-            raise QuestionError(f"{fault} To ask the same again, delete {bad.parent}.")
+            raise fault
         return str(answer["text"])
 
-    def _fault(self, answer: dict[str, Any]) -> str | None:
+    def _fault(self, answer: dict[str, Any]) -> QuestionError | None:
         if answer["refusal"] or answer["finish"] == "content_filter":
             reason = answer["refusal"] or "its server's content filter stopped it"
-            return f"{self.model} refused to answer ({reason})."
+            return QuestionError(f"{self.model} refused to answer ({reason}).", may_pass=False)
         if answer["finish"] == "length":
-            return (
-                f"the answer of {self.model} was cut off, after {answer['output']:,} tokens. "
-                "Raise --max-tokens (`max_tokens`), or the server's context length."
+            return QuestionError(
+                f"the answer of {self.model} was cut off, after {answer['output']:,} tokens. Give "
+                "a higher --max-tokens (`max_tokens`), within the server's context length."
             )
-        return None if answer["text"] else f"{self.model} gave an empty answer."
+        if not answer["text"]:
+            return QuestionError(
+                f"{self.model} gave an empty answer. Try another prompt or, to ask the same again, "
+                f"delete {self.folder / 'unusable'}."
+            )
+        return None
 
     def _request(self, content: Any, stopped: Event) -> dict[str, Any]:
         import openai
@@ -229,6 +238,8 @@ class Endpoint:
         if status == 401 or (status == 403 and not self._key):  # Its words may quote the key.
             cause = f"did not accept the key in {KEY}" if self._key else f"wants a key. Set {KEY}"
             return VidcapError(f"{self.url} {cause}.")
+        if error.code in ("content_filter", "content_policy_violation"):
+            return QuestionError(f"{self.model} refused to answer ({said}).", may_pass=False)
         if status == 413 or (status in _OF_THE_QUESTION and _TOO_MANY_IMAGES.search(said)):
             count = sum(isinstance(part, dict) and "image_url" in part for part in content)
             return VidcapError(

@@ -131,6 +131,8 @@ class Estimator:
     def _from_videos(self, plan: Plan, job: PendingJob, videos: float) -> Cost:
         """A model from elsewhere is taken to be as large as `vlm`, with twice the tokens."""
         system = plan.system(name := job.wildcards["system"])
+        if system.is_served:
+            raise VidcapError(f"{name} takes as long as its server does.")
         if system.describer or system.source:
             name, videos = "vlm", 2 * videos
         trials = (self._features(plan, each) for each in plan.experiment.feature_sets([name]))

@@ -69,6 +69,10 @@ def untuned_model(plan: Plan, name: str, **options: Any) -> Untuned:
     return model.model_copy(update={"tower": tower, "grounding": grounding})
 
 
+def needs_gpu(plan: Plan, w: Wildcards) -> bool:
+    return not plan.system(w.system).is_served
+
+
 def hub_models(plan: Plan, name: str) -> list[str]:
     model = plan.system(name).describer and untuned_model(plan, name)
     return pins([model.tower, model.grounding]) if isinstance(model, Pretrained) else []
@@ -78,7 +82,8 @@ def captioner(plan: Plan, w: Wildcards) -> Params:
     system, options = plan.system(w.system), plan.dataset.library.options
     if system.describer:
         frames = plan.feature_set("vlm").frames
-        if not system.frames and frames != plan.project.defaults["features"]["vlm"]["frames"]:
+        is_set = frames != plan.project.defaults["features"]["vlm"]["frames"]
+        if is_set and not (system.frames or system.is_served):
             options = {"frames": frames} | options
         model = untuned_model(plan, w.system, **options)
         if plan.dataset.library.min_confidence and not model.abilities().calibrated_on:

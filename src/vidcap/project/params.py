@@ -10,6 +10,7 @@ from vidcap.config.base import Settings
 from vidcap.config.captioners import CAPTIONERS
 from vidcap.config.features import BACKBONES
 from vidcap.config.rewards import REWARDS, PenaltySettings
+from vidcap.config.server import Server
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
@@ -67,6 +68,8 @@ def tracked(value: Any, digests: ContentDigests, like: Any = None) -> Any:
         for name, field in type(value).model_fields.items():
             item, default = getattr(value, name), field.get_default(call_default_factory=True)
             is_new = known or field.exclude_if  # So 0.1.0's checkpoints resume, too.
+            if isinstance(value, Server) and name in Server.model_fields:
+                continue
             if not is_new or name in known or item != default:
                 fields[name] = _content(name, item, digests) if name in files else item
         value = fields
