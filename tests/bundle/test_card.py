@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 import vidcap
 from tests.bundle.parts import IMPORTED, member, save_adapters, save_model, system
-from tests.models.tiny_vlm import FAMILIES, save_tiny_vlm, smolvlm
+from tests.models.tiny_vlm import FAMILIES, gemma3, qwen2_5_vl, save_tiny_vlm, smolvlm
 from tests.video.synthetic import write_video
 from vidcap.bundle.folder import Bundle
 from vidcap.bundle.write import write_bundle
@@ -43,6 +43,7 @@ def likely_to_end(base):
     ("family", "seeds", "frames", "decoding"),
     [
         *((each, 1, {"frames": 2, "sampling": "even"}, {"beam": 3}) for each in FAMILIES),
+        *((each, 1, {"frames": 3, "input": "video"}, {}) for each in (smolvlm, qwen2_5_vl, gemma3)),
         (smolvlm, 2, {"frames": 3}, {"beam": 4, "length_penalty": 0.6, "no_repeat_ngram": 2}),
         (smolvlm, 1, {"frames": None, "fps": 1}, {"beam": 1, "no_repeat_ngram": 1}),
     ],
@@ -50,7 +51,9 @@ def likely_to_end(base):
 def test_the_cards_code_gives_the_bundles_captions(
     tmp_path, videos, family, seeds, frames, decoding
 ):
-    tower = save_tiny_vlm(tmp_path / "base", family)
+    frames = dict(frames)
+    tower = save_tiny_vlm(tmp_path / "base", family) | {"input": frames.pop("input", "images")}
+    tower |= {"size": 48} if family is smolvlm and tower["input"] == "video" else {}
     likely_to_end(tmp_path / "base")
     models = [save_adapters(tmp_path / str(n), tower, n, max_length=10) for n in range(seeds)]
     members = [member(model.name, model, ["f"]) for model in models]

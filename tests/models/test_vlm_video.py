@@ -179,17 +179,17 @@ def test_a_stored_frame_keeps_its_shape_and_is_never_scaled_up():
     assert unpacked(packed(frame, 12)).shape == (3, 9, 16)
 
 
-def test_a_config_gets_the_input_that_suits_its_model_unless_it_has_used_another(tmp_path):
-    def resolved(used=(), features=(), **tower):
+def test_a_config_gets_the_input_that_suits_its_model_unless_it_has_features(tmp_path):
+    def resolved(made_at=None, features=(), **tower):
         given = FeatureSettings(backbone={"name": "vlm", "model": "a/b", **tower}, **dict(features))
-        found = with_tower_defaults(given, dict(used))
+        found = with_tower_defaults(given, made_at)
         return found.backbone.input, found.short_side
 
     assert resolved() == ("video", 384)
     assert resolved(model="HuggingFaceTB/SmolVLM2-2.2B-Instruct", size=512) == ("images", 512)
     assert resolved(features={"short_side": 256}, input="images", size=512) == ("images", 256)
-    assert resolved({("a/b", 512): ("images", 384)}, size=512) == ("images", 384)
-    assert resolved({("a/b", 384): ("images", 384)}, input="video") == ("video", 384)
+    assert resolved(384, size=512) == ("images", 384)
+    assert resolved(384, input="video") == ("video", 384)
     tower = save_tiny_vlm(tmp_path / "not_smolvlm2", gemma3)
     assert usual_input(tower["model"]) == "video"
     with pytest.raises(VidcapError, match="Write `input: video`"):

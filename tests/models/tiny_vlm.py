@@ -153,8 +153,9 @@ def gemma3():
     window = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}
     return processor, hf.Gemma3Config(
         vision_config=_VISION | {"vision_use_head": False},
-        text_config=text | window | {"head_dim": 16},
+        text_config=text | window | {"head_dim": 16, "tie_word_embeddings": False},
         mm_tokens_per_image=4,
+        tie_word_embeddings=False,
         **{name.replace("_id", "_index"): id for name, id in ids.items() if "bos" not in name},
     )
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import vidcap
-from tests.models.tiny_vlm import save_tiny_vlm
+from tests.models.tiny_vlm import qwen2_vl, save_tiny_vlm
 from tests.workflow.project import CORES, jobs_in
 from tests.workflow.test_research import VAL, trainings
 
@@ -55,6 +55,19 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
 
     project.configure(systems={"again": {"captioner": {"rank": 4}}})
     assert "`init_from` decides it" in project.snakemake(f"{model}/weights.safetensors", fails=True)
+
+
+def test_features_that_were_made_from_images_stand_until_video_is_asked_for(fresh):
+    """Their stamp is the one that releases without `input` wrote."""
+    tower = save_tiny_vlm(fresh / "models/vlm", qwen2_vl) | {"model": "./models/vlm"}
+    target, config = "results/mine/features/vlm/val.h5", (fresh / "vidcap.yaml").read_text()
+    fresh.configure(features={"vlm": {"backbone": tower | {"input": "images"}}})
+    fresh.snakemake(target)
+    (fresh / "vidcap.yaml").write_text(config)
+    fresh.configure(features={"vlm": {"backbone": tower}})
+    assert not fresh.pending(target)
+    fresh.configure(features={"vlm": {"backbone": {"input": "video"}}})
+    assert "extract_features vlm val-0" in fresh.pending(target)
 
 
 def test_an_untuned_row_is_what_the_command_says(fresh):

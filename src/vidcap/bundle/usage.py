@@ -13,7 +13,7 @@ _USAGE = """
 {claim} It needs `av`, `peft`, `torchvision` and `transformers`. Set `BUNDLE` to this folder, \
 and `VIDEO` to a file.
 
-Of the frames on screen every 1/{fps:g} s, the model sees {which}, each scaled to {size} x {size}. \
+Of the frames on screen every 1/{fps:g} s, the model sees {which}, {scaling}. \
 vidcap also turns phone video upright and maps HDR colours, and may run in a faster precision than \
 float32, which can change a word.
 
@@ -50,13 +50,13 @@ def read_frames(video):
     exact = Scale.BICUBIC | Scale.ACCURATE_RND | Scale.FULL_CHR_H_INT | Scale.BITEXACT
     with av.open(str(video)) as file:
         frames = {{n: frame for n, frame in enumerate(file.decode(video=0)) if n in wanted}}
-    for frame in map(frames.get, wanted):
+    for tick, frame in zip(ticks, map(frames.get, wanted)):
         sides = frame.width, frame.height
         scale = min(1, {short_side} / min(sides), {long_side} / max(sides))
         width, height = (2 * round(side * scale / 2) for side in sides)
         frame = frame.reformat(width, height, "rgb24", interpolation=exact)
         pixels = torch.from_numpy(frame.to_ndarray()).permute(2, 0, 1)
-        yield resize(pixels, [{size}, {size}], InterpolationMode.BICUBIC)
+        yield tick / {fps:g}, resize(pixels, {shape}, InterpolationMode.BICUBIC)
 
 
 @torch.no_grad()
@@ -84,17 +84,31 @@ def search(inputs, beam={beam}, length_penalty={penalty:g}, no_repeat={no_repeat
             return " ".join(tokenizer.decode(ended[0][1], skip_special_tokens=True).split())
         live, totals = [ids for ids, on in zip(grown, going) if on], totals[going]
         for n, model in enumerate(models):
-            (cache := outputs[n].past_key_values).reorder_cache(rows[going])
-            outputs[n] = model(input_ids=tokens[going, None], past_key_values=cache)
+            (cache := outputs[n].cache).reorder_cache(rows[going])
+            outputs[n] = model(input_ids=tokens[going, None], cache=cache)
 
 
-images = list(read_frames(VIDEO))
-content = [*({{"type": "image"}} for _ in images), {{"type": "text", "text": {prompt!r}}}]
-chat = [{{"role": "user", "content": content}}]
-text = processor.apply_chat_template(chat, add_generation_prompt=True)
-caption = search(processor(text=[text], images=[images], return_tensors="pt", **{options}))
+times, images = zip(*read_frames(VIDEO))
+{pictures}
+message = {{"role": "user", "content": [*content, {{"type": "text", "text": {prompt!r}}}]}}
+asked = {asked}
+caption = search(processor.apply_chat_template([message], **asked, processor_kwargs=options))
 ```
 """
+_IMAGES = """\
+content = [{{"type": "image", "image": image}} for image in images]
+options = {options}"""
+_TIMED_IMAGES = """\
+content, options = [], {options}
+for time, image in zip(times, images):
+    content.append({{"type": "text", "text": f"At {{time:.1f}} s:"}})
+    content.append({{"type": "image", "image": image}})"""
+_VIDEO = """\
+length = round(1000 * (times[0] + times[-1] + 1 / 3))
+metadata = dict(total_num_frames=length, fps=1000, duration=length / 1000)
+metadata["frames_indices"] = [round(1000 * time) for time in times]
+content = [{{"type": "video", "video": torch.stack(images)}}]
+options = {{"video_metadata": [metadata], **{options}}}"""
 
 
 def plain_usage(folder: Path) -> str:
@@ -127,14 +141,23 @@ def plain_usage(folder: Path) -> str:
     base, most = (features.backbone or {})["model"], features.frames
     is_even = features.sampling == "even"
     which = f"the middle ones of {most} equal parts" if is_even else f"the first {most}"
+    size, own = family.size, "pixels.shape[1:]"
+    scaling, shape, pictures = f"each scaled to {size} x {size}", f"[{size}, {size}]", _IMAGES
+    if family.timed:
+        pictures, scaling = _VIDEO if family.as_video else _TIMED_IMAGES, "with their times"
+        share = f"min(1, {size} / math.sqrt(pixels[0].numel()))"
+        shape = own if family.is_fast else f"[int(s * {share}) for s in {own}]"
+    asked = dict.fromkeys(["add_generation_prompt", "tokenize", "return_dict"], True)
     return _USAGE.format(
         claim=claim,
         base=f'f"{{BUNDLE}}/{base}"' if features.copied else repr(base),
         revision=settings.tower.revision,
         adapters=adapters,
         attributes=family.attributes,
-        options=family.options,
-        size=family.size,
+        pictures=pictures.format(options=family.options),
+        asked=asked | {"return_tensors": "pt"} | family.template_options,
+        scaling=scaling,
+        shape=shape,
         least=family.least_frames,
         fps=features.fps,
         short_side=features.short_side,

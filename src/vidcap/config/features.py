@@ -1,7 +1,6 @@
 """Settings of a feature set, and the registry of backbones."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -128,24 +127,16 @@ class FeatureSettings(Settings):
         return self
 
 
-Towers = Mapping[
-    tuple[str, int], tuple[str, int]
-]  # From a model and size, to input and short side.
-
-
-def with_tower_defaults(features: FeatureSettings, used: Towers) -> FeatureSettings:
+def with_tower_defaults(features: FeatureSettings, made_at: int | None) -> FeatureSettings:
     """The `input` that suits a pretrained captioner, and frames that need no scaling up.
 
-    A project goes on with those that it has `used`, so that its results stand.
+    But features that exist stand. They were made from images with the short side `made_at`.
     """
-    if not isinstance(tower := features.backbone, VlmTowerSettings):
-        return features
-    suited = usual_input(tower.model), max(SHORT_SIDE, tower.size)
-    input, short_side = used.get((tower.model, tower.size), suited)
-    if "input" not in tower.model_fields_set:
-        features = features.model_copy(
-            update={"backbone": tower.model_copy(update={"input": input})}
-        )
+    tower = features.backbone
+    assert isinstance(tower, VlmTowerSettings)
+    changes: dict[str, object] = {}
+    if "input" not in tower.model_fields_set and not made_at:
+        changes["backbone"] = tower.model_copy(update={"input": usual_input(tower.model)})
     if "short_side" not in features.model_fields_set:
-        features = features.model_copy(update={"short_side": short_side})
-    return features
+        changes["short_side"] = made_at or max(SHORT_SIDE, tower.size)
+    return features.model_copy(update=changes)

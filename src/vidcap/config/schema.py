@@ -1,7 +1,7 @@
 """The whole config: checked at once, and resolved for one dataset at a time."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field, PrivateAttr
@@ -11,13 +11,15 @@ from vidcap.config.consistency import check_dataset, check_names, check_origins,
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
 from vidcap.config.experiment import Experiment
-from vidcap.config.features import FeatureSettings, Towers, with_tower_defaults
+from vidcap.config.features import FeatureSettings, VlmTowerSettings, with_tower_defaults
 from vidcap.config.merge import SECTIONS, Raw, merge
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, dataset_defaults
 from vidcap.errors import VidcapError
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*"  # Names become parts of paths.
+# Of a dataset and a tower: the short side of the images that its features were made from, if any.
+MadeAt = Callable[[str, VlmTowerSettings], int | None]
 _NO_EDITIONS = (
     "vidcap now has one set of defaults, those of edition 2. Delete this line. If it says 1, "
     "CHANGELOG.md has the keys that keep your results."
@@ -32,7 +34,7 @@ class Config(Settings):
     features: dict[str, Raw] = Field(default_factory=dict)
     systems: dict[str, Raw] = Field(default_factory=dict)
     datasets: dict[str, Raw] = Field(default_factory=dict)
-    _towers: Towers = PrivateAttr(default_factory=dict)
+    _made_at: MadeAt | None = PrivateAttr(None)
 
     def experiment(self, dataset: str, size: Size | None = None) -> Experiment:
         """Resolve a dataset's settings. Without `size`, networks have the papers' sizes."""
@@ -47,7 +49,7 @@ class Config(Settings):
 
 
 def parse_config(
-    defaults: Mapping[str, Any], own: Mapping[str, Any] | None = None, towers: Towers | None = None
+    defaults: Mapping[str, Any], own: Mapping[str, Any] | None = None, made_at: MadeAt | None = None
 ) -> Config:
     """Check a whole config, `own` laid over `defaults`, and report all of its problems together."""
     own, problems = merge(own or {}), Problems()
@@ -55,7 +57,7 @@ def parse_config(
     config = problems.validate(Config, raw, "")
     check_names(_entries(own, "systems", problems), defaults["systems"], problems)
     usable = Config(**{section: _entries(raw, section, problems) for section in SECTIONS})
-    _resolve_entries(usable, DatasetSettings(annotations=("-",)), None, problems)
+    _resolve_entries(usable, DatasetSettings(annotations=("-",)), "", None, problems)
     shared, experiments = set(problems.found), {}
     for name in usable.datasets:
         found = Problems()
@@ -67,7 +69,7 @@ def parse_config(
     check_origins(experiments, problems)
     problems.raise_any()
     assert config is not None
-    config._towers = towers or {}
+    config._made_at = made_at
     return config
 
 
@@ -92,7 +94,7 @@ def _resolve(config: Config, name: str, size: Size | None, problems: Problems) -
     dataset = problems.validate(DatasetSettings, raw, key) or _salvage(raw, key, problems)
     if dataset is None:
         return None
-    experiment = _resolve_entries(config, dataset, size, problems)
+    experiment = _resolve_entries(config, dataset, name, size, problems)
     check_dataset(experiment, key, config.features, config.systems, config.datasets, problems)
     return experiment
 
@@ -105,12 +107,15 @@ def _salvage(raw: Raw, key: str, problems: Problems) -> DatasetSettings | None:
 
 
 def _resolve_entries(
-    config: Config, dataset: DatasetSettings, size: Size | None, problems: Problems
+    config: Config, dataset: DatasetSettings, of: str, size: Size | None, problems: Problems
 ) -> Experiment:
     features = {}
     for name, raw in _overridden(config.features, dataset.overrides.features).items():
         if settings := problems.validate(FeatureSettings, raw, f"features.{name}"):
-            features[name] = with_tower_defaults(settings, config._towers)
+            if isinstance(tower := settings.backbone, VlmTowerSettings):
+                made_at = config._made_at(of, tower) if config._made_at else None
+                settings = with_tower_defaults(settings, made_at)
+            features[name] = settings
     written = _overridden(config.systems, dataset.overrides.systems)
     definitions = Definitions(written, dataset, features, size, problems)
     for name in written:

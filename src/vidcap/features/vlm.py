@@ -53,11 +53,11 @@ class Family:
             self.options["do_sample_frames"] = False
         elif hasattr(processor.image_processor, "do_image_splitting"):
             self.options["do_image_splitting"] = False  # Tiles are for a single picture.
+        thinks = "enable_thinking" in str(processor.chat_template)  # That would use up a caption.
+        self.template_options = {"enable_thinking": False} if thinks else {}
 
     def render(self, messages: list[dict[str, Any]], **options: Any) -> str:
-        if "enable_thinking" in str(self.processor.chat_template):
-            options["enable_thinking"] = False  # A caption's tokens would all go on it.
-        return str(self.processor.apply_chat_template(messages, **options))
+        return str(self.processor.apply_chat_template(messages, **options, **self.template_options))
 
     def process(
         self, frames: Sequence[Tensor], text: str, times: Sequence[float] = ()
@@ -98,6 +98,7 @@ class SmolVlm(Family):
         self.attributes = {"image_seq_len": (self.size // step) ** 2}
         vars(processor).update(self.attributes)
         vars(processor.video_processor).update(square)  # It ignores this as an option.
+        self.attributes |= square if self.timed else {}
         self.options |= {} if self.timed else {"do_resize": False, **square}
 
 

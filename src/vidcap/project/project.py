@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from vidcap import snakefile
+from vidcap.config.features import SHORT_SIDE, VlmTowerSettings
 from vidcap.config.merge import merge
 from vidcap.config.read import read_config
 from vidcap.config.registry import allow_local_plugins
 from vidcap.config.schema import Config, parse_config
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
+from vidcap.project.params import tracked
 from vidcap.project.provenance import Ledger
 from vidcap.project.shards import DIGESTS
 from vidcap.project.staleness import Staleness
@@ -32,7 +34,7 @@ class Project:
         self._own = own = merge(read_config(USER_CONFIG) if USER_CONFIG.exists() else {}, overrides)
         _notice_misnamed_config(own)
         self.ledger = Ledger()
-        self.config = parse_config(defaults, own)
+        self.config = parse_config(defaults, own, self._made_at)
         own_datasets = [name for name in self.config.datasets if name not in defaults["datasets"]]
         for name in set(own_datasets).intersection(RESERVED):
             raise VidcapError(
@@ -49,7 +51,19 @@ class Project:
     def config_for_other_languages(self) -> Config:
         """The default SigLIP reads only English. What the user has written still holds."""
         ungrounded = {"systems": {"best": {"consensus": {"grounding": 0}}}}
-        return parse_config(merge(self.defaults, ungrounded), self._own)
+        return parse_config(merge(self.defaults, ungrounded), self._own, self._made_at)
+
+    def _made_at(self, dataset: str, tower: VlmTowerSettings) -> int | None:
+        """The short side at which the dataset has features of this model and size, from images."""
+        for output, job in self.ledger.items():
+            if not output.startswith(f"results/{dataset}/features/"):
+                continue
+            with suppress(KeyError, TypeError, VidcapError):  # Another kind of job, or of backbone.
+                made = (features := job["stamp"]["settings"]["features"])["backbone"]
+                is_alike = made["size"] == tower.size and "input" not in made
+                if is_alike and made["model"] == tracked(tower, self.digests)["model"]:
+                    return int(features.get("short_side", SHORT_SIDE))
+        return None
 
     def _save_digests(self) -> None:
         with suppress(OSError, VidcapError):  # Without them, files are only read again.
