@@ -267,6 +267,7 @@ def test_an_unread_time_never_merges_captions(tmp_path, content, field):
         read(tmp_path / "a.txt", content)
     to_read, to_ignore = re.findall(r"`columns: (.*?)`", str(refusal.value))
     assert field in to_read
+    assert ("ITS_END" in to_read) == ("add a field" in str(refusal.value))
     corpus = read_corpus([tmp_path / "a.txt"], None, Columns(**yaml.safe_load(to_ignore)))
     assert (captions(corpus), corpus.warnings) == (TWO, ())
 

@@ -26,6 +26,7 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "crlf": CLEAN.replace("\n", "\r\n"),
+    "doubled cr": CLEAN.replace("\n", "\r\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "semicolons": SEMICOLONS,
     "sep line": "sep=;\n" + SEMICOLONS,

@@ -123,7 +123,7 @@ class Document:
         if "1252" in encoding and (accent := re.search(r".{,12}[^\0-\x7f].{,12}", text)):
             self.warn(f'read as Windows-1252. If "{accent[0]}" looks wrong, save it as UTF-8.')
         # Files that were joined end to end have marks in the middle.
-        text = re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+        text = re.sub(r"\r(?:\r?\n)?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
         return _PASTED_LINE.sub("", text) if text[:99].lstrip().startswith(("```", "//")) else text
 
     @cached_property

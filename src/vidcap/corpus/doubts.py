@@ -14,6 +14,7 @@ from vidcap.corpus.times import holds_spans, is_span, is_time, positive
 from vidcap.corpus.unnest import Field, rows_of, tree_of
 from vidcap.corpus.values import first, is_file
 
+_NO_END = "ITS_END"
 Guess = dict[str, Any]  # A mapping for `columns`.
 
 
@@ -27,9 +28,10 @@ def check_merging(roles: Roles) -> None:
         ignore = [*roles.wanted.columns.ignore, *{f: 0 for each in suspects for f in each}]
         for guess, fields in zip(guesses, suspects, strict=True):
             if all(merged := [_merged(roles, field) for field in fields]):
+                how = "add a field with each one's end, and " * (guess.get("end") == _NO_END)
                 raise roles.listing.error(
                     f'"{fields[0]}" looks like {what}, and tells apart captions of {merged[0]} '
-                    f"that would be merged into one clip.\nTo read it, use "
+                    f"that would be merged into one clip.\nTo read it, {how}use "
                     f"{roles.wanted.to_paste(**guess)}.\nIf they do describe one clip, use "
                     f"{roles.wanted.to_paste(ignore=ignore)}."
                 )
@@ -66,7 +68,7 @@ def _times(roles: Roles) -> Iterator[Guess]:
         beside = [f for f in roles.unread if f.parent == field.parent and f is not field]
         ends = [{"end": each} for each in beside if each in edges]
         ends += [{"duration": each} for each in beside if suggests("length", each.key)]
-        yield {"start": field} | first(ends or [{"end": "ITS_END"}]) | rest(field)
+        yield {"start": field} | first(ends or [{"end": _NO_END}]) | rest(field)
     for a, b in pairwise(free):
         if a in numbers and b in numbers and a.parent == b.parent and _counts(a) <= _counts(b):
             rising = list(map(lt, map(_number, a.values[:500]), map(_number, b.values)))

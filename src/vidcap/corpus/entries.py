@@ -87,7 +87,7 @@ def _entries(roles: Roles) -> tuple[list[Entry], list[Timing]]:
 
 
 def _runs(roles: Roles) -> Iterator[tuple[str, Item]]:
-    """Neighbouring rows of one clip as one item, which makes a long table twice as quick."""
+    """Neighbouring rows of one clip as one item, which makes a long table quicker to read."""
     captions, fields = roles.get("caption", []), [f for each in roles.values() for f in each]
     is_flat = all(not f.parent and set(map(type, f.values)) <= {str, int} for f in fields)
     if roles.wanted.predictions or not (is_flat and len(captions) == 1):
