@@ -1,8 +1,12 @@
+import os
 import shutil
-from pathlib import Path
-from urllib.parse import urlsplit
+import subprocess
+from contextlib import contextmanager
 
 import pytest
+from selenium import webdriver
+
+from tests.report.browsing import Page
 
 QUIET = [
     "--disable-gpu",
@@ -14,65 +18,64 @@ QUIET = [
 ]
 
 
-def launch_options(engine):
-    """For the system's browser, or else Playwright's own. It can drive no WebKit but its own."""
-    if engine.name == "chromium" and (path := shutil.which("chromium")):
-        return {"executable_path": path, "args": QUIET}
-    if Path(engine.executable_path).exists():
-        return {}
-    if engine.name == "firefox" and (
-        path := shutil.which("firefox") or shutil.which("firefox-esr")
-    ):
-        return {"executable_path": path, "channel": "moz-firefox"}
-    return pytest.skip(f"{engine.name} is not installed")
+def program(*names):
+    """Its path is always given, so that Selenium never looks for one to download."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or pytest.skip(f"{names[0]} is not installed")
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
-def browser(request):
-    from playwright.sync_api import Error, sync_playwright
+def chromium():
+    options = webdriver.ChromeOptions()
+    options.binary_location = program("chromium", "google-chrome")
+    for argument in ["--headless", *QUIET, *["--no-sandbox"] * (os.geteuid() == 0)]:
+        options.add_argument(argument)
+    return webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver")))
 
-    with sync_playwright() as playwright:
-        engine = playwright[request.param]
-        options = launch_options(engine)
-        browser = engine.launch(**options)
+
+def firefox():
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program("firefox-esr", "firefox")
+    options.add_argument("--headless")
+    return webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver")))
+
+
+@contextmanager
+def webkit():
+    """It has no headless mode, so it gets a screen of its own."""
+    driver, screen = program("WebKitWebDriver"), [program("Xvfb"), "-screen", "0", "1400x1000x24"]
+    with subprocess.Popen(
+        [*screen, "-nolisten", "tcp", "-displayfd", "1"], stdout=subprocess.PIPE
+    ) as x:
         try:
-            browser.new_context().close()
-        except Error as error:
-            if "unknown command" not in error.message:
-                raise
-            pytest.skip(f"{options['executable_path']} is too old for this Playwright")
-        yield browser
-        browser.close()
+            environment = os.environ | {"DISPLAY": f":{int(x.stdout.readline())}"}
+            # GStreamer can deadlock when an MP4 loops, so here the rating page's clips won't play.
+            environment["GST_PLUGIN_FEATURE_RANK"] = "qtdemux:NONE"
+            with webdriver.WebKitGTK(
+                service=webdriver.WebKitGTKService(driver, env=environment)
+            ) as browser:
+                yield browser
+        finally:
+            x.terminate()
+
+
+@pytest.fixture(scope="session", params=[chromium, firefox, webkit])
+def browser(request):
+    with request.param() as driver:
+        driver.command_executor.client_config.timeout = 180  # Or a frozen page waits for ever.
+        driver.set_window_size(1280, 960)
+        yield driver
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file. The test fails if the page asks for more than `videos`, or logs an error."""
-    context = browser.new_context(offline=True)
-    opened, folders, requests, errors = set(), [], [], []
-    context.on("request", lambda request: requests.append(request.url))
-    context.on("weberror", lambda failure: errors.append(failure.error))
-    # A request that the page's own policy blocks shows only here.
-    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    """Opens a file. The test fails if a script does, or the page asks for what it may not."""
+    pages = []
 
-    def visit(path, width=1280, height=800, videos=None):
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": height})
-        opened.add(path.as_uri())
-        if videos:
-            folders.append(videos.as_uri())
-        page.goto(path.as_uri())
-        return page
+    def visit(path, phone=None):
+        pages.append(Page(browser, path, phone))
+        return pages[-1]
 
     yield visit
-    context.close()
-    assert [
-        each for each in errors if not (folders and "Failed to load resource" in str(each))
-    ] == []
-    own = (
-        "data:",
-        "blob:",
-        *folders,
-        *(url.removesuffix("html") + "thumbnails/" for url in opened),
-    )
-    assert {f"file://{urlsplit(url).path}" for url in requests if not url.startswith(own)} <= opened
+    faults = [fault for page in pages for fault in page.collect_faults()]
+    browser.get("about:blank")
+    assert faults == []

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from selenium.webdriver import Keys
 
-from tests.report.browsing import fits_its_window, focus_is_in_sight, leave_and_return
+from tests.report.browsing import PHONE
 from tests.report.examples import (
     AWKWARD,
     caption_file,
@@ -92,34 +93,30 @@ def inputs(tmp_path_factory):
 
 @pytest.fixture
 def show(visit, tmp_path):
-    def show(inputs, width=1280):
+    def show(inputs, phone=None):
         write_report(inputs, tmp_path / "report.html")
-        return visit(tmp_path / "report.html", width)
+        return visit(tmp_path / "report.html", phone)
 
     return show
 
 
-def texts(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
-
-
 def test_scores_spread_curves_and_data(show, inputs):
     page = show(inputs)
-    first, last = texts(page, ".summary")
+    first, last = page.texts(".summary")
     assert first.startswith("The bundle to take is xe")
     assert last.startswith("No winner can be named. The test split's 3 videos are too few")
-    assert "3 of its 4 videos" in texts(page, "header .notice")[0]
-    assert "70.00 60.0 to 80.0" in texts(page, "#scores .best:visible")
-    assert texts(page, ".spread:visible .seeds")[1:] == ["50.00 ± 14.14"] * 2 + ["\N{EN DASH}"]
-    assert texts(page, ".spread:visible .gap")[3] == "\N{MINUS SIGN}60.00 p = 0.250"
+    assert "3 of its 4 videos" in page.texts("header .notice")[0]
+    assert "70.00 60.0 to 80.0" in page.texts("#scores .best")
+    assert page.texts(".spread .seeds")[1:] == ["50.00 ± 14.14"] * 2 + ["\N{EN DASH}"]
+    assert page.texts(".spread .gap")[3] == "\N{MINUS SIGN}60.00 p = 0.250"
     page.click("#spread button[value=ROUGE-L]")
-    assert texts(page, ".spread:visible .seeds")[1] == "25.00 ± 7.07"
+    assert page.texts(".spread .seeds")[1] == "25.00 ± 7.07"
     page.click("#spread button[value=val]")
-    assert texts(page, "#scores tbody th:visible") == ["xe"]
-    assert "Training samples penalised (%)" in texts(page, "#training figcaption")
-    assert "Validation CIDEr-D, greedy" in texts(page, "#training figcaption")
-    assert "Spread use the system's beam search" in texts(page, "#training .lede")[0]
-    assert "the file is empty" in texts(page, ".bad-videos")[0]
+    assert page.texts("#scores tbody th") == ["xe"]
+    assert "Training samples penalised (%)" in page.texts("#training figcaption")
+    assert "Validation CIDEr-D, greedy" in page.texts("#training figcaption")
+    assert "Spread use the system's beam search" in page.texts("#training .lede")[0]
+    assert "the file is empty" in page.texts(".bad-videos")[0]
 
 
 def test_the_opening_lines_tell_of_few_training_clips_and_of_a_start_that_won(
@@ -133,26 +130,26 @@ def test_the_opening_lines_tell_of_few_training_clips_and_of_a_start_that_won(
         for best in (0, 1)
     }
     page = show(ReportInputs("pets", inputs.scores, outputs[0], {"rl": seeds}))
-    assert texts(page, ".summary")[1].startswith("No winner can be named. With 30 training clips")
-    assert "In 1 of the 2 trainings of rl, no epoch" in texts(page, "header .notice")[-1]
+    assert page.texts(".summary")[1].startswith("No winner can be named. With 30 training clips")
+    assert "In 1 of the 2 trainings of rl, no epoch" in page.texts("header .notice")[-1]
 
 
 def test_gallery_is_searched_and_sorted(show, inputs):
     page = show(inputs)
-    assert texts(page, ".video h3") == IDS
-    assert texts(page, ".video:last-child .caption")[:2] == [
+    assert page.texts(".video h3") == IDS
+    assert page.texts(".video:last-child .caption")[:2] == [
         "xe a fox not entailed50.0",
         "rl (empty) entailed60.0",
     ]
-    assert texts(page, ".tag") == ["run 0.90", "pets 0.20"]
+    assert page.texts(".tag") == ["run 0.90", "pets 0.20"]
     for order, first in [("highest", "v2"), ("unentailed", "v10"), ("lowest", "v1")]:
-        page.select_option("#order", order)
-        assert texts(page, ".video h3")[0] == first
-    page.click("#systems >> text=rl")
-    assert texts(page, ".video h3") == ["v10", "v2", "v1"]
+        page.select("#order", order)
+        assert page.texts(".video h3")[0] == first
+    page.click("#systems [value=rl]")
+    assert page.texts(".video h3") == ["v10", "v2", "v1"]
     for query, found in [("HEN", ["v2"]), ("seen v10", ["v10"]), ("rún", ["v2"]), ("fox", [])]:
         page.fill("#search", query)
-        assert texts(page, ".video h3") == found
+        assert page.texts(".video h3") == found
 
 
 @pytest.mark.parametrize("leave", ["reload", "back"])
@@ -160,47 +157,48 @@ def test_the_report_comes_back_as_it_was_left(show, inputs, leave):
     page = show(inputs)
     page.click("#spread button[value=ROUGE-L]")
     page.click("#training button[value=xe]")
-    page.select_option("#order", "lowest")
-    page.click("#systems >> text=rl")
-    page.click("nav >> text=Gallery")
+    page.select("#order", "lowest")
+    page.click("#systems [value=rl]")
+    page.click("nav a", -1)
     page.fill("#search", "v1")
-    leave_and_return(page, leave)
-    assert (page.input_value("#order"), page.input_value("#search")) == ("lowest", "v1")
-    assert texts(page, ".video h3") == ["v10", "v1"]
-    assert texts(page, ".caption .who") == ["rl", "rl"]
-    assert texts(page, ".spread:visible .name")[0] == "ROUGE-L"
-    assert texts(page, ".chips [aria-pressed=true]") == ["xe", "rl"]
+    page.leave_and_return(leave)
+    assert (page.value("#order"), page.value("#search")) == ("lowest", "v1")
+    assert page.texts(".video h3") == ["v10", "v1"]
+    assert page.texts(".caption .who") == ["rl", "rl"]
+    assert page.texts(".spread .name")[0] == "ROUGE-L"
+    assert page.texts(".chips [aria-pressed=true]") == ["xe", "rl"]
 
 
 def test_the_focus_is_never_behind_the_menu_or_the_frames(show, inputs):
-    page = show(inputs, width=390)
-    page.set_viewport_size({"width": 390, "height": 500})
-    page.locator(".word").last.focus()
+    page = show(inputs, PHONE)
+    page.click("#found")
+    page.focus(".word", -1)
     for _ in range(12):
-        page.keyboard.press("Shift+Tab")
-        assert focus_is_in_sight(page)
+        page.press(Keys.TAB, shift=True)
+        assert page.focus_is_in_sight()
 
 
 def test_a_word_lights_the_frames_that_it_attended_to(show, inputs):
-    card = show(inputs).locator(".video").first
-    assert card.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 8
-    assert texts(card, ".word") == ["a", "cat"]
-    card.locator(".word").last.hover()
-    assert texts(card, ".frames b") == ["0%"] * 7 + ["100%"]
-    card.locator(".word").first.focus()
-    assert texts(card, ".frames b") == ["100%"] + ["0%"] * 7
+    page, card = show(inputs), ".video:first-child"
+    page.until("[...document.images].every((image) => image.naturalWidth)")
+    assert len(page.all(f"{card} img")) == 8
+    assert page.texts(f"{card} .word") == ["a", "cat"]
+    page.hover(f"{card} .word", -1)
+    assert page.texts(f"{card} .frames b") == ["0%"] * 7 + ["100%"]
+    page.focus(f"{card} .word")
+    assert page.texts(f"{card} .frames b") == ["100%"] + ["0%"] * 7
 
 
 def test_awkward_text_stays_text(show, tmp_path):
     names = [*AWKWARD, "x" * 80]
     captions = {name: [name, AWKWARD[0], AWKWARD[4]] for name in names}
-    page = show(make_inputs(tmp_path, AWKWARD[:3], captions, dataset=AWKWARD[0]), width=375)
-    assert texts(page, "h1") == [AWKWARD[0]]
-    assert texts(page, "#scores tbody th:visible") == names
-    assert sorted(texts(page, ".video h3")) == sorted(AWKWARD[:3])
-    assert set(texts(page, ".words")) == set(names)
-    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 2]
-    assert fits_its_window(page)
+    page = show(make_inputs(tmp_path, AWKWARD[:3], captions, dataset=AWKWARD[0]), (375, 600))
+    assert page.texts("h1") == [AWKWARD[0]]
+    assert page.texts("#scores tbody th") == names
+    assert sorted(page.texts(".video h3")) == sorted(AWKWARD[:3])
+    assert set(page.texts(".words")) == set(names)
+    assert page.js("[window.ran, document.scripts.length]") == [None, 2]
+    assert page.fits_its_window()
 
 
 def test_no_videos_and_no_references(show, inputs, tmp_path):
@@ -209,15 +207,15 @@ def test_no_videos_and_no_references(show, inputs, tmp_path):
     gallery = replace(inputs.gallery, clips=clips, videos=broken, entities=None)
     unscored = score_file(tmp_path / "test.json", {"xe": system(Scores())})
     page = show(ReportInputs("pets", {"test": unscored}, gallery=gallery))
-    assert texts(page, "nav a") == ["Scores", "Gallery"]
-    assert page.locator("img, .verdict, .fact").count() == 0
-    assert texts(page, ".seen p") == ["No frames: the file is missing."]
-    page.locator(".word").first.hover()
-    assert texts(page, ".attending b") == ["100%", "0%", "0%", "0%"]
+    assert page.texts("nav a") == ["Scores", "Gallery"]
+    assert not page.all("img, .verdict, .fact")
+    assert page.texts(".seen p") == ["No frames: the file is missing."]
+    page.hover(".word")
+    assert page.texts(".attending b") == ["100%", "0%", "0%", "0%"]
 
 
 def test_scores_alone(show, inputs):
-    assert texts(show(ReportInputs("pets", inputs.scores)), "h2") == ["Scores", "Spread"]
+    assert show(ReportInputs("pets", inputs.scores)).texts("h2") == ["Scores", "Spread"]
 
 
 def test_3000_videos_and_15_systems_give_a_stated_sample(show, tmp_path):
@@ -228,11 +226,11 @@ def test_3000_videos_and_15_systems_give_a_stated_sample(show, tmp_path):
     gallery = GalleryInputs("test", clips, dict.fromkeys(systems, captions))
     files = {"test": score_file(tmp_path / "s.json", systems)}
     page = show(ReportInputs("large", files, gallery=gallery))
-    assert "200 of the 3,000 test videos" in texts(page, "#gallery .lede")[0]
+    assert "200 of the 3,000 test videos" in page.texts("#gallery .lede")[0]
     assert (tmp_path / "report.html").stat().st_size < 10**6
     page.click("#more")
-    assert texts(page, "#found") == ["Showing 24 of 200"]
-    assert page.locator(".caption").count() == 24 * 15
+    assert page.texts("#found") == ["Showing 24 of 200"]
+    assert len(page.all(".caption")) == 24 * 15
 
 
 @pytest.mark.parametrize("long_seconds", [120, 1])

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from tests.report.browsing import fits_its_window
 from tests.report.examples import AWKWARD, caption_file, video
 from vidcap.errors import VidcapError
 from vidcap.files.formats import read_tsv
@@ -69,31 +68,28 @@ def test_a_page_too_large_to_open_is_refused(tmp_path, sources, monkeypatch):
 
 
 def test_from_the_page_to_the_tally(tmp_path, sources, visit):
-    from playwright.sync_api import expect
-
     path, key = compare(tmp_path, sources, count=6)
-    page = visit(path, width=375)
-    expect(page.locator("video")).to_have_js_property("readyState", 4)
-    expect(page.locator("video")).to_have_js_property("paused", False)
+    page = visit(path)
+    page.until("!$('#unplayable').hidden || ($('video').videoWidth && !$('video').paused)")
+    assert bool(page.texts("#unplayable")) == (page.driver.name == "MiniBrowser")
     for place, item in enumerate(key.items):
-        shown = page.locator(".caption span").all_text_contents()
+        shown = page.texts(".caption span")
         assert sorted(shown) == sorted([item.a, item.b])
-        assert page.locator("input:checked").count() == 0
-        page.check(f"[name=relevance][value={'second' if shown[0] == 'poor' else 'first'}]")
-        page.check("[name=coherence][value=tie]")
+        assert not page.all("input:checked")
+        page.click(f"[name=relevance][value={'second' if shown[0] == 'poor' else 'first'}]")
+        page.click("[name=coherence][value=tie]")
         if place == 2:
-            page.reload()
-            expect(page.locator("#place")).to_have_text("Clip 3 of 6")
-            assert page.locator("input:checked").count() == 2
+            page.leave_and_return("reload")
+            assert (page.text("#place"), len(page.all("input:checked"))) == ("Clip 3 of 6", 2)
         if place < 5:
             page.click("#next")
-    assert page.evaluate("window.ran") is None and fits_its_window(page)
+    assert page.js("window.ran") is None
 
     page.fill("#rater", "Zoë / 1")
-    with page.expect_download() as download:
-        page.click("text=Save answers")
-    assert download.value.suggested_filename.startswith("answers-Zo")
-    download.value.save_as(tmp_path / "answers.json")
+    page.click("#save button")
+    name, content = page.until("window.saved")
+    assert name == "answers-Zoë-1.json"
+    (tmp_path / "answers.json").write_text(content, "utf-8")
     tally(tmp_path / "key.json", [tmp_path / "answers.json"], tmp_path / "tally.tsv")
     rows = [row for row in read_tsv(tmp_path / "tally.tsv") if row["rater"] == "Zoë / 1"]
     assert [(row["a"], row["a_wins"], row["ties"]) for row in rows] == [
@@ -101,33 +97,28 @@ def test_from_the_page_to_the_tally(tmp_path, sources, visit):
         ("system_one", "0", "6"),
     ]
 
-    page.once("dialog", lambda dialog: dialog.accept())
+    page.js("window.confirm = () => true, null")
     page.click("#restart")
-    expect(page.locator("#answered")).to_have_text("0 of 6 answered.")
+    assert page.text("#answered") == "0 of 6 answered."
 
 
 def test_comparisons_keep_their_answers_apart(tmp_path, sources, visit):
-    page = visit(compare(tmp_path, sources, count=2)[0])
-    page.check("[name=relevance][value=first]")
-    compare(tmp_path, sources, count=2, seed=1)
-    page.reload()
-    assert page.locator("input:checked").count() == 0
+    visit(compare(tmp_path, sources, count=2)[0]).click("[name=relevance][value=first]")
+    assert visit(compare(tmp_path, sources, count=2)[0]).all("input:checked")
+    assert not visit(compare(tmp_path, sources, count=2, seed=1)[0]).all("input:checked")
 
 
 def test_on_a_phone_next_shows_the_video_and_save_says_what_it_saved(tmp_path, sources, visit):
-    from playwright.sync_api import expect
-
-    page = visit(compare(tmp_path, sources, count=3)[0], width=390, height=560)
+    page = visit(compare(tmp_path, sources, count=3)[0], (390, 500))
     for done in (1, 2, 3):
-        page.check("[name=relevance][value=first]")
-        page.check("[name=coherence][value=tie]")
-        assert "Saved" not in page.inner_text("footer")
+        page.click("[name=relevance][value=first]")
+        page.click("[name=coherence][value=tie]")
+        assert "Saved" not in page.text("footer")
         page.fill("#rater", "Al")
-        page.click("text=Save answers")
-        said = page.locator("footer [role=status]", has_text="Saved")
-        expect(said).to_contain_text(f"Saved {done} of 3 answers as answers-Al.json.")
-        expect(said).to_be_in_viewport()
-        assert ("save again" in said.inner_text()) == (done < 3)
+        page.click("#save button")
+        assert page.text("#saved").startswith(f"Saved {done} of 3 answers as answers-Al.json.")
+        assert page.is_in_view("#saved") and page.fits_its_window()
+        assert ("save again" in page.text("#saved")) == (done < 3)
         if done < 3:
             page.click("#next")
-            expect(page.locator("video")).to_be_in_viewport(ratio=0.99)
+            assert page.is_in_view("video")

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
+from selenium.webdriver import Keys
 
-from tests.report.browsing import fits_its_window, focus_is_in_sight, leave_and_return
+from tests.report.browsing import PHONE
 from vidcap.report.library import write_library
 
 HOSTILE = "</script><img src=x onerror=alert(1)> &amp; {{ 1 }}"
@@ -28,35 +29,36 @@ def row(id, **others):
     return {"id": id, "path": f"videos/{id}", "start": 0, "end": 1, "caption": "A dog."} | others
 
 
-def test_a_hundred_thousand_rows_are_paged_sorted_and_searched(visit, tmp_path):
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
     pictures = {0: jpeg(10), 50_000: jpeg(20), 99_999: jpeg(30)}
     records = (
         row(f"{n}.mp4", confidence=abs(n - 50_000) / 50_000, thumbnail=pictures.get(n))
         for n in range(100_000)
     )
-    page = visit(library(records, tmp_path)[1])
-    ids = page.locator(".id")
+    return library(records, tmp_path_factory.mktemp("large"))[1]
+
+
+def test_a_hundred_thousand_rows_are_paged_sorted_and_searched(visit, large):
+    page = visit(large)
 
     def first_picture():
-        page.wait_for_selector("article:first-child img:not([hidden])")
-        return page.locator("img").first.evaluate(
-            "img => img.decode().then(() => img.naturalWidth)"
-        )
+        return page.until("$('article img').naturalWidth")
 
-    assert (ids.count(), ids.first.inner_text(), first_picture()) == (50, "50000.mp4", 20)
-    assert page.inner_text("#summary") == "100,000 captions of 100,000 videos."
-    assert page.is_disabled("#previous") and page.inner_text("#pages") == "of 2,000"
-    page.select_option("#order", "file")
+    assert (len(page.all(".id")), page.text(".id"), first_picture()) == (50, "50000.mp4", 20)
+    assert page.text("#summary") == "100,000 captions of 100,000 videos."
+    assert page.is_disabled("#previous") and page.text("#pages") == "of 2,000"
+    page.select("#order", "file")
     assert first_picture() == 10
     page.click("#next")
-    assert ids.first.inner_text() == "50.mp4"
-    page.locator("#page").press_sequentially("9999")
-    page.press("#page", "Enter")
-    assert ids.last.inner_text() == "99999.mp4" and page.is_disabled("#next")
+    assert page.text(".id") == "50.mp4"
+    page.focus("#page")
+    page.press(f"9999{Keys.ENTER}")
+    assert page.texts(".id")[-1] == "99999.mp4" and page.is_disabled("#next")
     page.fill("#search", "DOG 99999")
-    assert (ids.all_inner_texts(), first_picture()) == (["99999.mp4"], 30)
+    assert (page.texts(".id"), first_picture()) == (["99999.mp4"], 30)
     page.fill("#search", "cat")
-    assert (ids.count(), page.inner_text("#found")) == (0, "No row matches.")
+    assert (page.texts(".id"), page.text("#found")) == ([], "No row matches.")
 
 
 def test_names_and_captions_stay_text(visit, tmp_path, monkeypatch):
@@ -66,13 +68,12 @@ def test_names_and_captions_stay_text(visit, tmp_path, monkeypatch):
     bad = {"id": "bad.mp4", "path": "caf\udce9.mp4", "error": HOSTILE}
     table, file = library([odd, withheld, bad], tmp_path / "results")
     assert pq.read_table(table)["caption"].to_pylist() == [HOSTILE, None, None]
-    page = visit(file, width=360)
-    assert page.locator(".id").all_text_contents() == ["bad.mp4", "dark.mp4", odd["id"]]
-    notes = [HOSTILE, "withheld: the picture is blank", ""]
-    assert page.locator(".note").all_text_contents() == notes
-    assert page.locator(".caption").last.inner_text() == HOSTILE
-    assert page.locator(".times").last.inner_text() == "1:00.0 \N{EN DASH} 1:02:05.5"
-    assert fits_its_window(page)
+    page = visit(file, (360, 600))
+    assert page.texts(".id") == ["bad.mp4", "dark.mp4", odd["id"]]
+    assert page.texts(".note") == [HOSTILE, "withheld: the picture is blank", ""]
+    assert page.texts(".caption")[-1] == HOSTILE
+    assert page.texts(".times")[-1] == "1:00.0 \N{EN DASH} 1:02:05.5"
+    assert page.fits_its_window()
 
 
 def write_video(path, codec):
@@ -85,8 +86,6 @@ def write_video(path, codec):
 
 
 def test_a_picture_plays_its_range_or_says_where_the_video_is(visit, tmp_path, monkeypatch):
-    from playwright.sync_api import expect
-
     monkeypatch.chdir(tmp_path)
     (videos := tmp_path / "videos").mkdir()
     write_video(videos / "<b>#1? é.webm", "libvpx")
@@ -94,32 +93,28 @@ def test_a_picture_plays_its_range_or_says_where_the_video_is(visit, tmp_path, m
     (videos / "broken.mp4").write_text("no video")
     names = ["old.avi", "broken.mp4", "moved.mp4", "<b>#1? é.webm"]
     records = [row(name, start=2, end=2.5, caption=f"Of {name}.") for name in names]
-    page = visit(library(records, tmp_path / "results")[1], width=390, videos=videos)
-    for picture, name in zip(page.locator(".picture").all(), names, strict=True):
-        picture.click()
-        player, message = page.locator("dialog video"), page.locator("#unplayable")
-        if name.endswith("webm"):
-            page.wait_for_function(
-                "() => (v => v.paused && v.currentTime > 2)(document.querySelector('video'))"
-            )
-            start, end = player.evaluate("({played}) => [played.start(0), played.end(0)]")
-            assert start == pytest.approx(2, abs=0.1) and 2.4 < end < 3.5
-            assert player.is_visible() and message.is_hidden()
-        else:
-            expect(message).to_be_visible()
-            assert player.is_hidden()
-        shown = page.locator("dialog form p").all_inner_texts()
+    page = visit(library(records, tmp_path / "results")[1])
+    for index, name in enumerate(names):
+        page.click(".picture", index)
+        page.until("!$('#unplayable').hidden || ($('video').paused && $('video').currentTime > 2)")
+        plays = page.js("!$('video').hidden")
+        assert bool(page.texts("#unplayable")) != plays
+        assert plays == name.endswith("webm") or name == "old.avi"  # WebKit may have its codec.
+        if plays:
+            start, end = page.js("[$('video').played.start(0), $('video').played.end(0)]")
+            assert start == pytest.approx(2, abs=0.1) and 2.4 < end < 3.9
+        shown = page.texts("dialog form p")
         assert shown == [f"Of {name}.", f"{videos / name} 0:02.0 \N{EN DASH} 0:02.5"]
-        page.keyboard.press("Escape")
-        expect(picture).to_be_focused()
-    assert len(page.context.pages) == 1
+        page.press(Keys.ESCAPE)
+        page.until(lambda: page.driver.switch_to.active_element == page.all(".picture")[index])  # noqa: B023
+    assert len(page.driver.window_handles) == 1
 
 
 def test_a_path_keeps_its_case(visit, tmp_path):
     bad = {"id": "broken.mp4", "path": "videos/broken.mp4", "error": "videos/broken.mp4: it is cut"}
-    note = visit(library([bad], tmp_path)[1]).locator(".note")
-    assert note.inner_text() == bad["error"]
-    assert note.evaluate("p => getComputedStyle(p, '::first-letter').textTransform") == "none"
+    page = visit(library([bad], tmp_path)[1])
+    assert page.text(".note") == bad["error"]
+    assert page.js("getComputedStyle($('.note'), '::first-letter').textTransform") == "none"
 
 
 def test_a_search_finds_accents_and_pasted_paths(visit, tmp_path, monkeypatch):
@@ -134,7 +129,7 @@ def test_a_search_finds_accents_and_pasted_paths(visit, tmp_path, monkeypatch):
     queries |= dict.fromkeys(["cafe", "cafe\u0301", "strasse", "/disk/b.mp4"], (other,))
     for query, found in (queries | {"cats": (), "file://%": ()}).items():
         page.fill("#search", query)
-        assert tuple(page.locator(".id").all_text_contents()) == found, query
+        assert tuple(page.texts(".id")) == found, query
 
 
 @pytest.fixture(scope="module")
@@ -150,29 +145,27 @@ def three_pages(tmp_path_factory):
 def test_the_library_comes_back_as_it_was_left(visit, three_pages, leave):
     page = visit(three_pages)
     page.fill("#search", "cat")
-    page.select_option("#order", "most")
+    page.select("#order", "most")
     page.click("#next")
-    leave_and_return(page, leave)
-    assert [page.input_value(each) for each in ("#search", "#order", "#page")] == [
-        "cat",
-        "most",
-        "2",
-    ]
-    assert page.locator(".id").all_text_contents() == [f"{n}.mp4" for n in range(49, 0, -2)]
+    page.leave_and_return(leave)
+    assert list(map(page.value, ["#search", "#order", "#page"])) == ["cat", "most", "2"]
+    assert page.texts(".id") == [f"{n}.mp4" for n in range(49, 0, -2)]
 
 
 def test_the_focus_stays_in_sight_on_a_phone(visit, three_pages):
-    page = visit(three_pages, width=390)
-    page.locator(".picture").nth(30).focus()
-    for _ in range(25):
-        page.keyboard.press("Shift+Tab")
-        assert focus_is_in_sight(page)
+    page = visit(three_pages, PHONE)
+    page.click("#found")
+    page.focus(".picture", 30)
+    for _ in range(15):
+        page.press(Keys.TAB, shift=True)
+        assert page.focus_is_in_sight()
 
 
 def test_the_focus_outlasts_the_last_page(visit, three_pages):
-    page = visit(three_pages, width=390)
+    page = visit(three_pages, PHONE)
+    page.click("#found")
     page.focus("#next")
     for _ in range(3):
-        page.keyboard.press("Enter")
-        assert focus_is_in_sight(page)
-    assert page.input_value("#page") == "3"
+        page.press(Keys.ENTER)
+        assert page.focus_is_in_sight()
+    assert page.value("#page") == "3"

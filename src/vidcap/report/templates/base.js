@@ -16,7 +16,8 @@ function remember(name, ...values) {
   writeChoices();
 }
 
-/** Give a search box or a menu its remembered value, and call `changed` whenever it changes. */
+/** Give a search box or a menu its remembered value, and call `changed` whenever it changes.
+ * It must not have autocomplete="off", or WebKit empties it after Back. */
 function remembered(control, changed) {
   control.value = choices.get(control.id) ?? control.value;
   if (control.selectedIndex < 0) control.selectedIndex = 0;
