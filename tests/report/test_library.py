@@ -1,5 +1,7 @@
 import base64
 import io
+import re
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -130,6 +132,67 @@ def test_a_search_finds_accents_and_pasted_paths(visit, tmp_path, monkeypatch):
     for query, found in (queries | {"cats": (), "file://%": ()}).items():
         page.fill("#search", query)
         assert tuple(page.texts(".id")) == found, query
+
+
+@pytest.fixture(scope="module")
+def talk(tmp_path_factory):
+    """A video in 60 pieces, of which the first lasts half of it, and a video in one."""
+    bounds = [0, *range(59, 119)]
+    pieces = [
+        row("talk.mp4", start=start, end=end, speech="", camera="static", thumbnail=jpeg(16))
+        for start, end in pairwise(bounds)
+    ]
+    pieces[2] |= {"camera": "pan left", "screen_text": HOSTILE}
+    pieces[55] |= {"speech": f"{'So then. ' * 100}The Ratió is two to one.{' Yes.' * 100}"}
+    records = [row("other.mp4", caption="A ratio."), *pieces]
+    return library(records, tmp_path_factory.mktemp("talk"))
+
+
+def test_speech_screen_text_and_camera_are_shown_and_found(visit, talk):
+    assert pq.read_table(talk[0])["camera"].to_pylist()[:4] == [
+        None,
+        "static",
+        "static",
+        "pan left",
+    ]
+    page = visit(talk[1], PHONE)
+    assert page.texts("article:nth-child(-n+2) dt") == ["Camera"]
+    for query in "pan left", "onerror":
+        page.fill("#search", query)
+        assert page.texts("dd") == [HOSTILE, "pan left"]
+    page.fill("#search", "ratio")
+    assert page.texts("mark") == ["ratio", "Ratió"]
+    assert re.fullmatch(r"….{50,60}Ratió is two to one.{150,180}…", page.text(".speech dd"))
+    assert page.fits_its_window()
+    page.click(".picture", 1)
+    assert page.text("dialog .speech dd").count("Yes.") == 100
+
+
+@pytest.mark.parametrize("leave", ["button", "back", "bookmark"])
+def test_a_hit_opens_in_its_videos_timeline(visit, talk, leave):
+    page = visit(talk[1])
+    page.fill("#search", "ratio")
+    assert page.texts("article .link") == ["Timeline"]
+    page.click("article .link", 1)
+    assert (page.text("h2"), page.text("#found")) == ("talk.mp4", "60 pieces, 1 matching")
+    assert (page.value("#page"), page.text(".hit .times")) == ("2", "1:53.0 \N{EN DASH} 1:54.0")
+    assert page.focus_is_in_sight() and page.js("!!$('.hit :focus')")
+    assert page.js("$('#strip i').offsetWidth / $('#strip').offsetWidth") == pytest.approx(
+        0.5, 0.01
+    )
+    assert page.all("#strip i").index(page.one("#strip .hit")) == 55
+    page.click("#strip i", 2)
+    assert page.texts("article:has(:focus) .camera dd") == ["pan left"]
+
+    if leave == "bookmark":
+        address = page.driver.current_url
+        page.driver.get("about:blank")
+        page.driver.get(address)
+        assert page.text("h2") == "talk.mp4"
+    page.driver.back() if leave == "back" else page.click("#all")
+    page.until("$('#timeline').hidden")
+    assert page.texts(".id") == ["other.mp4", "talk.mp4"]
+    assert page.focus_is_in_sight()
 
 
 @pytest.fixture(scope="module")

@@ -122,7 +122,8 @@ def _collapse(systems: Systems) -> Iterator[str]:
 
 def _recommendation(validated: Systems) -> str:
     leader, scores = next(iter(validated.items()))
-    choice = f"The bundle to take is {leader}, chosen on {scores.videos:,} validation videos alone"
+    videos = f"{scores.videos:,} validation video{'s' * (scores.videos > 1)}"
+    choice = f"The bundle to take is {leader}, chosen on {videos} alone"
     if len(validated) > 1 and scores.videos < LEAST_VIDEOS:
         return f"{choice}, which are too few for more than a guess."
     tied = [name for name, gap in _gaps(validated).items() if not _is_ahead(gap)]

@@ -2,12 +2,20 @@ const data = JSON.parse(document.getElementById("page-data").textContent);
 const $ = (selector, root = document) => root.querySelector(selector);
 const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 
+/** Strings become text nodes, so nothing that a caption holds is ever parsed as HTML. */
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
 /** Text as a search compares it: without case or accents, however those are encoded. */
 const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toUpperCase();
 
 // What a reader chose is kept in the address, so that Back, a reload and a bookmark all find it.
 const choices = new URLSearchParams(location.search);
-const writeChoices = () => history.replaceState(null, "", Object.assign(new URL(location), { search: choices }));
+const writeChoices = () => history.replaceState(history.state, "", Object.assign(new URL(location), { search: choices }));
 addEventListener("hashchange", writeChoices); // Back, within the page, leaves the controls alone.
 
 function remember(name, ...values) {

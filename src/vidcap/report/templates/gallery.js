@@ -1,14 +1,6 @@
 const PAGE = 12;
 const FIRST_REFERENCES = 2;
 
-/** Strings become text nodes, so nothing that a caption holds is ever parsed as HTML. */
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
 const everySystem = data.systems.map((_, index) => index);
 let systems = everySystem;
 let found = [];
