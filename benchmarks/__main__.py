@@ -20,6 +20,7 @@ BENCHMARKS = (
     "entailment",
     "score",
     "extract",
+    "shots",
     "mining",
     "consensus",
     "scale",

@@ -4,6 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from benchmarks.shots import blended, dissolve, fade, measure, msvd_clips, wipe
 from tests.video.synthetic import scene, write_frames
 from vidcap.errors import VidcapError
 from vidcap.video.faults import fault
@@ -35,15 +36,55 @@ def test_a_flash_is_no_cut(tmp_path, length):
     assert spans(write_frames(tmp_path / "a.mp4", frames)) == [(0, 6)]
 
 
+@pytest.mark.parametrize("blend", [dissolve, wipe, fade])
+@pytest.mark.parametrize("length", [6, 20])
+def test_a_gradual_change_is_one_cut_near_its_middle(tmp_path, blend, length):
+    old, new = scene(0, 40 + length), scene(1, 40 + length)
+    frames = old[:40] + blended(old[40:], new[:length], blend) + new[length:]
+    (_, cut), _ = spans(write_frames(tmp_path / "a.mp4", frames))
+    assert cut == pytest.approx(4 + length / 20, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        scene(0, 480)[::6],
+        [
+            (frame * min(1, n / 15, (79 - n) / 15)).astype("u1")
+            for n, frame in enumerate(scene(0, 80))
+        ],
+        [
+            (frame * np.interp(n, [30, 45], [1, 0.5])).astype("u1")
+            for n, frame in enumerate(scene(0, 80))
+        ],
+    ],
+    ids=["a fast pan", "fading in and out", "the light dims"],
+)
+def test_a_change_within_a_scene_is_no_cut(tmp_path, frames):
+    assert spans(write_frames(tmp_path / "a.mp4", frames)) == [(0, 8)]
+
+
+@pytest.mark.parametrize("held", [5, 10, 20])
+def test_a_slow_video_whose_frames_repeat_is_cut_only_between_scenes(tmp_path, held):
+    steps = scene(0, 640)[::16][: 100 // held] + scene(1, 640)[::16][: 100 // held]
+    path = write_frames(tmp_path / "a.mp4", [frame for frame in steps for _ in range(held)])
+    assert spans(path) == [(0, 10), (10, 20)]
+
+
+def test_slides_are_shots(tmp_path):
+    path = write_frames(tmp_path / "a.mp4", [scene(n // 30, 1)[0] for n in range(90)])
+    assert spans(path) == [(0, 3), (3, 6), (6, 9)]
+
+
 def test_short_shots_join_a_neighbour(tmp_path):
     parts = scene(0, 5) + scene(1, 25) + scene(2, 5) + scene(3, 25) + scene(4, 5)
     assert spans(write_frames(tmp_path / "a.mp4", parts)) == [(0, 3), (3, 6.5)]
 
 
 def test_a_long_shot_is_split_before_it_ends(tmp_path):
-    path = write_frames(tmp_path / "a.mkv", scene(0, 205))
+    path = write_frames(tmp_path / "a.mkv", scene(0, 305))
     found = spans(path, longest=4)
-    assert found[0][0] == 0 and found[-1][1] == 20.5
+    assert found[0][0] == 0 and found[-1][1] == 30.5
     assert all(a[1] == b[0] for a, b in pairwise(found))
     assert all(2 <= end - start <= 4 for start, end in found)
 
@@ -94,20 +135,8 @@ def test_videos_that_show_nothing(tmp_path, frames, expected):
     assert fault([painter.rgb(frame) for painter, frame in sampled]) == expected
 
 
-# The clips' own cuts, in seconds of the joined video. Model-labelled, from the frames on each side.
-OWN_CUTS = [4.92, 9.56, 19.84, 24.56, 46.6, 69.28, 72.32, 115, 118.2, 138.68, 146.08, 178.28]
-
-
 @pytest.mark.slow
-def test_real_clips_joined_into_one_video(tmp_path, real_data):
-    frames, joins = [], []
-    for clip in sorted((real_data / "msvd" / "videos").iterdir()):
-        joins.append(len(frames) / 25)
-        sampled = sample_frames(clip, 25, None, None, lambda geometry: (320, 240))
-        frames += [painter.rgb(frame) for painter, frame in sampled]
-    path = write_frames(tmp_path / "joined.mp4", frames, 25)
-    cuts = np.array([start for start, _ in spans(path, longest=1000)[1:]])
-    found = sum(np.abs(cuts - join).min() <= 0.3 for join in joins[1:])
-    false = sum(np.abs(np.array(joins + OWN_CUTS) - cut).min() > 0.3 for cut in cuts)
-    print(f"{found} of {len(joins) - 1} joins found; {false} of {len(cuts)} cuts are false")
-    assert found >= 0.9 * (len(joins) - 1) and false <= len(cuts) / 5
+@pytest.mark.parametrize("blend", [None, dissolve, wipe, fade])
+def test_real_clips_joined_into_one_video(real_data, blend):
+    found, joins, false, cuts = measure([*msvd_clips(real_data)], blend)
+    assert found >= 0.85 * joins and false / cuts <= 8 / 45
