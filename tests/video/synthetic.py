@@ -100,6 +100,17 @@ def scene(seed, count, size=(96, 64)):
     return [np.ascontiguousarray(wide[:, n // 2 : n // 2 + width]) for n in range(count)]
 
 
+def textured(seed):
+    """A picture with corners all over, which optical flow can follow."""
+    colours = np.random.default_rng(seed).integers(0, 256, (27, 48, 3), np.uint8)
+    return np.asarray(Image.fromarray(colours).resize((480, 270), Image.BICUBIC))
+
+
+def slide(picture, right, down):
+    """18 views of it, each this many pixels further on."""
+    return [picture[n * down :, n * right :][:144, :256].copy() for n in range(18)]
+
+
 def write_frames(path, frames, rate=10):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
