@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from vidcap.captioning.captioner import VideoCaptioner
+    from vidcap.library.search import Hit
 
 __version__ = "0.2.0"
 
@@ -22,6 +23,9 @@ def load(
     url: str | None = None,
     concurrency: int | None = None,
     max_tokens: int | None = None,
+    speech: bool = False,
+    whisper: str | None = None,
+    screen_text: bool = False,
 ) -> "VideoCaptioner":
     """Load a bundle's folder, `pretrained[:ORG/NAME]` or `served:MODEL`, to `.caption` with.
 
@@ -29,6 +33,8 @@ def load(
     untuned model takes a `prompt`, a number of `frames`, or a `style`: "short" or "detailed".
     Any takes the style "summary", and a `prefix`, such as a trigger word, for every caption.
     A served model needs its server's `url`, and any key in the variable VIDCAP_API_KEY.
+    `speech` and `screen_text` add those keys to the records of `.stream`, and an untuned model
+    is told what is said.
     """
     from vidcap.captioning.captioner import VideoCaptioner  # Here, so that `import` is quick.
     from vidcap.captioning.names import named
@@ -36,7 +42,24 @@ def load(
 
     server = {"url": url, "concurrency": concurrency, "max_tokens": max_tokens}
     loader = named(bundle, trust_code, prompt=prompt, style=style, frames=frames, **server)
-    return VideoCaptioner(loader.load(device), Request(prefix=prefix, summary=style == SUMMARY))
+    request = Request(
+        prefix=prefix,
+        summary=style == SUMMARY,
+        speech=speech,
+        whisper=whisper,
+        screen_text=screen_text,
+    )
+    return VideoCaptioner(loader.load(device), request, device)
+
+
+def search(records: str | PathLike[str], query: str, n: int = 10) -> "list[Hit]":
+    """The `n` pieces that best fit something seen, said or written: records, each with a `score`.
+
+    `records` is a file from `vidcap caption --jsonl`, or a library's table.
+    """
+    from vidcap.library.search import opened
+
+    return opened(Path(records).expanduser().absolute()).search(query, n)
 
 
 def snakefile() -> str:

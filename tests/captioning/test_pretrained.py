@@ -8,12 +8,14 @@ import pytest
 
 import vidcap
 from tests.bundle.parts import save_array, simple_bundle
+from tests.captioning.test_speech import Pitches
 from tests.cli.test_caption import run
 from tests.metrics.tiny_siglip import save_tiny_siglip
 from tests.models.tiny_vlm import SIZE, gemma3, qwen3_vl, save_tiny_vlm
 from tests.video.synthetic import scene, write_frames
 from vidcap.captioning import pretrained
 from vidcap.captioning.names import named
+from vidcap.captioning.speech import Speech
 from vidcap.errors import VidcapError
 from vidcap.models.vlm import _TreeDecoder
 from vidcap.models.vlm_text import Chat
@@ -147,3 +149,30 @@ def test_a_bundle_named_pretrained_goes_first_and_another_folder_does_not(tmp_pa
 def test_mistakes(arguments, message):
     with pytest.raises(VidcapError, match=message):
         run(*arguments, "clips")
+
+
+def test_the_model_is_told_what_is_said_and_a_silent_clip_keeps_its_caption(monkeypatch):
+    def records(*options):
+        assert run("pretrained", "clips", "--jsonl", "out.jsonl", *options).exit_code == 0
+        lines = Path("out.jsonl").read_text().splitlines()
+        return {Path(each["path"]).stem: each for each in map(json.loads, lines)}
+
+    def subtitle(text):
+        Path("clips/a.srt").write_text(f"1\n00:00:00,000 --> 00:00:01,000\n{text}\n")
+
+    asked, prompt = [], Chat._prompt
+    monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[2]) or prompt(*given))
+    monkeypatch.setattr(Speech, "whisper", Pitches())
+    write_frames(Path("clips/mute.mp4"), scene(1, 20))
+    subtitle("A ratio.")
+    before = records()
+    with pytest.raises(VidcapError, match="other settings"):
+        records("--speech")
+    assert records() == before and "speech" not in before["a"]
+    after = records("--speech", "--overwrite")
+    assert after["a"]["speech"] == "A ratio." and any('"A ratio."' in each for each in asked)
+    assert (after["mute"]["speech"], after["mute"]["caption"]) == ("", before["mute"]["caption"])
+    assert after["mute"]["embedding"] == before["mute"]["embedding"] != after["a"]["embedding"]
+    subtitle("Mended.")
+    assert records("--speech")["a"]["speech"] == "Mended."
+    assert run("pretrained", "clips/a.mp4", "--speech").stdout.endswith("\tMended.\n")

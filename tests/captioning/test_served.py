@@ -53,6 +53,13 @@ def test_the_server_gets_the_frames_their_times_and_the_prompt(server):
     assert [number_of(np.array(Image.open(io.BytesIO(each)))) for each in jpegs] == [12, 36, 60]
 
 
+def test_the_server_is_told_what_is_said(server):
+    Path("clips/0.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nA ratio.\n")
+    server.script(completion("A talk."))
+    (record,) = vidcap.load("served:big", url=server.url, speech=True).stream("clips/0.mp4")
+    assert record["speech"] == "A ratio." and '"A ratio."' in parts(server.bodies[0], "text")[-1]
+
+
 def test_a_folder_with_a_broken_a_blank_and_a_refused_video(server):
     Path("clips/0.mp4").write_text("not a video")
     write_frames(Path("clips/1.mp4"), [0 * frame for frame in scene(0, 20)])

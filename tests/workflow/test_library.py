@@ -12,7 +12,9 @@ from tests.video.synthetic import scene, write_frames
 from tests.workflow import released as old
 from tests.workflow.project import counted, jobs_in
 from tests.workflow.small import CONFIG
+from vidcap.captioning.speech import WHISPER
 from vidcap.config.features import FeatureSettings
+from vidcap.files.atomic import write_text
 
 LIBRARY = "results/archive/library/theirs.parquet"
 
@@ -135,3 +137,23 @@ def test_what_can_caption_a_dataset(archive, fresh):
     refused = archive.snakemake("-n", "results/plain/library/xe.parquet", fails=True)
     assert "Ask for results/plain/library/pretrained.parquet" in refused
     assert "write_bundle xe" in fresh.pending("results/mine/library/xe.parquet")
+
+
+def test_a_library_reads_speech_from_subtitles_and_follows_them(archive):
+    def subtitle(text):
+        (archive / "videos/0/1.srt").write_text(f"1\n00:00:00,000 --> 00:00:01,000\n{text}\n")
+
+    for name in ("0/0", "1/0", "1/1"):
+        (archive / f"videos/{name}.mp4").unlink()
+    whisper = archive / f"hub/models--{WHISPER.replace('/', '--')}"  # It is fetched, and not read.
+    write_text(whisper / "refs/main", commit := "0" * 40)
+    for name in ("config.json", "model.safetensors"):
+        write_text(whisper / "snapshots" / commit / name, "")
+    hub = {"HF_HUB_CACHE": str(archive / "hub")}
+    subtitle("A ratio.")
+    archive.configure(datasets={"archive": {"library": {"speech": True}}})
+    assert counted("Captioned", archive.snakemake(LIBRARY, env=hub)) == 1
+    assert rows(archive)[0]["speech"] == "A ratio."
+    subtitle("Mended.")
+    assert counted("Captioned", archive.snakemake(LIBRARY, env=hub)) == 1
+    assert rows(archive)[0]["speech"] == "Mended."

@@ -6,7 +6,7 @@ rule caption_library:
     input:
         videos=planned(features.rendered_videos),
         bundle=planned(library.bundle),
-        pretrained=planned(lambda plan, w: library.hub_models(plan, w.system)),
+        pretrained=planned(library.downloads),
     output:
         index="results/{dataset}/library/{system}/shards/{shard}.json",
     log:

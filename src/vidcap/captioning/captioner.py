@@ -26,9 +26,11 @@ class VideoCaptioner:
     `features` gives their arrays by name.
     """
 
-    def __init__(self, describer: Describer, request: Request | None = None) -> None:
+    def __init__(
+        self, describer: Describer, request: Request | None = None, device: str = "auto"
+    ) -> None:
         """`request` has what holds for every call."""
-        self.describer, self._request = describer, request or Request()
+        self.describer, self._request, self._device = describer, request or Request(), device
 
     @overload
     def caption(
@@ -75,7 +77,7 @@ class VideoCaptioner:
             raise VidcapError("`features` has one video's arrays. Give one video at a time.")
         videos = (_video(each, start, end, features) for each in (path if many else [path]))
         request = replace(self._request, start=start, end=end, beam=beam)
-        pieces = described(videos, self.describer, request)
+        pieces = described(videos, self.describer, request, self._device)
         found = [replace(_found(piece, request), start=start, end=end) for piece in pieces]
         return found if many else found[0]
 
@@ -91,7 +93,8 @@ class VideoCaptioner:
     ) -> Iterator[Description]:
         """A description of each `every` seconds, as soon as it is ready."""
         request = replace(self._request, start=start, end=end, every=every, beam=beam)
-        for piece in described([_video(path, start, end, features)], self.describer, request, 1):
+        videos = [_video(path, start, end, features)]
+        for piece in described(videos, self.describer, request, self._device, 1):
             yield replace(_found(piece, request), start=piece.start, end=piece.end)
 
     def stream(
@@ -116,7 +119,7 @@ class VideoCaptioner:
                     yield _video(given)
 
         request = replace(self._request, every=every, shots=shots, min_confidence=min_confidence)
-        return caption(listed(), self.describer, request)
+        return caption(listed(), self.describer, request, self._device)
 
 
 def _found(piece: Piece, request: Request) -> Description:

@@ -102,14 +102,22 @@ class _Plan:
 class Journal:
     """Each line also has the video's `location` and `digest`, and a digest of the `settings`."""
 
-    def __init__(self, path: Path, overwrite: bool = False) -> None:
-        """With `overwrite`, lines of other settings, or that are no records, are replaced."""
+    def __init__(
+        self,
+        path: Path,
+        overwrite: bool = False,
+        beside: Callable[[Path], list[Path]] = lambda video: [],
+    ) -> None:
+        """With `overwrite`, lines of other settings, or that are no records, are replaced.
+
+        `beside` gives the other files that count as a video's content.
+        """
         if path.exists() and not path.is_file():
             raise VidcapError(f"{path} is not a plain file. Give --jsonl a file's name.")
         self.path, self._overwrite = path.resolve(), overwrite  # Rewriting must not replace a link.
         self.digests = ContentDigests(self._beside("digests"))
         self._were = self.digests.remembered()
-        self.skipped = 0
+        self.skipped, self._others = 0, beside
 
     def resume(
         self,
@@ -144,7 +152,7 @@ class Journal:
         path = Path(str(clip.video))
         plan = _Plan(Video(clip), location(path))  # So that any change after the digest shows.
         try:
-            own, *others = map(self.digests.of, [path, *clip.arrays.values()])
+            own, *others = map(self.digests.of, [path, *clip.arrays.values(), *self._others(path)])
         except OSError as error:
             plan.unreadable = unreadable(Path(error.filename or path), error)
             return plan

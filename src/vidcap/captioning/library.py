@@ -19,7 +19,7 @@ from vidcap.captioning.cut import Video, unreadable
 from vidcap.captioning.describer import Clip
 from vidcap.captioning.records import Record, may_pass, one_video
 from vidcap.errors import VidcapError
-from vidcap.files.digests import ContentDigests
+from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.formats import Format
 from vidcap.files.packs import Store
 from vidcap.video.source import BadVideoError, Source
@@ -42,6 +42,7 @@ def caption_sources(
     caption: Callable[[Iterable[Video]], Generator[Record]],
     digests: ContentDigests,
     known: Mapping[str, str],  # Each id's entry when it was last seen, for one that now can't be.
+    beside: Callable[[Path], list[Path]] = lambda video: [],  # These count as its content.
 ) -> Outcome:
     """Add what the store lacks."""
     from vidcap.video.corrections import corrections
@@ -52,7 +53,8 @@ def caption_sources(
     for source in sources:
         video = Video(Clip(source.path, source.start, source.end))  # Before its digest is taken.
         try:
-            content = digests.of(source.path)
+            own, *others = map(digests.of, [source.path, *beside(source.path)])
+            content = digest([own, *others]) if others else own
             now = replace(source, digest=content, corrections=corrections(source.path))
         except (OSError, BadVideoError) as error:
             # If it was out of sight when the run was planned, its return will show as a change.

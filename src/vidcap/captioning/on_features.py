@@ -10,6 +10,7 @@ from typing import Self
 
 from vidcap.captioning.cut import unreadable
 from vidcap.captioning.describer import Clip, Describer, if_blank
+from vidcap.captioning.embedding import packed
 from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
@@ -18,6 +19,7 @@ from vidcap.features.backbone import WindowBackbone
 from vidcap.features.encoder import Encoded, VideoEncoder, encode_clips
 from vidcap.features.imported import read_feature_array
 from vidcap.files.devices import choose_device
+from vidcap.metrics.grounding import pooled
 from vidcap.systems.system import ClipFeatures, Description, System
 from vidcap.video.faults import fault
 from vidcap.video.reader import duration
@@ -37,11 +39,12 @@ class SystemDescriber(Describer):
         sets: Mapping[str, FeatureSettings],
         decoding: DecodingSettings,
         device: str,
+        grounding: str | None = None,  # The set from SigLIP, which records keep for search.
     ) -> None:
         self.system, self.sets, self.decoding, on = system, sets, decoding, choose_device(device)
         self._imported = [name for name, each in sets.items() if not each.backbone]
         self._encoders = {name: VideoEncoder(s, on) for name, s in sets.items() if s.backbone}
-        self._warned = False
+        self._warned, self._grounding = False, grounding
         self.reads_videos = bool(self._encoders)
         self.batch_size = 8 if on.type == "cpu" else 32  # On a CPU, 16 are no faster.
         self.span = max(self.span, *map(_seen_seconds, sets.values()))
@@ -82,11 +85,21 @@ class SystemDescriber(Describer):
         except VidcapError as error:  # Such as one array of the wrong width. Find which.
             return [self._describe([each])[0] for each in batch] if batch[1:] else [error]
         return [
-            replace(said := next(found), doubt=each.defect or said.doubt)
+            replace(
+                said := next(found),
+                doubt=each.defect or said.doubt,
+                embedding=self._embedding(each),
+            )
             if isinstance(each, ClipFeatures)
             else each
             for each in batch
         ]
+
+    def _embedding(self, clip: ClipFeatures) -> str | None:
+        if not self._grounding:
+            return None
+        model = getattr(self.sets[self._grounding].backbone, "model", "")
+        return packed(model, pooled(clip.sets[self._grounding][0]))
 
     def _joined(self, clip: Clip, encoded: Encoded | BadVideoError | None) -> Seen:
         sets, defect = {}, None
@@ -101,7 +114,12 @@ class SystemDescriber(Describer):
             if blank := if_blank(encoded.frames):
                 return blank
             sets, defect = sets | encoded.sets, fault(encoded.frames)
-        features = ClipFeatures(str(clip.video), sets, defect and f"the picture is {defect}")
+        features = ClipFeatures(
+            str(clip.video),
+            sets,
+            defect and f"the picture is {defect}",
+            clip.text.get("speech", ""),
+        )
         self._warn_if_cut(clip, features)
         return features
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from vidcap.captioning.cut import Piece, Video, cut
 from vidcap.captioning.describer import Clip, Describer, Loader
+from vidcap.captioning.hearing import Hearing
 from vidcap.captioning.records import Record, Request, edited, record_of
 from vidcap.captioning.summary import in_parts, joined
 from vidcap.errors import VidcapError
@@ -35,11 +36,11 @@ class Task:
         return [self.loader.identity(digests), asked, self.decoding and self.decoding.model_dump()]
 
     def run(self, videos: Iterable[Video]) -> Generator[Record]:
-        yield from caption(videos, self._load(), self.request)
+        yield from caption(videos, self._load(), self.request, self.device)
 
     def run_unedited(self, videos: Iterable[Video]) -> Generator[Record]:
         """A record for each piece, with none merged or withheld."""
-        for piece in described(videos, self._load(), self.request):
+        for piece in described(videos, self._load(), self.request, self.device):
             yield record_of(piece, self.request)
 
     def _load(self) -> Describer:
@@ -47,20 +48,27 @@ class Task:
         return describer.with_decoding(**dict(self.decoding)) if self.decoding else describer
 
 
-def caption(videos: Iterable[Video], describer: Describer, request: Request) -> Iterator[Record]:
-    pieces = described(videos, describer, request)
+def caption(
+    videos: Iterable[Video], describer: Describer, request: Request, device: str = "auto"
+) -> Iterator[Record]:
+    pieces = described(videos, describer, request, device)
     return edited((record_of(piece, request) for piece in pieces), request)
 
 
 def described(
-    videos: Iterable[Video], describer: Describer, request: Request, batch_size: int | None = None
+    videos: Iterable[Video],
+    describer: Describer,
+    request: Request,
+    device: str,
+    batch_size: int | None = None,
 ) -> Iterator[Piece]:
     """A step that adds to a clip's `text` goes after `in_parts`; a check, before `joined`."""
     if request.beam:
         describer = describer.with_decoding(beam=request.beam)
     pieces = cut(videos, describer, request.every, request.shots)
     pieces = in_parts(pieces, describer, request)
-    pieces = _describe(_ahead(_batches(pieces, batch_size or describer.batch_size)), describer)
+    batches = _ahead(_batches(pieces, batch_size or describer.batch_size))
+    pieces = _describe(map(Hearing(request, device), batches), describer)
     return joined(pieces, describer, request)
 
 

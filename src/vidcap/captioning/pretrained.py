@@ -104,7 +104,7 @@ class Pretrained(Settings):
         alike: dict[str, Any] = {"sampling": "even", "seek": True, "short_side": self.tower.size}
         sets = {"vlm": FeatureSettings(backbone=self.tower, frames=self.asked.frames, **alike)}
         grounding = FeatureSettings(backbone=self.grounding, frames=GROUNDING_FRAMES, **alike)
-        return sets | {"siglip": grounding} if self.calibration else sets
+        return sets | {"siglip": grounding}
 
     def abilities(self) -> Abilities:
         fitted_on = self.calibration and self.calibration.fitted_on
@@ -130,4 +130,4 @@ class Pretrained(Settings):
         sets = self.feature_sets()
         if self.calibration:
             system = Calibrated(system, self.calibration, sets, device)
-        return SystemDescriber(system, sets, self.decoding, device)
+        return SystemDescriber(system, sets, self.decoding, device, "siglip")

@@ -21,6 +21,7 @@ UNCALIBRATED = (
 )
 _FILLERS = {"a", "an", "the", "is", "are"}
 _MAY_DIFFER = {"start", "end", "caption", "confidence", "best", "entities", "last", "thumbnail"}
+_MAY_DIFFER |= {"embedding"}
 
 
 class Record(TypedDict, total=False):
@@ -36,6 +37,9 @@ class Record(TypedDict, total=False):
     best: list[dict[str, Any]]
     entities: list[dict[str, Any]]
     note: str
+    speech: str
+    screen_text: str
+    embedding: str  # Of the frames, for search.
     doubt: str
     withheld: str
     error: str
@@ -61,6 +65,9 @@ class Request:
     min_confidence: float | None = None
     prefix: str | None = None
     summary: bool = False  # A paragraph for each piece, from the captions of its parts.
+    speech: bool = False
+    whisper: str | None = None  # The model that hears every video, whatever subtitles it has.
+    screen_text: bool = False
 
     def __post_init__(self) -> None:
         first, end = self.start or 0, self.end
@@ -76,10 +83,20 @@ class Request:
             raise VidcapError(f"The beam is {self.beam}. Give 1 or more.")
         if not 0 <= (self.min_confidence or 0) <= 1:
             raise VidcapError(f"The least confidence is {self.min_confidence}. Give 0 to 1.")
+        if self.whisper and not self.speech:
+            raise VidcapError("`whisper` names the model for speech. Ask for `speech` too.")
 
     @property
     def cuts(self) -> bool:
         return self.shots or self.every is not None
+
+    def beside(self, video: Path) -> list[Path]:
+        """The other files that its records depend on."""
+        if not self.speech or self.whisper:
+            return []
+        from vidcap.captioning.speech import subtitles_beside
+
+        return [file] if (file := subtitles_beside(video)) else []
 
     def prefixed(self, caption: str) -> str:
         return f"{self.prefix.strip()} {caption}".lstrip() if self.prefix and caption else caption
@@ -99,6 +116,8 @@ def record_of(piece: Piece, request: Request) -> Record:
         record["entities"] = _scored("entity", found.entities)
     if found.note and found.caption:
         record["note"] = found.note
+    if found.embedding:
+        record["embedding"] = found.embedding
     if found.doubt:
         record["doubt"] = found.doubt
         if not found.caption:
@@ -148,7 +167,7 @@ def _merged(records: Iterable[Record], request: Request) -> Iterator[Record]:
 
     held: Record | None = None
     for record in records:
-        if held and record["caption"] and gist(held) == gist(record):
+        if held and record["caption"] and not record.get("speech") and gist(held) == gist(record):
             least = record["confidence"] and min(record["confidence"], held["confidence"] or 0)
             record = held | {"end": record["end"], "confidence": least, "last": record["last"]}
         elif held and not may_pass(record):  # Or the next try says where this one ends.

@@ -14,6 +14,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.files.endpoint import Content, Endpoint
 from vidcap.text.lines import one_line
+from vidcap.text.words import with_speech
 
 if TYPE_CHECKING:
     from vidcap.systems.system import Description
@@ -93,7 +94,8 @@ class ServedDescriber(Describer):
         for time, image in frames:
             picture = {"type": "image_url", "image_url": {"url": _data_url(image)}}
             content += [_text(f"\nAt {time:.1f} s:"), picture]
-        return [*content, _text(f"\n\n{asked.prompt}")]
+        prompt = with_speech(asked.prompt, clip.text.get("speech", ""))
+        return [*content, _text(f"\n\n{prompt}")]
 
 
 def _text(text: str) -> dict[str, Any]:

@@ -32,9 +32,7 @@ class Sidecars:
                 )
         if problem := _unwritable(folder):
             raise VidcapError(problem)
-        ledger = folder / LEDGER
-        lines = ledger.read_text("ascii", "replace").splitlines() if ledger.exists() else []
-        self._owners = {mark: owner for mark, _, owner in (line.partition(" ") for line in lines)}
+        self._owners = _owners(folder)
 
     def blocked(self) -> dict[Path, str]:
         """The videos whose files could not be written, each with the reason."""
@@ -45,8 +43,8 @@ class Sidecars:
         """Returns a word for the user, if an existing file stays. Empty text gets no file."""
         file, place = self.files[video], location(video)
         owner = digest(os.path.relpath(place, os.path.realpath(self._folder)))
-        old = file.read_bytes().decode(errors="replace") if file.is_file() else ""
-        writer = self._owners.get(self._mark(file, old))
+        old = _text(file)
+        writer = self._owners.get(_mark(self._folder, file, old))
         if writer == "" and (old == text or Path(location(file)).parent == Path(place).parent):
             writer = self._claim(file, old, owner)  # Release 0.1 did not say whose a file was.
         if old == text:
@@ -68,14 +66,30 @@ class Sidecars:
             file.unlink()
         return None
 
-    def _mark(self, file: Path, text: str) -> str:
-        return digest([str(file.relative_to(self._folder)), text])
-
     def _claim(self, file: Path, text: str, owner: str) -> str:
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / LEDGER).open("a") as ledger:
-            ledger.write(f"\n{self._mark(file, text)} {owner}")
+            ledger.write(f"\n{_mark(self._folder, file, text)} {owner}")
         return owner
+
+
+def is_ours(file: Path) -> bool:
+    """Whether vidcap wrote it as it stands."""
+    file = Path(os.path.abspath(file))
+    return any(_mark(folder, file, _text(file)) in _owners(folder) for folder in file.parents)
+
+
+def _owners(folder: Path) -> dict[str, str]:
+    lines = _text(folder / LEDGER).splitlines()
+    return {mark: owner for mark, _, owner in (line.partition(" ") for line in lines)}
+
+
+def _mark(folder: Path, file: Path, text: str) -> str:
+    return digest([str(file.relative_to(folder)), text])
+
+
+def _text(file: Path) -> str:
+    return file.read_bytes().decode(errors="replace") if file.is_file() else ""
 
 
 def _unwritable(folder: Path) -> str | None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from vidcap.captioning.cut import Piece
 from vidcap.captioning.describer import Describer
+from vidcap.captioning.embedding import mean_of
 from vidcap.captioning.records import Request
 from vidcap.corpus.language import FUNCTION_WORDS, is_english
 from vidcap.errors import VidcapError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 PART, SUMMARY_PART = 15, 8  # Seconds, at most. The first is a usual clip's length.
 IN_A_SENTENCE, IN_A_PARAGRAPH, QUOTED = 6, 12, 4  # Captions or spoken sentences, at most.
+LONGEST_QUOTE = 200  # Characters, after which speech with no full stop is cut at a part's end.
 _SAME = 0.5  # The cosine of two texts' weighted words from which one says nothing new.
 _NO_NAMES = FUNCTION_WORDS | {"two", "three", "four", "several", "people", "men", "women"}
 _SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+|\n|(?<=[。\uff01\uff1f])")
@@ -115,10 +117,17 @@ def _as_one(whole: Piece, parts: Sequence[Piece], summarises: bool, paragraph: b
         logger.warning("%s: the caption is %s. --style summary covers all.", whole.clip.video, note)
 
     known = dict(typical.clip.text)
-    for key in known.keys() & {"speech", "screen_text"}:
-        known[key] = " ".join(filter(None, dict.fromkeys(part.clip.text[key] for part in parts)))
+    if "speech" in known:
+        known["speech"] = " ".join(filter(None, (part.clip.text["speech"] for part in parts)))
+    if "screen_text" in known:
+        lines = (line for part in parts for line in part.clip.text["screen_text"].splitlines())
+        known["screen_text"] = "\n".join(dict.fromkeys(lines))
     clip = replace(whole.clip, text=known, decoded=None)
-    return replace(whole, clip=clip, found=replace(said, note=note))
+    return replace(
+        whole,
+        clip=clip,
+        found=replace(said, note=note, embedding=mean_of(each.embedding for each in found)),
+    )
 
 
 def _combined(text: str, found: "Sequence[Description]") -> "Description":
@@ -147,12 +156,12 @@ def _sentence(captions: Sequence[str]) -> str:
 
 def _paragraph(captions: dict[int, str], speech: Sequence[str]) -> str:
     """`captions` is by the number of the part. Only the sentences that stand out are quoted."""
-    spoken = [
-        (number, sentence)
-        for number, words in enumerate(speech)
-        for sentence in _SENTENCE_GAP.split(words)
-        if sentence.strip()
-    ]
+    spoken, begun = list[tuple[int, str]](), ""
+    for number, words in enumerate(speech):  # A sentence may run on into the next part.
+        sentences = _SENTENCE_GAP.split(f"{begun} {words}".strip())
+        runs_on = any(speech[number + 1 : number + 2]) and len(sentences[-1]) < LONGEST_QUOTE
+        begun = sentences.pop() if runs_on else ""
+        spoken += [(number, sentence) for sentence in sentences if sentence.strip()]
     quoted = sorted(representatives([each for _, each in spoken], QUOTED)) if spoken else []
     timeline, links = [], is_english([*captions.values()])
     for place, (number, caption) in enumerate(captions.items()):

@@ -32,6 +32,8 @@ class Trained:
 
         bundle = Bundle(self.folder, self.trust_code, device)
         sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
-        describer = SystemDescriber(bundle.load(device), sets, bundle.manifest.decoding, device)
+        decoding, confidence = bundle.manifest.decoding, bundle.manifest.confidence
+        grounding = confidence.grounding if confidence else None
+        describer = SystemDescriber(bundle.load(device), sets, decoding, device, grounding)
         describer.summarises = False
         return describer

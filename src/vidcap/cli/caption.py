@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -59,6 +60,15 @@ def caption(
     every: Annotated[
         float | None, Option(help="A caption for every N seconds; with --shots, at least.")
     ] = None,
+    speech: Annotated[
+        bool, Option("--speech", help="Add what is said, from subtitles or else by Whisper.")
+    ] = False,
+    whisper: Annotated[
+        str | None, Option(metavar="MODEL", help="Hear every video with it, and read no subtitles.")
+    ] = None,
+    screen_text: Annotated[
+        bool, Option("--screen-text", help="Add the text of slides, title cards and signs.")
+    ] = False,
     start: Annotated[float | None, Option(help="Where to start, in seconds.")] = None,
     end: Annotated[float | None, Option(help="Where to end, in seconds.")] = None,
     min_confidence: Annotated[
@@ -116,6 +126,9 @@ def caption(
     request = Request(
         start, end, every, shots, beam, best, entities, min_confidence, prefix, style == SUMMARY
     )
+    request = replace(
+        request, speech=speech or bool(whisper), whisper=whisper, screen_text=screen_text
+    )
     arrays = _feature_folders(features or [], can.imported)
 
     listing = find(videos, can.reads_videos)
@@ -137,7 +150,7 @@ def caption(
     if can.calibrated_on and not os.path.isdir(bundle) and (jsonl or as_json or min_confidence):
         tell(f"The confidence was calibrated on {can.calibrated_on}.")  # A bundle's card says so.
     task, clips = Task(loader, request, device), listing.clips(start, end, arrays)
-    if journal := jsonl and Journal(jsonl, overwrite):
+    if journal := jsonl and Journal(jsonl, overwrite, request.beside):
         records = journal.resume(clips, task.identity(journal.digests), task.run, listing.lacks)
     else:
         records, outputs = task.run(map(Video, clips)), outputs or [Lines(request)]

@@ -16,6 +16,7 @@ from vidcap.errors import VidcapError
 from vidcap.text.lines import one_line
 
 FIRST_SIGN, NEXT_SIGNS = 10, 30  # Seconds to each line of progress, where there can be no bar.
+_UNSHOWN = ("last", "embedding")
 
 
 class Output:
@@ -101,13 +102,14 @@ class Withheld(Output):
 
 
 class Lines(Output):
-    """path, [start, end,] caption, [score,] [entities]: a line for each caption."""
+    """path, [start, end,] caption, [score,] [entities,] [speech,] [screen text]: one a caption."""
 
     def __init__(self, request: Request) -> None:
         self._timed = request.cuts
 
     def add(self, record: Record) -> None:
-        if record["caption"] is None:
+        texts = [one_line(str(record.get(k))) for k in ("speech", "screen_text") if k in record]
+        if record["caption"] is None and not any(texts):
             return
         if set(path := str(record["path"])) & set("\t\r\n"):
             raise VidcapError(f"{path!r} has a tab or a line break in its name. Use --json.")
@@ -115,8 +117,8 @@ class Lines(Output):
         names = [each["entity"] for each in record.get("entities", ())]
         entities = [", ".join(names)] if "entities" in record else []
         scored = [[each["caption"], f"{each['score']:.4f}"] for each in record.get("best", ())]
-        for columns in scored or [[record["caption"]]]:
-            show("\t".join([path, *times, *columns, *entities]) + "\n")
+        for columns in scored or [[record["caption"] or ""]]:
+            show("\t".join([path, *times, *columns, *entities, *texts]) + "\n")
 
 
 class Json(Output):
@@ -128,7 +130,7 @@ class Json(Output):
     def add(self, record: Record) -> None:
         if "error" in record:
             return
-        request, shown = self._request, {k: v for k, v in record.items() if k != "last"}
+        request, shown = self._request, {k: v for k, v in record.items() if k not in _UNSHOWN}
         if not request.cuts:
             shown["end"] = request.end
             if request.start is None and request.end is None:

@@ -18,6 +18,7 @@ from vidcap.cli.keep import keep
 from vidcap.cli.project import ConfigFiles
 from vidcap.cli.run import run
 from vidcap.cli.score import score
+from vidcap.cli.search import search
 from vidcap.cli.settings import settings
 from vidcap.cli.table import table
 from vidcap.errors import VidcapError
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (caption, init, check, run, settings, table, score, inspect, export, keep):
+for command in (caption, search, init, check, run, settings, table, score, inspect, export, keep):
     # What `run` doesn't know is Snakemake's.
     context = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), command is run)
     app.command(context_settings=context)(command)

@@ -32,3 +32,6 @@ class LibrarySettings(DescriberOptions):
     every: Annotated[Number[float], Field(ge=0.001)] | None = None
     min_confidence: Share | None = None
     prefix: Text | None = None
+    speech: bool = False
+    whisper: Text | None = None
+    screen_text: bool = False

@@ -38,6 +38,8 @@ class TrainingData:
 class Model(ABC):
     """A subclass writes the abstract methods. Those that callers use speak text."""
 
+    hears = False  # Whether it takes the input "speech": what is said, as code points.
+
     def __init__(
         self,
         settings: CaptionerSettings,

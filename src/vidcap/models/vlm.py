@@ -34,6 +34,7 @@ from vidcap.models.model import Model, Tokens, TrainingData
 from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
 from vidcap.models.vlm_plain import PlainPath
 from vidcap.models.vlm_text import HINTED, Chat
+from vidcap.text.words import with_speech
 
 logger = logging.getLogger(__name__)
 ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.
@@ -269,6 +270,8 @@ class Vlm(Model):
 class UntunedVlm(Vlm):
     """The model as it was published, with no adapters."""
 
+    hears = True
+
     def __init__(self, settings: VlmSettings, device: torch.device) -> None:
         super().__init__(settings)
         self._device = device
@@ -280,6 +283,13 @@ class UntunedVlm(Vlm):
 
     def _build(self, settings: VlmSettings) -> Any:
         return self._pretrained.copy()
+
+    def _questions(self, inputs: Inputs) -> list[str]:
+        questions = super()._questions(inputs)
+        if "speech" not in inputs:
+            return questions
+        said = ("".join(map(chr, filter(None, row))) for row in inputs["speech"].values.tolist())
+        return list(map(with_speech, questions, said))
 
 
 class _TreeDecoder(Decoder):

@@ -14,6 +14,7 @@ from vidcap.captioning.names import Untuned, untuned
 from vidcap.captioning.pipeline import Task
 from vidcap.captioning.pretrained import NAME, SIZE, Pretrained
 from vidcap.captioning.records import SUMMARY, UNCALIBRATED, Request
+from vidcap.captioning.speech import WHISPER
 from vidcap.config.consistency import other_system
 from vidcap.config.features import TransformersSettings, VlmTowerSettings
 from vidcap.config.library import DescriberOptions
@@ -78,6 +79,12 @@ def hub_models(plan: Plan, name: str) -> list[str]:
     return pins([model.tower, model.grounding]) if isinstance(model, Pretrained) else []
 
 
+def downloads(plan: Plan, w: Wildcards) -> list[str]:
+    library = plan.dataset.library
+    whisper = TransformersSettings(name="transformers", model=library.whisper or WHISPER)
+    return hub_models(plan, w.system) + pins([whisper] * library.speech)
+
+
 def captioner(plan: Plan, w: Wildcards) -> Params:
     system, options = plan.system(w.system), plan.dataset.library.options
     if system.describer:
@@ -116,7 +123,10 @@ def stored_request(plan: Plan, w: Wildcards) -> Request:
 
 
 def sources(plan: Plan, w: Wildcards) -> Param:
-    return by_content(_shards(plan, w.system).get(w.shard, []))
+    videos, request = by_content(_shards(plan, w.system).get(w.shard, [])), _request(plan, w)
+    beside = [(each.id, file) for each in videos.value for file in request.beside(each.path)]
+    others = [(id, plan.project.digests.of(file)) for id, file in beside]
+    return digested(videos.value, [videos.identity, others]) if others else videos
 
 
 def known(plan: Plan, w: Wildcards) -> dict[str, str]:
@@ -140,7 +150,8 @@ def caption_into_cache(
     """Returns the store too, within the cache. `entries` is what `known` gives."""
     digests = ContentDigests(DIGESTS)
     store = f"library/{digest([job.stamp['code'], task.identity(digests)])}"
-    return store, caption_sources(videos, job.cache / store, task.run_unedited, digests, entries)
+    folder, beside = job.cache / store, task.request.beside
+    return store, caption_sources(videos, folder, task.run_unedited, digests, entries, beside)
 
 
 def save_seen(table: Path, paths: Mapping[str, str], keys: Mapping[str, str]) -> None:

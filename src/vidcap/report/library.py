@@ -29,6 +29,7 @@ _SCHEMA = pa.schema(
         "doubt": pa.string(),
         "withheld": pa.string(),
         "error": pa.string(),
+        "embedding": pa.string(),
     },
     Format("library", 1).header,
 )
@@ -51,7 +52,7 @@ def write_library(
     with atomic_path(table) as scratch:
         pq.write_table(whole, scratch)
     data = {
-        "columns": whole.to_pydict(),
+        "columns": whole.drop_columns("embedding").to_pydict(),
         "sheet": SHEET,
         "thumbnails": thumbnails.name,
         "root": os.path.relpath(".", page.parent),  # Where the videos' paths start.

@@ -55,6 +55,8 @@ class Member:
                 inputs["times"] = pad([times.astype("f4") for _, times in joined])
         if self.model.entities:
             inputs["entities"] = pad(list(self.tag(batch)[:, None]))
+        if self.model.hears and any(clip.speech for clip in batch):
+            inputs["speech"] = pad([np.array([*map(ord, clip.speech)], "i4") for clip in batch])
         return self.model.encode({key: rows.to(self.model.device) for key, rows in inputs.items()})
 
     def tag(self, batch: Sequence[ClipFeatures]) -> NDArray[np.float32]:

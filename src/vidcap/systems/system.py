@@ -22,6 +22,7 @@ class ClipFeatures:
     name: str  # For errors.
     sets: Mapping[str, tuple[Rows, Times]]
     defect: str | None = None  # Such as "the picture is noise".
+    speech: str = ""
 
     def joined(self, names: Sequence[str], width: int) -> tuple[Rows, Times]:
         rows, times = align([self.sets[name] for name in names])
@@ -51,6 +52,7 @@ class Description:
     confidence: float | None = None  # The chance that the caption is true, if it is calibrated.
     doubt: str | None = None  # What is wrong with the clip, if that lowered the confidence.
     note: str | None = None  # How the caption of a long clip came about.
+    embedding: str | None = field(default=None, repr=False)  # Of the frames, for search.
     # Only in a detailed description:
     by_member: dict[str, str] = field(default_factory=dict)  # What each model says by itself.
     attention: Attention | None = None  # If a member attends to the features.

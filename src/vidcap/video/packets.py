@@ -30,6 +30,7 @@ class Track:
     def __init__(self, path: Path, container: InputContainer, file: WatchedFile) -> None:
         file.check()
         self.path, self._container, self._file = path, container, file
+        self.streams = container.streams
         self.format = container.format.name.partition(",")[0]
         self.indexed = self.format in _INDEXED
         self.start = max(0, container.start_time or 0) / av.time_base
@@ -150,6 +151,12 @@ class Track:
         short = stated and reached < stated - max(0.5, 0.02 * stated)
         if stated and (cut or (short and not self._is_whole())):
             raise BadVideoError(self.path, f"it is truncated at {reached:.1f} s of {stated:.1f} s")
+
+    def packets_of(self, other: av.stream.Stream) -> Iterator[Any]:
+        """Those of the file's sound or subtitles."""
+        with suppress(IndexError):  # As in `packets`.
+            yield from self._container.demux(other)
+        self._file.check()
 
     def check_length(self, seconds: float) -> None:
         if seconds > MAX_HOURS * 3600:

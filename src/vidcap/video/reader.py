@@ -55,6 +55,7 @@ class Reader:
         self.starts_late = lead > _LEAD and not track.is_splice(lead)
         if self.starts_late:
             self._origin -= lead
+        self.zero = self._origin - self._lag  # The other tracks' stamp at time 0.
 
     def frames(self, start: float | None = None) -> Decoded:
         """Every frame from `start` on, and perhaps some before. A new call ends the last one's."""

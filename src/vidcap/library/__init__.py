@@ -1,0 +1,1 @@
+"""Searching a collection's records: `index` follows them, and `search` ranks them."""
