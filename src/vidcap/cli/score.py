@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from vidcap.metrics.scores import Scores
 
 logger = logging.getLogger(__name__)
-
-Captions = dict[str, str]
 
 
 def score(
@@ -60,6 +59,14 @@ def score(
     grounding_model: Annotated[
         str, typer.Option(help="A SigLIP model, on the hub or in a folder.")
     ] = "google/siglip-base-patch16-224",
+    timed: Annotated[
+        bool,
+        typer.Option(
+            "--timed",
+            help="Match segments by overlap, for the ActivityNet challenge's measures and SODA. "
+            "It is the default where they are not the references' own.",
+        ),
+    ] = False,
     ids: Annotated[
         Path | None, typer.Option(help="The clips, line for line, of captions that name none.")
     ] = None,
@@ -72,7 +79,12 @@ def score(
     """Score captions against references: BLEU-4, METEOR, ROUGE-L and CIDEr-D, x100."""
     from vidcap.config.rewards import EntailmentSettings
     from vidcap.corpus import clips
-    from vidcap.corpus.predictions import read_predictions, with_predicted_segments
+    from vidcap.corpus.predictions import (
+        has_own_segments,
+        read_predictions,
+        read_timelines,
+        with_predicted_segments,
+    )
     from vidcap.metrics.coco import Scorer
     from vidcap.metrics.scores import Scores
 
@@ -96,11 +108,24 @@ def score(
         raise VidcapError("Give the references after the predictions. Only grounding needs none.")
     for warning in corpus.warnings:
         logger.warning(warning)
-    sets = _on_shared_clips(
-        {file: read_predictions(file, corpus, fields, ids, not references) for file in files}
-    )
+    if references and not timed:
+        own = [file for file in files if has_own_segments(file, corpus, fields, ids)]
+        if timed := bool(own):
+            logger.warning("%s has segments of its own, so all are matched by overlap.", own[0])
+    if timed and (cident or grounding):
+        raise VidcapError(
+            "--cident and --grounding need captions of the references' own segments, and not "
+            "--timed. Leave them out."
+        )
+    read = read_timelines if timed else partial(read_predictions, unlabelled=not references)
+    sets: list[Any] = _on_shared_clips({file: read(file, corpus, fields, ids) for file in files})
 
-    if references:
+    if timed and references:
+        from vidcap.cli.score_timed import format_overlaps, score_timed
+
+        apart = (read_annotations([path], format, columns, max_bad_rows) for path in references)
+        scored, signature, overlaps = score_timed(sets, [*apart] if references[1:] else [corpus])
+    elif references:
         _warn_of_coverage(corpus, sets[0])
         scorer = Scorer(clips.references(corpus.clips), entailment)
         scored, signature = scorer.score(sets), scorer.signature
@@ -118,15 +143,17 @@ def score(
     if against:
         result |= _comparison(ours, dict(zip(against, others, strict=True)), metrics)
     if as_json:
-        typer.echo(json.dumps(result))
+        typer.echo(json.dumps(result | {"overlaps": overlaps} if timed else result))
     elif against:
         typer.echo(_format_comparison(str(predictions), result, metrics))
     else:
+        if timed:
+            typer.echo(f"{format_overlaps(overlaps)}\n")
         for name, value in result.items():
             typer.echo(f"{name:<10} {_number(value) if name in metrics else value}")
 
 
-def _on_shared_clips(sets: Mapping[Path, Captions]) -> list[Captions]:
+def _on_shared_clips(sets: Mapping[Path, Mapping[str, object]]) -> list[dict[str, object]]:
     """CIDEr-D depends on which clips are scored, so all files are scored on the same."""
     shared = set.intersection(*map(set, sets.values()))
     if not shared:

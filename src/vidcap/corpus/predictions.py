@@ -72,6 +72,51 @@ def read_predictions(
     return captions
 
 
+def has_own_segments(path: Path, corpus: Corpus, columns: Columns | None, ids: Path | None) -> bool:
+    """Whether a video whose references are of segments has a caption of some other segment."""
+    clips = _Clips(corpus, unlabelled=False)
+    if not clips.segments:
+        return False
+    _, entries = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
+    return any(e.end is not None and clips.parts(e.video) and not clips.find(e) for e in entries)
+
+
+def read_timelines(
+    path: Path, corpus: Corpus, columns: Columns | None = None, ids: Path | None = None
+) -> dict[str, list[tuple[float, float, str]]]:
+    """The start, end and caption of each predicted segment, by `video_of` its references.
+
+    A video that failed, or is listed with no segments, has none: leaving it out would raise the
+    scores.
+    """
+    clips = _Clips(corpus, unlabelled=False)
+    document, entries = _entries(path, Wanted(columns or Columns(), True, clips.knows), ids)
+    listed = document.json.get("results", document.json) if isinstance(document.json, dict) else {}
+    if isinstance(listed, dict):
+        entries += [Entry(name) for name, own in listed.items() if own == [] and clips.parts(name)]
+    timelines: dict[str, list[tuple[float, float, str]]] = {}
+    for entry in entries:
+        if not (parts := clips.parts(entry.video)):
+            problem = f'"{entry.video}" has no timed references. Add them, or leave it out.'
+            raise document.error(problem, entry.place)
+        clips.check_folder(entry, parts[0], document)
+        own, (start, end) = timelines.setdefault(video_of(parts[0]), []), entry.span
+        if start is not None and end is not None:
+            own.append((start, end, _caption(entry, document)))
+        elif any(entry.captions):
+            problem = f'a caption of "{entry.video}" has no end. Give each its start and end.'
+            raise document.error(problem, entry.place)
+    if not timelines:
+        raise document.error("there are no predictions here. Check that it is the right file.")
+    for warning in document.warnings:
+        logger.warning(warning)
+    return timelines
+
+
+def video_of(segment: Clip) -> str:
+    return segment.id.rpartition("@")[0]
+
+
 def with_predicted_segments(
     videos: Corpus, path: Path, columns: Columns | None, ids: Path | None
 ) -> Corpus:
@@ -157,7 +202,7 @@ class _Clips:
         self.segments: dict[str, list[Clip]] = defaultdict(list)
         for clip in self.by_id.values():
             if clip.start is not None:
-                self.segments[clip.id.rpartition("@")[0]].append(clip)
+                self.segments[video_of(clip)].append(clip)
 
     def knows(self, name: str) -> bool:
         return any(each in self.named or each in self.segments for each in _spellings(name))
@@ -176,15 +221,18 @@ class _Clips:
         spans = defaultdict(set)
         for entry, clip in found:
             assert clip is not None
-            stated, real = folders(normal_name(entry.video)), folders(clip.video)
-            if real - stated and (stated - real) & self.folders:
-                problem = f'"{entry.video}" has no references: "{clip.video}" is in another folder.'
-                raise document.error(f"{problem} Add them, or leave it out.", entry.place)
+            self.check_folder(entry, clip, document)
             spans[clip.id].add(entry.span)
             if len(spans[clip.id]) > 1 and clip.start is None:
                 problem = "has captions of several segments, but references of the whole video"
                 raise document.error(f'"{entry.video}" {problem}. Give it one.', entry.place)
         return [clip for _, clip in found if clip]
+
+    def check_folder(self, entry: Entry, clip: Clip, document: Document) -> None:
+        stated, real = folders(normal_name(entry.video)), folders(clip.video)
+        if real - stated and (stated - real) & self.folders:
+            problem = f'"{entry.video}" has no references: "{clip.video}" is in another folder.'
+            raise document.error(f"{problem} Add them, or leave it out.", entry.place)
 
     def find(self, entry: Entry) -> Clip | None:
         start, end = entry.span
@@ -208,8 +256,7 @@ class _Clips:
         if self.knows(entry.video):
             advice = (
                 "Its video's references are of segments, and a caption is scored only on one of "
-                "those: give its start and end. Dense captions, on segments that a model "
-                "proposed, need a scorer that matches them by overlap."
+                "those: give its start and end. `vidcap score` also takes a model's own segments."
             )
         count = f"{len(unknown)} of {total} ids have none"
         return f'"{name[:80]}" has no references ({count}). {advice}{example}'

@@ -67,7 +67,7 @@ class Scorer:
             raise VidcapError(f'"{unknown[0]}" has no references. Leave its caption out.')
         references, tokenised = self._tokenise(pairs, any(len(each) == 1 for each in sets))
         distinct = sorted(set(tokenised.values()))
-        counted = {"BLEU-4": _bleu(distinct, references), "ROUGE-L": _rouge(distinct, references)}
+        counted = counts_of(distinct, references)
         questions = [text for _, text in distinct], [references[id] for id, _ in distinct]
         with ThreadPoolExecutor(1) as thread:  # Java works while the NLI model loads.
             meteor = thread.submit(meteor_statistics, *questions) if self._meteor else None
@@ -88,9 +88,7 @@ class Scorer:
     ) -> tuple[References, dict[Pair, Pair]]:
         ids = self._references.keys() if every_video else {id for id, _ in pairs}
         needed = {text for id in ids for text in self._references[id]}
-        texts = sorted(needed.union(caption for _, caption in pairs))
-        tokens = java_tokenize(texts) if self._java else [" ".join(ptb_tokens(t)) for t in texts]
-        of = dict(zip(texts, tokens, strict=True))
+        of = tokenise(needed.union(caption for _, caption in pairs), self._java)
         references = {id: [of[text] for text in self._references[id]] for id in sorted(ids)}
         return references, {(id, caption): (id, of[caption]) for id, caption in pairs}
 
@@ -128,6 +126,17 @@ class Scorer:
             totals[metric] = float(total(metric, table.sum(axis=0), len(pairs)))
         ids, captions = zip(*pairs, strict=True)
         return Scores(ids, captions, totals, statistics, entailed)
+
+
+def tokenise(distinct: set[str], java: bool) -> dict[str, str]:
+    texts = sorted(distinct)
+    tokens = java_tokenize(texts) if java else [" ".join(ptb_tokens(text)) for text in texts]
+    return dict(zip(texts, tokens, strict=True))
+
+
+def counts_of(pairs: list[Pair], references: References) -> dict[str, Array]:
+    """The statistics that need no Java, of tokenised captions."""
+    return {"BLEU-4": _bleu(pairs, references), "ROUGE-L": _rouge(pairs, references)}
 
 
 def _bleu(pairs: list[Pair], references: References) -> Array:

@@ -19,6 +19,8 @@ _CHUNKS, _MATCHED_WORDS = 20, slice(21, 23)
 
 def total(metric: str, sums: Array, videos: int) -> Array:
     """The score, x100, of `videos` videos whose statistics add up to `sums` (..., width)."""
+    if sums.shape[-1] == 1:  # Each video has a score of its own.
+        return 100 * sums[..., 0] / videos
     if metric == "BLEU-4":
         return 100 * bleu(sums)
     if metric == "METEOR":

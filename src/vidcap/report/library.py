@@ -60,7 +60,9 @@ def write_library(
     write_page("library.html", page, dataset=dataset, system=system, data=data)
 
 
-def _in_utf8(record: Record) -> Record:
+def _in_utf8(record: Record) -> dict[str, object]:
     """Parquet holds no other bytes, and a file's name may."""
-    texts = {key: value for key in ("path", "error") if (value := record.get(key))}
-    return record | {k: v.encode(errors="backslashreplace").decode() for k, v in texts.items()}
+    return {
+        key: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+        for key, value in record.items()
+    }
