@@ -19,6 +19,7 @@ def load(
     prompt: str | None = None,
     style: str | None = None,
     frames: int | None = None,
+    camera: bool = False,
     prefix: str | None = None,
     url: str | None = None,
     concurrency: int | None = None,
@@ -35,6 +36,7 @@ def load(
     A served model needs its server's `url`, and any key in the variable VIDCAP_API_KEY.
     `speech` and `screen_text` add those keys to the records of `.stream`, and an untuned model
     is told what is said.
+    With `camera`, its movement is measured, and a caption ends by saying it.
     """
     from vidcap.captioning.captioner import VideoCaptioner  # Here, so that `import` is quick.
     from vidcap.captioning.names import named
@@ -48,6 +50,7 @@ def load(
         speech=speech,
         whisper=whisper,
         screen_text=screen_text,
+        camera=camera,
     )
     return VideoCaptioner(loader.load(device), request, device)
 

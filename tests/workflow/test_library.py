@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.bundle.parts import calibrated_bundle
-from tests.video.synthetic import scene, write_frames
+from tests.video.synthetic import scene, slide, textured, write_frames
 from tests.workflow import released as old
 from tests.workflow.project import counted, jobs_in
 from tests.workflow.small import CONFIG
@@ -84,6 +84,14 @@ def test_only_videos_that_are_new_or_changed_are_captioned(archive):
     )
     assert jobs_in(archive.snakemake(LIBRARY)) == {"write_library archive theirs"}
     assert all(row["error"] or row["caption"].startswith("ohwx, ") for row in rows(archive))
+
+
+def test_a_library_has_the_camera_s_movement(archive):
+    write_frames(archive / "videos/0/0.mp4", slide(textured(0), 4, 0))
+    archive.configure(datasets={"archive": {"shards": 1, "library": {"camera": True}}})
+    archive.snakemake(LIBRARY)
+    row = rows(archive)[0]
+    assert row["camera"] == "pan right" and row["caption"].endswith(" The camera pans right.")
 
 
 def test_videos_on_a_disk_that_is_not_mounted_keep_their_rows(archive):

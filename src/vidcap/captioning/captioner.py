@@ -126,8 +126,9 @@ def _found(piece: Piece, request: Request) -> Description:
     if isinstance(piece.found, VidcapError):
         raise piece.found
     assert piece.found
-    best = [(request.prefixed(caption), score) for caption, score in piece.found.best]
-    return replace(piece.found, best=best)
+    camera = piece.clip.text.get("camera")
+    best = [(request.worded(caption, camera), score) for caption, score in piece.found.best]
+    return replace(piece.found, best=best, camera=camera)
 
 
 def _video(

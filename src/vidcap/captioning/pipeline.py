@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
+from vidcap.captioning.camera import with_camera
 from vidcap.captioning.cut import Piece, Video, cut
 from vidcap.captioning.describer import Clip, Describer, Loader
 from vidcap.captioning.hearing import Hearing
@@ -66,6 +67,7 @@ def described(
     if request.beam:
         describer = describer.with_decoding(beam=request.beam)
     pieces = cut(videos, describer, request.every, request.shots)
+    pieces = with_camera(pieces, describer) if request.camera else pieces
     pieces = in_parts(pieces, describer, request)
     batches = _ahead(_batches(pieces, batch_size or describer.batch_size))
     pieces = _describe(map(Hearing(request, device), batches), describer)

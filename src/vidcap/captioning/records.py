@@ -5,9 +5,11 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+from vidcap.captioning.camera import ending_with
 from vidcap.captioning.cut import Piece
 from vidcap.errors import VidcapError
 from vidcap.files.endpoint import QuestionError
@@ -34,6 +36,7 @@ class Record(TypedDict, total=False):
     confidence: float | None
     last: bool  # Of its video's records.
     # These are there only where they apply:
+    camera: str
     best: list[dict[str, Any]]
     entities: list[dict[str, Any]]
     note: str
@@ -68,6 +71,7 @@ class Request:
     speech: bool = False
     whisper: str | None = None  # The model that hears every video, whatever subtitles it has.
     screen_text: bool = False
+    camera: bool = False
 
     def __post_init__(self) -> None:
         first, end = self.start or 0, self.end
@@ -98,7 +102,8 @@ class Request:
 
         return [file] if (file := subtitles_beside(video)) else []
 
-    def prefixed(self, caption: str) -> str:
+    def worded(self, caption: str, camera: str | None) -> str:
+        caption = ending_with(camera, caption)
         return f"{self.prefix.strip()} {caption}".lstrip() if self.prefix and caption else caption
 
 
@@ -143,10 +148,11 @@ def edited(records: Iterable[Record], request: Request) -> Iterator[Record]:
     for record in _merged(records, request) if request.shots else records:
         if why := _doubted(record, request):
             record = _withheld(record, why)
-        elif request.prefix and record["caption"]:
-            record = record | {"caption": request.prefixed(record["caption"])}
+        elif record["caption"]:
+            worded = partial(request.worded, camera=record.get("camera"))
+            record = record | {"caption": worded(record["caption"])}
             if best := record.get("best"):
-                record["best"] = [b | {"caption": request.prefixed(b["caption"])} for b in best]
+                record["best"] = [b | {"caption": worded(b["caption"])} for b in best]
         yield record
 
 

@@ -57,6 +57,10 @@ def caption(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON list.")] = False,
     shots: Annotated[bool, Option("--shots", help="A caption for each shot.")] = False,
+    camera: Annotated[
+        bool,
+        Option("--camera", help="Measure the camera's movement, and end each caption with it."),
+    ] = False,
     every: Annotated[
         float | None, Option(help="A caption for every N seconds; with --shots, at least.")
     ] = None,
@@ -124,7 +128,17 @@ def caption(
         if refused:
             raise VidcapError(message)
     request = Request(
-        start, end, every, shots, beam, best, entities, min_confidence, prefix, style == SUMMARY
+        start,
+        end,
+        every,
+        shots,
+        beam,
+        best,
+        entities,
+        min_confidence,
+        prefix,
+        summary=style == SUMMARY,
+        camera=camera,
     )
     request = replace(
         request, speech=speech or bool(whisper), whisper=whisper, screen_text=screen_text

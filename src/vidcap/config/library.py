@@ -29,6 +29,7 @@ class LibrarySettings(DescriberOptions):
     """Its own keys are those of a `Request`."""
 
     shots: bool = False
+    camera: bool = Field(False, exclude_if=lambda value: not value)
     every: Annotated[Number[float], Field(ge=0.001)] | None = None
     min_confidence: Share | None = None
     prefix: Text | None = None

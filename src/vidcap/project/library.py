@@ -107,7 +107,8 @@ def captioner(plan: Plan, w: Wildcards) -> Params:
 def editing(plan: Plan, w: Wildcards) -> Request | None:
     """What is done to the stored records on their way to the table, if anything."""
     request = _request(plan, w)
-    return request if request.shots or request.min_confidence or request.prefix else None
+    edits = request.shots or request.min_confidence or request.prefix or request.camera
+    return request if edits else None
 
 
 def stored_request(plan: Plan, w: Wildcards) -> Request:

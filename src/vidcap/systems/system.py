@@ -53,6 +53,7 @@ class Description:
     doubt: str | None = None  # What is wrong with the clip, if that lowered the confidence.
     note: str | None = None  # How the caption of a long clip came about.
     embedding: str | None = field(default=None, repr=False)  # Of the frames, for search.
+    camera: str | None = None  # Its movement, if that was asked for.
     # Only in a detailed description:
     by_member: dict[str, str] = field(default_factory=dict)  # What each model says by itself.
     attention: Attention | None = None  # If a member attends to the features.
