@@ -21,8 +21,6 @@ def test_a_folder_that_cannot_be_listed_is_reported_and_the_rest_found(tmp_path,
     found = find_videos(tmp_path)
     assert found.files == [tmp_path / "a.mp4", tmp_path / "open/c.mp4"]
     assert "locked cannot be listed (Permission denied)" in found.unseen[tmp_path / "locked"]
-    assert found.hides(tmp_path / "locked/b.mp4")
-    assert not found.hides(tmp_path / "open/deleted.mp4")
     with pytest.raises(VidcapError, match="locked cannot be listed"):
         video_files(tmp_path)
 
@@ -36,5 +34,3 @@ def test_a_disk_that_is_not_mounted_hides_its_videos(tmp_path):
         (folder / name).symlink_to(target)
     found = find_videos(folder)
     assert {place.name for place in found.unseen} == {"disk", "2019", "a.mp4"}
-    assert all(found.hides(folder / name) for name in ("disk/x/b.mp4", "2019/c.mp4", "a.mp4"))
-    assert not found.hides(folder / "emptied/d.mp4")

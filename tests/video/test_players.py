@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.video.synthetic import images, number_of, numbers, picture, source, write_video
 from vidcap.corpus.clips import Clip
-from vidcap.video.corrections import CORRECTIONS, corrections
+from vidcap.video.corrections import corrections
 from vidcap.video.find import video_files
 from vidcap.video.locate import locate_videos
 from vidcap.video.picture import Geometry, Painter
@@ -56,7 +56,7 @@ def test_files_as_people_have_them(case, file):
         assert np.abs(bands(frames[0]) - right["rgb_by_band"]).max() <= right["tolerance"]
     else:
         assert np.abs(colours(frames) - right["rgb_by_frame"]).max() <= right["tolerance"]
-    assert corrections(path) == (NAMED[case],) and NAMED[case] in CORRECTIONS
+    assert corrections(path) == (NAMED[case],)
 
 
 def test_an_animated_webp_is_a_video_and_a_still_one_is_not(tmp_path):

@@ -1,17 +1,11 @@
-"""Which videos a release decoded wrongly, so that only their stored frames are remade."""
+"""Which videos a release decoded wrongly, so that only their stored frames are remade.
+
+The names are part of the stored keys, so they must not change.
+"""
 
 from pathlib import Path
 
 from vidcap.video.source import BadVideoError
-
-CORRECTIONS = {
-    "hdr": "HDR is tone-mapped, where it was washed out",
-    "untagged-hd": "HD without colour tags is read as BT.709, as players read it",
-    "colour-matrix": "a rare colour matrix is converted, where it stopped the job",
-    "late-picture": "where the picture starts after the sound, times are a player's",
-    "held-picture": "the last picture stays until the file ends",
-    "alpha": "transparent parts are white, where the colours under them showed",
-}
 
 
 def corrections(path: Path) -> tuple[str, ...]:

@@ -20,10 +20,6 @@ class Found:
     files: list[Path]  # In order.
     unseen: dict[Path, str]  # Folders and links that may hold more, each with a message.
 
-    def hides(self, path: Path) -> bool:
-        """Whether a video that is not among `files` may still be there. If not, it is absent."""
-        return any(map(path.is_relative_to, self.unseen))
-
 
 def find_videos(folder: Path) -> Found:
     """The videos at any depth. Failing any, the folders of frames."""
