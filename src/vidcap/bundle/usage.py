@@ -14,8 +14,8 @@ _USAGE = """
 and `VIDEO` to a file.
 
 Of the frames on screen every 1/{fps:g} s, the model sees {which}, {scaling}. \
-vidcap also turns phone video upright and maps HDR colours, and may run in a faster precision than \
-float32, which can change a word.
+vidcap also turns phone video upright, maps HDR colours, captions a long video in parts, and may \
+run in a faster precision than float32. Each of those can change a caption.
 
 ```python
 import math
