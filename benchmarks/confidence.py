@@ -70,10 +70,9 @@ def main(captioner: str, dataset: str, split: str, videos: str = "", count: str 
     _report(chances, signals, entailed)
 
     noise = np.random.default_rng(0).integers(0, 256, (12, 224, 298, 3), np.uint8)
-    for name, frames in {"black": noise * 0, "white": noise * 0 + 255, "noise": noise}.items():
-        (found,) = system.describe(_read(reader, [Frames(frames)]), decoding)
-        below = np.mean(chances > (found.confidence or 0))
-        print(f"{name}: {found.confidence:.3f}, below {below:.0%} of the clips: {found.caption}")
+    (found,) = system.describe(_read(reader, [Frames(noise)]), decoding)
+    below = np.mean(chances > (found.confidence or 0))
+    print(f"noise: {found.confidence:.3f}, below {below:.0%} of the clips: {found.caption}")
 
 
 def _read(reader: SystemDescriber, videos: Iterable[Path | Frames]) -> list[ClipFeatures]:

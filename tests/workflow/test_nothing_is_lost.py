@@ -28,6 +28,7 @@ class Archive:
 
     def __init__(self, project, chance):
         self.project, self.chance, self.numbers = project, chance, count()
+        self.met = set()  # The faults that struck, with their commands.
         self.theirs = {}  # The user's own texts.
         self.records, self.in_library = set(), set()  # What has ever been finished.
         shutil.copy(Path(__file__).with_name("faulty.py"), project.folder)
@@ -75,10 +76,12 @@ class Archive:
         self.project.configure(datasets={"archive": {"shards": 1 if list(shards) else 2}})
 
     def run(self, *command, fault=None):
-        after = self.chance.randrange(1, 4 * PIECES)  # Frames.
+        after = self.chance.randrange(1, 3 * PIECES)  # Frames.
         (self.project / "fault.json").write_text(json.dumps({fault or "": after}))
         code, output = warm.run(command, self.project.folder, self.project.environment)
         assert "Traceback" not in output, output
+        if "Input/output error" in output or (fault == "kill" and code not in (0, 1)):
+            self.met.add((command[1], fault))
         assert all(file.read_text() == text for file, text in self.theirs.items())
         return code, output
 
@@ -95,7 +98,8 @@ class Archive:
     def library(self, fault=None):
         command = self.project.snakemake_command(LIBRARY, "--cores", "1")[1:]
         code, output = self.run(*command, fault=fault)
-        assert fault or not code, output
+        assert fault == "kill" or not code, output
+        self.met |= {("snakemake", fault)} if code else set()
         assert counted("Captioned", output) <= len(self.contents() - self.in_library)
         if not fault:
             self.in_library |= self.contents()
@@ -134,6 +138,7 @@ def test_no_caption_and_no_file_is_lost_and_the_end_is_a_clean_runs(unbuilt, tmp
             command(fault)
         archive.clean()
 
+    assert len(archive.met) == 4
     if (project / "off").exists():
         archive.mount_or_unmount()
     archive.caption()
