@@ -107,7 +107,7 @@ class Pretrained(Settings):
         return sets | {"siglip": grounding}
 
     def abilities(self) -> Abilities:
-        fitted_on = self.calibration and self.calibration.fitted_on
+        fitted_on = self.calibration.fitted_on if self.calibration else None
         return Abilities(self.decoding.beam, calibrated_on=fitted_on)
 
     def identity(self, digests: ContentDigests) -> object:

@@ -19,7 +19,7 @@ class Trained:
         return Abilities(
             beam=manifest.decoding.beam,
             entities=bool(manifest.taggers),
-            calibrated_on=manifest.confidence and manifest.confidence.fitted_on,
+            calibrated_on=manifest.confidence.fitted_on if manifest.confidence else None,
             imported=manifest.imported,
             reads_videos=len(manifest.imported) < len(manifest.features),
         )

@@ -101,7 +101,7 @@ def caption(
     ] = False,
 ) -> None:
     """Caption videos, as path<TAB>caption lines. Try: vidcap caption pretrained clips/"""
-    if not any(map(os.path.exists, [bundle, *videos])):  # Before any library is imported.
+    if not any(map(os.path.exists, [Path(bundle), *videos])):  # Before any library is imported.
         tell(*find(videos).problems.values())
         raise typer.Exit(1)
     from vidcap.captioning.names import named
@@ -148,8 +148,8 @@ def caption(
     listing = find(videos, can.reads_videos)
     if format and not output and len(listing.names) > 1:
         raise VidcapError("Subtitles of several videos need a file each. Add --output FOLDER.")
-    cues = output and Sidecars(output, f".{format}", listing.names, overwrite)
-    texts = sidecars and Sidecars(sidecars, ".txt", listing.names, overwrite)
+    cues = Sidecars(output, f".{format}", listing.names, overwrite) if output else None
+    texts = Sidecars(sidecars, ".txt", listing.names, overwrite) if sidecars else None
     for folder in filter(None, [cues, texts]):
         listing.leave_out(folder.blocked())
     tell(*dict.fromkeys(listing.problems.values()))

@@ -26,6 +26,7 @@ _SCHEMA = pa.schema(
         "camera": pa.string(),
         "speech": pa.string(),
         "screen_text": pa.string(),
+        "note": pa.string(),
         "doubt": pa.string(),
         "withheld": pa.string(),
         "error": pa.string(),
