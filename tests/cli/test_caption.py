@@ -158,7 +158,7 @@ def test_folders_of_imported_features(video, tmp_path):
         ("--features f=folder", "are: none"),
         ("--sidecars out", "would both get a.txt"),
         ("--min-confidence 0.5", "has no calibration"),
-        ("--prompt Why?", "Only `pretrained` takes"),
+        ("--prompt Why?", "Only `pretrained` and served:MODEL take"),
         ("--jsonl .", "not a plain file"),
     ],
 )
