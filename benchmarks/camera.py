@@ -53,7 +53,8 @@ def filmed(scene: Sequence[Image], move: str, random: np.random.Generator) -> It
         corner = np.array([width, height]) * (0.5 + view * np.array([x, y])) - scale * size / 2
         matrix = np.column_stack([scale * np.eye(2), corner])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        yield cv2.add(cv2.warpAffine(picture, matrix, size.tolist(), flags=flags), grain)
+        seen = cv2.warpAffine(picture, matrix, size.tolist(), flags=flags)
+        yield cv2.add(seen, grain).astype(np.uint8)
 
 
 def still(path: Path) -> list[Image]:

@@ -1,7 +1,7 @@
 """The camera's movement, as a step of captioning and as a caption's last sentence."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from vidcap.captioning.cut import Piece
@@ -28,7 +28,7 @@ _CLAIM = (
 _OPENING = r"(?:^|(?<=[.!?]\s)|(?<=\n))(?:(?:then|later|next|finally),? )?"
 _SHOWS = r"(?:revealing|showing|capturing|focusing on|to reveal|to show|in on|across|over|follows)"
 # A model's own claims go, and what it says of the scene stays.
-_CUTS = [
+_CUTS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (rf"{_OPENING}(?:as|while) {_CLAIM}[^.!?,\n]*, (\w)", lambda found: found[1].upper()),
     (rf"{_OPENING}(?={_CLAIM})[^.!?\n]*? {_SHOWS} ", "The video shows "),
     (rf"{_OPENING}{_CLAIM}[^.!?\n]*[.!?]? *", ""),

@@ -39,6 +39,7 @@ _WAYS: list[tuple[Movement, Movement]] = [
 
 _RATE, _SIDE = 6, 144  # Looks a second, and their short side.
 _CELLS = 10  # Along a side. Each has one point, so that a small, busy subject can't outvote a wall.
+_FLAT = 5e-5  # A weaker corner is noise.
 _FEWEST = 8  # Points that must agree,
 _SPREAD = 0.3  # and the share of the picture that they must span.
 _AGREE = 0.5  # Pixels.
@@ -56,7 +57,7 @@ def movement(
 ) -> Movement:
     """The camera's own, so `pan left` is when the picture slides to the right."""
     frames = sample_frames(video, _RATE, start, end, lambda geometry: geometry.capped(_SIDE))
-    greys = (cv2.cvtColor(painter.rgb(frame), cv2.COLOR_RGB2GRAY) for painter, frame in frames)
+    greys = (_grey(painter.rgb(frame)) for painter, frame in frames)
     with blaming(video):
         steps = [_step(old, new) for old, new in pairwise(greys)]
     votes = Counter[Movement]()
@@ -67,6 +68,10 @@ def movement(
         if name != "static" or len(run) >= min(len(steps), _HOLD * _RATE):
             votes[name] += len(run)
     return next((name for name, count in votes.items() if count >= _MOSTLY * len(steps)), "unclear")
+
+
+def _grey(picture: Image) -> Image:
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def _step(old: Image, new: Image) -> Array | None:
@@ -106,7 +111,7 @@ def _corners(grey: Image) -> Array:
     cells = strength.reshape(_CELLS, high, _CELLS, wide).swapaxes(1, 2).reshape(_CELLS**2, -1)
     (row, column), (y, x) = divmod(np.arange(_CELLS**2), _CELLS), divmod(cells.argmax(1), wide)
     points = np.stack([column * wide + x, row * high + y], 1).astype(np.float32)
-    return points[cells.max(1) > 5e-5]
+    return points.compress(cells.max(1) > _FLAT, 0)
 
 
 def _flow(old: Image, new: Image, points: Array) -> tuple[Array, NDArray[np.bool_]]:
