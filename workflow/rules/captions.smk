@@ -182,6 +182,7 @@ rule write_bundle:
             features=lambda plan, w: systems.feature_sets(plan, w.system),
             pins=untracked(captions.precision_pins),
             grounding=captions.grounding,
+            val_teacher=corpus.val_teacher,
         ),
     script:
         "../scripts/write_bundle.py"

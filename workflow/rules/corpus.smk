@@ -17,7 +17,33 @@ rule render_videos:
         "../scripts/render_videos.py"
 
 
+rule teach_split:
+    """The teacher's captions of the clips that have none."""
+    input:
+        videos=planned(features.rendered_videos),
+        pretrained=planned(lambda plan, w: library.hub_models(plan, w.system)),
+    output:
+        captions="results/{dataset}/taught/{system}/{split}.json",
+    log:
+        "results/logs/{dataset}/teach_split/{system}.{split}.log",
+    conda:
+        ENVIRONMENT
+    threads: 4
+    resources:
+        **needs(mem_gb=8, minutes=240, gpu=library.needs_gpu),
+    params:
+        **job(
+            model=lambda plan, w: library.untuned_model(plan, w.system),
+            sources=corpus.taught_sources,
+            most_bad=untracked(lambda plan, w: plan.dataset.max_bad_videos),
+        ),
+    script:
+        "../scripts/teach_split.py"
+
+
 rule write_corpus:
+    input:
+        taught=planned(corpus.taught_captions),
     output:
         corpus="results/{dataset}/corpus/{split}.json",
     log:

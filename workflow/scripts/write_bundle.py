@@ -21,6 +21,7 @@ def main(
     pins: dict[str, PrecisionPin | None],
     calibration: Path | None,
     scores: BySplit,
+    val_teacher: str | None,
     bundle: Path,
     job: Job,
 ) -> None:
@@ -31,6 +32,7 @@ def main(
         scores,
         holds_captions=bool(system.consensus),
         calibrated_on=confidence.fitted_on if confidence else None,
+        val_teacher=val_teacher,
     )
     trained_in = {name: pin.read() for name, pin in pins.items() if pin}
     earlier = Ledger().get(str(bundle), {}).get("digests", {}).get(str(bundle / CARD))

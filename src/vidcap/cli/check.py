@@ -50,7 +50,7 @@ def check(
     targets = [name for name in names if "/" in name]
     for plan in (plan_of(project, name) for name in datasets if names):
         table = f"results/tables/{plan.name}.tsv"
-        targets += library.default_targets(plan) if plan.dataset.has_only_videos else [table]
+        targets += library.default_targets(plan) if plan.dataset.is_library else [table]
     jobs = pending_jobs(targets, files)
     if not jobs:
         print("\nAll is up to date.")
@@ -126,11 +126,13 @@ def _describe(plan: "Plan") -> list[str]:
     from vidcap.project.reports import too_little_data
 
     catalog = plan.catalog
-    if plan.dataset.has_only_videos:
+    if plan.dataset.is_library:
         first = f"{plan.name}: {catalog.total:,} videos and no captions, so it makes a library"
         return [first, *(f"  Warning: {why}" for why in catalog.unseen.values())]
     lines = [f"{plan.name}: {', '.join(plan.rows)}; seeds {list(plan.dataset.seeds)}"]
     lines += short_summary(catalog.corpus)
+    if plan.dataset.teacher:
+        lines.append(f"  {plan.dataset.teacher} will caption {len(catalog.taught):,} of the clips")
     lines += _overruns(plan)
     if catalog.missing:
         names = ", ".join(clip.video for clip in catalog.missing[:5])

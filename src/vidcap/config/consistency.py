@@ -48,6 +48,7 @@ def check_dataset(
         "features": ("feature set", dataset.features, features),
         "systems": ("system", dataset.systems, [*systems, *experiment.systems]),
         "ablation": ("system", ablated, [*systems, *experiment.systems]),
+        "teacher": ("system", [dataset.teacher] if dataset.teacher else [], systems),
         "overrides.features": ("feature set", dataset.overrides.features, features),
         "overrides.systems": ("system", dataset.overrides.systems, systems),
     }
@@ -55,6 +56,8 @@ def check_dataset(
         for name in names:
             if name not in known:
                 problems.unknown(f"{key}.{path}", kind, name, set(known))
+    if (teacher := experiment.systems.get(dataset.teacher or "")) and not teacher.describer:
+        problems.add(f"{key}.teacher", "should be a system that has a `describer`.")
 
 
 def check_systems(

@@ -48,6 +48,7 @@ class DatasetSettings(Settings):
     max_bad_rows: Share = MAX_BAD_ROWS
     max_bad_videos: Share = 0.1
     caption_unlisted: bool = True
+    teacher: str | None = None  # A system with a `describer`: it captions what no person has.
     train_captions: Count | None = None  # Keep only so many of each training video's captions.
 
     systems: Distinct[str] = ("constant", "nearest", "xe", "best")
@@ -68,6 +69,11 @@ class DatasetSettings(Settings):
     @property
     def has_only_videos(self) -> bool:
         return not self.annotations and not self.synthetic
+
+    @property
+    def is_library(self) -> bool:
+        """Whether there is nothing to train on, so that it can only be captioned."""
+        return self.has_only_videos and not self.teacher
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:

@@ -64,7 +64,8 @@ def grounding(plan: Plan, w: Wildcards) -> dict[str, FeatureSettings]:
 
 def calibration(plan: Plan, w: Wildcards) -> list[str]:
     """It is fitted to the verdicts of the entailment model, which reads only English."""
-    is_possible = plan.splits("val") and plan.catalog.is_english
+    by_people = "val" not in plan.catalog.taught.values()  # A teacher's captions are not the truth.
+    is_possible = plan.splits("val") and plan.catalog.is_english and by_people
     return [f"{plan.folder}/calibrations/{w.system}.calibration.json"] if is_possible else []
 
 

@@ -16,6 +16,7 @@ from vidcap.corpus.clips import SPLITS, Clip, Corpus, Split
 from vidcap.corpus.folds import fold
 from vidcap.corpus.language import is_english
 from vidcap.corpus.read import read_corpus
+from vidcap.corpus.teaching import for_teacher, taught
 from vidcap.corpus.thinning import thinned
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
@@ -103,6 +104,7 @@ class Catalog:
         rows = experiment.rows(settings.systems)
         used = {*settings.features, *experiment.feature_sets(rows)}
         needs_videos = any(experiment.systems[row].describer for row in rows) or needs_videos
+        needs_videos = bool(settings.teacher) or needs_videos
         if not needs_videos and not any(experiment.features[each].backbone for each in used):
             return cls(name, settings, corpus, None, (), project)
         if needs_videos is None:
@@ -155,6 +157,17 @@ class Catalog:
         corpus = replace(self.corpus, clips=clips, warnings=(*self.corpus.warnings, warning))
         return replace(self, corpus=corpus, copies=copies)
 
+    def for_teacher(self) -> Self:
+        if not self.settings.teacher:
+            return self
+        moved = replace(self, corpus=for_teacher(self.corpus), copies=()).without_copies()
+        return replace(moved, copies=self.copies + moved.copies)
+
+    @cached_property
+    def taught(self) -> dict[str, Split]:
+        """The clips whose captions are to come from the teacher."""
+        return {c.id: c.split for c in taught(self.corpus)} if self.settings.teacher else {}
+
     def thinned(self) -> Self:
         """With only as many captions of each training clip as `train_captions` allows."""
         most = self.settings.train_captions
@@ -163,7 +176,7 @@ class Catalog:
     @cached_property
     def size(self) -> Size:
         clips = self.corpus.split("train")
-        return Size(len(clips), sum(len(clip.captions) for clip in clips))
+        return Size(len(clips), sum(len(c.captions) or c.id in self.taught for c in clips))
 
     @cached_property
     def is_english(self) -> bool:
@@ -173,6 +186,7 @@ class Catalog:
     def has_captions(self) -> dict[Split, bool]:
         """For each split that has clips, whether any of them has a caption."""
         captioned = {clip.split for clip in self.corpus.clips if clip.captions}
+        captioned.update(self.taught.values())
         return {clip.split: clip.split in captioned for clip in self.corpus.clips}
 
     @cached_property

@@ -9,7 +9,7 @@ from vidcap.corpus.clips import SPLITS, Clip, Split, clip_rows, load_clips
 from vidcap.errors import VidcapError
 from vidcap.features.copies import Copy
 from vidcap.project.features import shard_indexes
-from vidcap.project.params import Param, digested, plain
+from vidcap.project.params import Param, by_content, digested, plain
 from vidcap.project.plan import Plan, Wildcards
 
 
@@ -23,6 +23,21 @@ def clips(plan: Plan, w: Wildcards) -> Param:
             if list(map(_unordered, stored)) == list(map(_unordered, listed)):
                 return digested(clip_rows(stored))
     return rows
+
+
+def taught_captions(plan: Plan, w: Wildcards) -> list[str]:
+    file = f"{plan.folder}/taught/{plan.dataset.teacher}/{w.split}.json"
+    return [file] if w.split in plan.catalog.taught.values() else []
+
+
+def taught_sources(plan: Plan, w: Wildcards) -> Param:
+    return by_content([s for s in plan.catalog.sources(w.split) if s.id in plan.catalog.taught])
+
+
+def val_teacher(plan: Plan, w: Wildcards) -> str | None:
+    """The model whose captions stand in for people's in val, if one's do."""
+    is_taught = "val" in plan.catalog.taught.values()
+    return plan.system(str(plan.dataset.teacher)).describer if is_taught else None
 
 
 def splits(plan: Plan) -> list[Split]:

@@ -128,6 +128,10 @@ class Estimator:
         captions = videos * (len(rows) + sum(count for count in seeds if count > 1))
         return self._verdicts(plan, captions) + Cost(10 + captions / 300)  # Java's part.
 
+    def teach_split(self, plan: Plan, job: PendingJob) -> Cost:
+        splits = [*plan.catalog.taught.values()]
+        return self._from_videos(plan, job, sum(each == job.wildcards["split"] for each in splits))
+
     def _from_videos(self, plan: Plan, job: PendingJob, videos: float) -> Cost:
         """A model from elsewhere is taken to be as large as `vlm`, with twice the tokens."""
         system = plan.system(name := job.wildcards["system"])

@@ -164,7 +164,7 @@ def plan_of(project: Project, name: str) -> Plan:
 def _catalog(project: Project, dataset: str) -> Catalog:
     gc.disable()  # A corpus is millions of objects without cycles: it would search them in vain.
     try:
-        catalog = Catalog.read(dataset, project)
+        catalog = Catalog.read(dataset, project).for_teacher()
     finally:
         gc.freeze()
         gc.enable()

@@ -22,7 +22,7 @@ def default_targets(project: Project) -> list[str]:
     targets = []
     for name in project.default_datasets:
         plan = plan_of(project, name)
-        if plan.dataset.has_only_videos:
+        if plan.dataset.is_library:
             targets += library.default_targets(plan)
             continue
         targets += [f"results/tables/{name}.tsv", f"results/reports/{name}.html"]

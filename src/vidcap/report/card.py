@@ -40,6 +40,7 @@ def model_card(
     scores: Mapping[str, Path],
     holds_captions: bool = False,
     calibrated_on: str | None = None,
+    val_teacher: str | None = None,
 ) -> str:
     """Markdown. `scores` has each split's file; a split that lacks the system gets no row."""
     rows, signatures = [], []
@@ -64,6 +65,11 @@ def model_card(
         parts.append(f"All x100. Scorer: {markdown('; '.join(dict.fromkeys(signatures)))}")
     else:
         parts.append("It has not been scored.")
+    if val_teacher:
+        parts.append(
+            f"It learned from a model's captions, those of {markdown(val_teacher)}, which are the "
+            "references of val too. That row says how like its teacher it is, and not how right."
+        )
     if calibrated_on:
         parts.append(f"A caption's confidence is calibrated on {markdown(calibrated_on)}.")
     return "\n\n".join([*parts, _USE]) + "\n"
