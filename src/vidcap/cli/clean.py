@@ -4,21 +4,30 @@ Captions stay. They are small and dear, and a video that has gone may come back.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from vidcap.cli.project import open_project
+import typer
+
+from vidcap.cli.project import ConfigFiles, open_project
 from vidcap.errors import VidcapError
 from vidcap.files.atomic import PARTIAL_SUFFIX, remove
-from vidcap.files.packs import prune
-from vidcap.project.catalog import shard_names
-from vidcap.project.fetch import unpacked_leftovers
-from vidcap.project.project import Project
-from vidcap.project.shards import ShardIndex, cache_users
+
+if TYPE_CHECKING:
+    from vidcap.project.project import Project
 
 
-def clean(dry_run: bool, config_files: Sequence[Path]) -> None:
-    project, here = open_project(config_files), Path.cwd()
+def clean(
+    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list it.")] = False,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Remove the cached frames and features that nothing refers to."""
+    from vidcap.files.packs import prune
+    from vidcap.project.fetch import unpacked_leftovers
+    from vidcap.project.shards import ShardIndex, cache_users
+
+    project, here = open_project(configfile), Path.cwd()
     cache = project.cache
     others = sorted(user for user in cache_users(cache) if user != here and user.is_dir())
     for other in others:
@@ -62,8 +71,10 @@ def _indexes(results: Path) -> Iterator[Path]:
     yield from results.glob("*/features/*/shards/*.json")
 
 
-def _in_use(project: Project, index: Path) -> bool:
+def _in_use(project: "Project", index: Path) -> bool:
     """Whether the config still has the index's dataset, its shard and its features."""
+    from vidcap.project.catalog import shard_names
+
     _, dataset, kind, name, *_ = index.parts
     if dataset not in project.config.datasets:
         return False

@@ -12,10 +12,10 @@ from vidcap import __version__
 from vidcap.cli.annotations import inspect
 from vidcap.cli.caption import caption
 from vidcap.cli.check import check
+from vidcap.cli.clean import clean
 from vidcap.cli.export import export
 from vidcap.cli.init import init
 from vidcap.cli.keep import keep
-from vidcap.cli.project import ConfigFiles
 from vidcap.cli.run import run
 from vidcap.cli.score import score
 from vidcap.cli.search import search
@@ -29,21 +29,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (caption, search, init, check, run, settings, table, score, inspect, export, keep):
+for command in (
+    caption,
+    search,
+    init,
+    check,
+    run,
+    settings,
+    table,
+    score,
+    inspect,
+    export,
+    keep,
+    clean,
+):
     # What `run` doesn't know is Snakemake's.
     context = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), command is run)
     app.command(context_settings=context)(command)
-
-
-@app.command()
-def clean(
-    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list it.")] = False,
-    configfile: ConfigFiles = None,
-) -> None:
-    """Remove the cached frames and features that nothing refers to."""
-    from vidcap.cli.clean import clean
-
-    clean(dry_run, configfile or [])
 
 
 @app.callback(invoke_without_command=True)

@@ -35,6 +35,14 @@ def shard_names(settings: DatasetSettings, split: str) -> list[str]:
     return [f"{split}-{index}" for index in range(count)]
 
 
+def sharded(sources: Sequence[Source], names: list[str]) -> dict[str, list[Source]]:
+    """A clip's shard follows from its id, so that adding clips moves no others."""
+    shards: dict[str, list[Source]] = {name: [] for name in names}
+    for source in sources:
+        shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
+    return shards
+
+
 def _by_name(folder: Path, found: Found) -> dict[str, Path]:
     """Videos that no annotation names go by their paths, so that adding one renames no other."""
     names = {str(file.relative_to(folder)): file for file in found.files}
@@ -64,6 +72,8 @@ class Catalog:
     project: Project
     unseen: dict[Path, str] = field(default_factory=dict)  # See `Found`. Only for a library.
     copies: tuple[tuple[Clip, Clip], ...] = ()  # Each left out of training, and its original.
+    _sources: dict[Split, list[Source]] = field(default_factory=dict, init=False)
+    _shards: dict[str, list[Source]] = field(default_factory=dict, init=False)
 
     @classmethod
     def read(cls, name: str, project: Project, needs_videos: bool | None = None) -> Self:
@@ -227,13 +237,9 @@ class Catalog:
         return shard_names(self.settings, split)
 
     def shard(self, name: str) -> list[Source]:
-        """A shard's clips. They follow from the ids, so that adding clips moves no others."""
         split: Split = name.partition("-")[0]  # type: ignore[assignment]
         if name not in self._shards:
-            names = self.shards(split)
-            self._shards.update({each: [] for each in names})
-            for source in self.sources(split):
-                self._shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
+            self._shards.update(sharded(self.sources(split), self.shards(split)))
         return self._shards.get(name, [])
 
     def _source(self, clip: Clip, path: Path) -> Source:
@@ -249,11 +255,3 @@ class Catalog:
     def _renderer(self) -> str:
         output = f"{SYNTHETIC.format(dataset=self.name)}/captions.csv"
         return str(self.project.staleness.stamp("render_videos", {}, output)["code"])
-
-    @cached_property
-    def _sources(self) -> dict[Split, list[Source]]:
-        return {}
-
-    @cached_property
-    def _shards(self) -> dict[str, list[Source]]:
-        return {}

@@ -1,6 +1,5 @@
 """The jobs that caption from the videos themselves: a library, and an untuned model's row."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +20,7 @@ from vidcap.config.library import DescriberOptions
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.formats import Format
+from vidcap.project.catalog import sharded
 from vidcap.project.params import Param, Params, by_content, digested
 from vidcap.project.plan import Plan, Wildcards, pins
 from vidcap.project.shards import DIGESTS
@@ -168,21 +168,14 @@ def _request(plan: Plan, w: Wildcards) -> Request:
 
 @cache
 def _shards(plan: Plan, system: str) -> dict[str, list[Source]]:
-    """They follow from the ids, so that adding videos moves no others.
-
-    A video that is out of sight, as on a disk that isn't mounted, keeps its place.
-    """
+    """A video that is out of sight, as on a disk that isn't mounted, keeps its place."""
     listed = plan.catalog.all_sources()
     for id, (path, key) in _seen(plan, system).items() if plan.catalog.unseen else ():
         if id not in plan.catalog.listed and any(
             map(Path(path).is_relative_to, plan.catalog.unseen)
         ):
             listed.append(Source(id, Path(path), f"unseen {key}", verify=False))
-    names = [f"all-{index}" for index in range(plan.dataset.shards)]
-    shards: dict[str, list[Source]] = {name: [] for name in names}
-    for source in listed:
-        shards[names[zlib.crc32(source.id.encode()) % len(names)]].append(source)
-    return shards
+    return sharded(listed, [f"all-{index}" for index in range(plan.dataset.shards)])
 
 
 @cache

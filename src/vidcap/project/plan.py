@@ -153,9 +153,6 @@ class Plan:
 def plan_of(project: Project, name: str) -> Plan:
     """The plan of a dataset, or of one of its folds, named `<dataset>/fold<N>`."""
     dataset, _, fold = name.partition("/fold")
-    if dataset not in project.config.datasets:
-        hint = suggestion(dataset, project.config.datasets)
-        raise VidcapError(f'The config has no dataset "{dataset}". {hint}')
     catalog = _catalog(project, dataset)
     return Plan(name, project, (catalog.fold(int(fold)) if fold else catalog).thinned())
 
