@@ -24,8 +24,7 @@ rule write_report:
         **job(
             split=lambda plan, w: reports.shown_split(plan),
             rows=lambda plan, w: plan.rows_of(reports.shown_split(plan)),
-            outside=lambda plan, w: [r for r in plan.rows if not plan.system(r).reads_features]
-            or None,
+            outside=lambda plan, w: reports.without_bundles(plan) or None,
             histories=untracked(reports.histories),
             sources=reports.shown_videos,
         ),

@@ -273,13 +273,14 @@ def show_results(asked: Sequence[str]) -> None:
 
 
 def _summary(plan: Plan, table: Path) -> Iterator[str]:
-    """One split's scores, whether they name a winner, and a few captions."""
+    """One split's scores, the bundle to take, whether they name a winner, and a few captions."""
     split = reports.shown_split(plan)
     yield format_table(table, split)
     # The table can be up to date after the files that it was made from have been deleted.
     scores = {name: Path(file) for name, file in score_files(plan).items()}
     if all(map(Path.exists, scores.values())):
-        for sentence in verdict(load_scored(scores), plan.catalog.size.videos)[:1]:
+        outside = reports.without_bundles(plan)
+        for sentence in verdict(load_scored(scores), plan.catalog.size.videos, outside)[:2]:
             yield textwrap.fill(sentence, shutil.get_terminal_size((1000, 0)).columns)
     clips = Path(plan.clips_file(split))
     captions = {row: Path(plan.captions_file(row, split)) for row in plan.rows_of(split)}

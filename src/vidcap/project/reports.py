@@ -52,6 +52,10 @@ def too_little_data(plan: Plan) -> list[str]:
     return found
 
 
+def without_bundles(plan: Plan) -> list[str]:
+    return [row for row in plan.rows if not plan.system(row).reads_features]
+
+
 def histories(plan: Plan, w: Wildcards) -> dict[str, dict[str, str]]:
     return {
         row: {each.label: f"{each.model}/history.tsv" for each in found.values()}
