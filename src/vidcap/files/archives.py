@@ -31,7 +31,7 @@ _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 
 
 @dataclass(frozen=True)
-class Member:
+class PackedFile:
     name: str
     size: int
     open: Callable[[], IO[bytes]]
@@ -49,15 +49,15 @@ def is_archive(path: Path) -> bool:
 
 
 @contextmanager
-def open_archive(path: Path) -> Iterator[Iterator[Member]]:
+def open_archive(path: Path) -> Iterator[Iterator[PackedFile]]:
     """Yield the files of an archive. Damage met inside the block is a VidcapError."""
     with _opened(path) as archive:
         if isinstance(archive, zipfile.ZipFile):
             files = _zip_files(path, archive)
-            yield (Member(f.filename, f.file_size, partial(archive.open, f)) for f in files)
+            yield (PackedFile(f.filename, f.file_size, partial(archive.open, f)) for f in files)
         else:
             extract: Any = archive.extractfile
-            yield (Member(f.name, f.size, partial(extract, f)) for f in archive if f.isfile())
+            yield (PackedFile(f.name, f.size, partial(extract, f)) for f in archive if f.isfile())
 
 
 def unpack(path: Path, folder: Path) -> None:
