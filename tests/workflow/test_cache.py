@@ -60,6 +60,7 @@ def test_kept_frames_spare_a_second_backbone_the_decoding_until_they_are_cleaned
     fresh.snakemake(VAL)
     output = fresh.snakemake("results/mine/features/colours/val.h5")
     assert (counted("Decoded", output), counted("Extracted", output)) == (0, 4)
+    fresh.configure_dataset(features=["tiny", "colours"])
     cache = fresh / "results/cache"
     for keeps, frames in ((True, 4), (False, 0)):
         fresh.configure(keep_frames=keeps)
