@@ -68,16 +68,14 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_whole(self, node: Any) -> Any:
+        """YAML would take 010 for 8. As text, it is 10 where a number is wanted."""
+        return node.value if re.fullmatch(r"0\d+", node.value) else self.construct_yaml_int(node)
+
 
 # No setting is a date, but a folder may be named like one.
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-# YAML would take 010 for 8. As text, it is 10 where a number is wanted.
-_Loader.add_constructor(
-    "tag:yaml.org,2002:int",
-    lambda loader, node: (
-        node.value if re.fullmatch(r"0\d+", node.value) else loader.construct_yaml_int(node)
-    ),
-)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole)
 
 
 def read_config(path: Path) -> Raw:

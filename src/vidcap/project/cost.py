@@ -189,7 +189,9 @@ class Estimator:
         shape = [max(each["rows"] for each in sets), sum(each["width"] for each in sets)]
         return self._trial("captioner", f"training {name}", captions, tried, shape)
 
-    def _trial(self, name: str, what: str, sample: list[Any], *settings: object) -> Any:
+    def _trial(
+        self, name: str, what: str, sample: list[Any], *settings: object
+    ) -> dict[str, float]:
         """The figures of a method of `Trial`, which runs once for a project and a machine."""
         device = self._project.config.device
         machine = platform.node(), device, os.environ.get("CUDA_VISIBLE_DEVICES"), __version__
@@ -208,7 +210,7 @@ class Estimator:
                 write_json(path, figures)
         if not path.exists():
             raise VidcapError(self._failed.get(path, what))
-        return read_json(path)
+        return dict(read_json(path))
 
 
 def _run(*arguments: Any) -> dict[str, float]:

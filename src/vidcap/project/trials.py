@@ -105,9 +105,8 @@ class Trial:
             "search": self._each(lambda n: model.search(memory(n), system.decoding), 16),
             "sample": self._each(lambda n: model.sample(memory(n), 16), 16) / 16,
         }
-        task: Any = (
-            RlTask(model, data, data, system.rl) if system.rl else XeTask(model, data, data, loop)
-        )
+        kind: Any = RlTask if system.rl else XeTask
+        task = kind(model, data, data, loop)
         adam = Adam(task.parameter_groups(), loop, device)
         batch = task.plan_epoch(np.random.default_rng())[0]
         task.trainable.to(device).train()
