@@ -19,7 +19,7 @@ def progress_file(log: Path) -> Path:
 def start_logging(path: Path, label: str) -> None:
     os.environ.setdefault("TQDM_MININTERVAL", "30")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    log = path.open("a", encoding="utf-8", buffering=1)
+    log = path.open("a", encoding="utf-8", errors="backslashreplace", buffering=1)
     if os.environ.get(QUIET):
         for descriptor in (1, 2):  # Prints, and what C libraries and child processes write.
             os.dup2(log.fileno(), descriptor)
@@ -58,7 +58,7 @@ class _Quiet(io.TextIOBase):
 
     def write(self, text: str) -> int:
         if text.startswith("\r"):
-            self._progress.write_text(text.strip(), "utf-8")
+            self._progress.write_text(text.strip(), "utf-8", "backslashreplace")
         else:
             self._log.write(text)
         return len(text)
