@@ -19,6 +19,7 @@ BENCHMARKS = (
     "precision",
     "entailment",
     "score",
+    "claims",
     "extract",
     "shots",
     "mining",

@@ -93,6 +93,9 @@ systems:
   # The same model untuned: its row is what `vidcap caption pretrained` says.
   pretrained: { describer: pretrained }
   vlm_zero_shot: { describer: pretrained } # another name for it
+  vlm_claims_rl:
+    extends: vlm
+    rl: { reward: claims }
 
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos

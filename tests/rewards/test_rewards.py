@@ -16,7 +16,8 @@ TRAIN, VAL = joined(reference_sets(0, videos=20)), joined(reference_sets(1, vide
 IDS, WORDS = candidates(2, reference_sets(1, videos=8))
 CAPTIONS = list(map(" ".join, WORDS))
 ENDED = [row % 4 != 3 for row in range(len(IDS))]
-BY_REFERENCES = [name for name in REWARDS.entries if name != "grounding"]
+# Those that run a model are tested with their metrics.
+BY_REFERENCES = [name for name in REWARDS.entries if name not in ("claims", "grounding")]
 
 
 def reward(*parts, references=TRAIN, **more):

@@ -37,6 +37,7 @@ rule download_stanza:
 rule download_all:
     input:
         nli=planned(lambda plan, w: plan.nli_model()),
+        claims=planned(lambda plan, w: plan.claim_models(systems.judges_claims(plan))),
         own=planned(lambda plan, w: plan.backbones(plan.dataset.features)),
         used=planned(lambda plan, w: plan.backbones(plan.experiment.feature_sets(plan.rows))),
         untuned=planned(lambda plan, w: [library.hub_models(plan, row) for row in plan.rows]),

@@ -7,9 +7,7 @@ rule score_captions:
         captions=planned(scores.captions),
         seeds=planned(scores.seed_captions),
         grounded=planned(scores.grounded),
-        pretrained=planned(
-            lambda plan, w: plan.nli_model() + plan.backbones(scores.grounding(plan, w))
-        ),
+        pretrained=planned(scores.scoring_models),
     output:
         scores="results/{dataset}/scores/{selection}{part}.json",
     log:
@@ -29,6 +27,7 @@ rule score_captions:
             seeds=scores.seed_captions,
             entailment=lambda plan, w: scores.reported_entailment(plan),
             grounding=scores.grounding,
+            claims=lambda plan, w: scores.claims(plan, w) or untracked(None),
             java=lambda plan, w: bool(shutil.which("java")),  # Installing it fills in METEOR.
         ),
     script:

@@ -125,6 +125,7 @@ rule train_captioner_rl:
             **TRAINING_PARAMS,
             rl=lambda plan, w: training.system(plan, w).rl,
             grounding=lambda plan, w: training.grounding(plan, w) or untracked({}),
+            claims=lambda plan, w: training.claims(plan, w) or untracked(None),
         ),
     script:
         "../scripts/train_rl.py"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vidcap.project.script import Job, script
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import EntailmentSettings
+from vidcap.config.rewards import ClaimSettings, EntailmentSettings
 from vidcap.metrics.grounding import SplitGrounding
 from vidcap.metrics.split import score_split
 
@@ -17,10 +17,10 @@ def main(
     entailment: EntailmentSettings,
     grounding: dict[str, FeatureSettings],
     grounded: list[Path],
+    claims: ClaimSettings | None,
     scores: Path,
     job: Job,
 ) -> None:
     scorer = next((SplitGrounding(each, grounded, job.device) for each in grounding.values()), None)
-    score_split(
-        clips, captions, seeds, scores, entailment, job.device, job.verdicts, grounding=scorer
-    )
+    judges = entailment, job.device, job.verdicts
+    score_split(clips, captions, seeds, scores, *judges, grounding=scorer, claims=claims)

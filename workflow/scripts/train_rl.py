@@ -5,9 +5,10 @@ from pathlib import Path
 from vidcap.project.script import Job, script
 from vidcap.config.captioners import Captioner
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import EntailmentSettings
+from vidcap.config.rewards import ClaimSettings, EntailmentSettings
 from vidcap.config.training import RlSettings
 from vidcap.entailment.distilled import open_judge
+from vidcap.entailment.support import open_claim_judge
 from vidcap.metrics.grounding import SplitGrounding
 from vidcap.training.data import SplitFiles
 from vidcap.training.rl import train_rl
@@ -29,6 +30,7 @@ def main(
     distilled: Path | None,
     grounding: dict[str, FeatureSettings],
     grounded: list[Path],
+    claims: ClaimSettings | None,
     gpus: int,
     job: Job,
 ) -> None:
@@ -36,5 +38,9 @@ def main(
     val = SplitFiles(val_clips, val_features, val_entities)
     scorer = next((SplitGrounding(each, grounded, job.device) for each in grounding.values()), None)
     classifier = distilled.parent if distilled else None
+    claim_judge = open_claim_judge(claims, job.device, job.verdicts) if claims else None
+    run = job.training(gpus)
     with open_judge(nli, classifier, job.device, job.verdicts) as judge:
-        train_rl(train, val, start, rl, job.training(gpus), judge, vocabulary, captioner, scorer)
+        train_rl(train, val, start, rl, run, judge, vocabulary, captioner, scorer, claim_judge)
+    if claim_judge:
+        claim_judge.save()

@@ -44,6 +44,21 @@ def score(
         float | None,
         typer.Option(help="CIDEnt's penalty: 0.45 unless given. MSVD's table uses 0.75."),
     ] = None,
+    claims: Annotated[
+        bool,
+        typer.Option("--claims", help="Add Supported, Covered and ClaimF1: truth, claim by claim."),
+    ] = False,
+    claims_model: Annotated[
+        str | None,
+        typer.Option(help="Another NLI model to judge claims, on the hub or in a folder."),
+    ] = None,
+    claims_embeddings: Annotated[
+        str | None, typer.Option(help="Another sentence-transformers model to match their words.")
+    ] = None,
+    details: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each clip's scores and claims, as JSON lines."),
+    ] = None,
     format: FormatOption = None,
     against: Annotated[
         list[Path] | None,
@@ -77,7 +92,7 @@ def score(
     max_bad_rows: BadRowsOption = None,
 ) -> None:
     """Score captions against references: BLEU-4, METEOR, ROUGE-L and CIDEr-D, x100."""
-    from vidcap.config.rewards import EntailmentSettings
+    from vidcap.config.rewards import ClaimSettings, EmbeddingSettings, EntailmentSettings
     from vidcap.corpus import clips
     from vidcap.corpus.predictions import (
         has_own_segments,
@@ -93,14 +108,18 @@ def score(
         if not (cident and 0 <= penalty < float("inf")):
             raise VidcapError("--penalty needs --cident, and a number of 0 or more.")
         entailment = EntailmentSettings(penalty=penalty)
+    if (claims_model or claims_embeddings) and not claims:
+        raise VidcapError("--claims-model and --claims-embeddings need --claims. Add it.")
     fields = parse_columns(prediction_columns, "--prediction-columns")
 
     files = [predictions, *(against or [])]
     if len(set(files)) < len(files):
         raise VidcapError("--against names a file that is already scored. Give each once.")
+    if details:
+        _check_output(details, [*files, *(references or [])])
     if references:
         corpus = read_annotations(references, format, columns, max_bad_rows)
-    elif grounding and not cident:
+    elif grounding and not (cident or claims):
         corpus = _videos_alone(grounding)
         for file in files:
             corpus = with_predicted_segments(corpus, file, fields, ids)
@@ -112,10 +131,10 @@ def score(
         own = [file for file in files if has_own_segments(file, corpus, fields, ids)]
         if timed := bool(own):
             logger.warning("%s has segments of its own, so all are matched by overlap.", own[0])
-    if timed and (cident or grounding):
+    if timed and (cident or claims or details or grounding):
         raise VidcapError(
-            "--cident and --grounding need captions of the references' own segments, and not "
-            "--timed. Leave them out."
+            "--cident, --claims, --details and --grounding need captions of the references' own "
+            "segments, and not --timed. Leave them out."
         )
     read = read_timelines if timed else partial(read_predictions, unlabelled=not references)
     sets: list[Any] = _on_shared_clips({file: read(file, corpus, fields, ids) for file in files})
@@ -132,6 +151,16 @@ def score(
     else:
         scored = [Scores(tuple(each), tuple(each.values()), {}) for each in sets]
         signature = f"vidcap:{__version__}"
+    if claims:
+        from vidcap.entailment.support import open_claim_judge
+        from vidcap.metrics.claims import with_claims
+
+        default = ClaimSettings()
+        embeddings = EmbeddingSettings(model=claims_embeddings or default.embeddings.model)
+        settings = ClaimSettings(model=claims_model or default.model, embeddings=embeddings)
+        judge = open_claim_judge(settings, "auto")
+        scored = with_claims(scored, clips.references(corpus.clips), judge)
+        signature += f"|claims:{judge.signature}"
     if grounding:
         scored = _grounded(scored, corpus, grounding, grounding_model)
         signature += f"|grounding:{grounding_model}"
@@ -151,6 +180,34 @@ def score(
             typer.echo(f"{format_overlaps(overlaps)}\n")
         for name, value in result.items():
             typer.echo(f"{name:<10} {_number(value) if name in metrics else value}")
+    if details:
+        _write_details(details, ours, metrics)
+
+
+def _check_output(file: Path, inputs: list[Path]) -> None:
+    """Before the scoring, which may take long."""
+    if file.exists() and not file.is_file():
+        raise VidcapError(f"{file} is not a file. Give --details a file, such as details.jsonl.")
+    if file.exists() and any(each.exists() and file.samefile(each) for each in inputs):
+        raise VidcapError(f"--details would overwrite {file}, which is read. Name another file.")
+
+
+def _write_details(file: Path, scores: "Scores", metrics: list[str]) -> None:
+    from vidcap.files.atomic import write_text
+    from vidcap.metrics.totals import total
+
+    columns = {name: total(name, rows, 1).tolist() for name, rows in scores.statistics.items()}
+    lines = []
+    for row, (id, caption) in enumerate(zip(scores.ids, scores.captions, strict=True)):
+        line: dict[str, Any] = {"id": id, "caption": caption}
+        line |= {name: columns[name][row] if name in columns else None for name in metrics}
+        if scores.claims:
+            line["claims"] = [
+                asdict(claim) | {"doubtful": [caption[start:end] for start, end in claim.doubtful]}
+                for claim in scores.claims[row]
+            ]
+        lines.append(json.dumps(line, ensure_ascii=False) + "\n")
+    write_text(file.resolve(), "".join(lines))
 
 
 def _on_shared_clips(sets: Mapping[Path, Mapping[str, object]]) -> list[dict[str, object]]:

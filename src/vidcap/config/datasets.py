@@ -8,7 +8,7 @@ from vidcap.config.annotations import MAX_BAD_ROWS, AnnotationFormat, Columns
 from vidcap.config.base import Count, Distinct, OneOrMore, Place, Settings, Share, Whole
 from vidcap.config.entities import EntitySettings, TaggerSettings
 from vidcap.config.library import LibrarySettings
-from vidcap.config.rewards import EntailmentSettings
+from vidcap.config.rewards import ClaimSettings, EntailmentSettings
 
 
 class Download(Settings):
@@ -61,6 +61,7 @@ class DatasetSettings(Settings):
     entities: EntitySettings = EntitySettings()
     tagger: TaggerSettings = TaggerSettings()
     entailment: EntailmentSettings = EntailmentSettings()
+    claims: ClaimSettings = ClaimSettings()
     grounding: GroundingSettings = GroundingSettings()
     human_evaluation: HumanEvaluationSettings = HumanEvaluationSettings()
     library: LibrarySettings = LibrarySettings()

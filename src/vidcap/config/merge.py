@@ -12,7 +12,7 @@ SECTIONS = ("features", "systems", "datasets")
 _ALWAYS_THERE = (
     *SECTIONS,
     *("overrides", "library", "entities", "tagger", "grounding", "human_evaluation"),
-    *("distillation", "text", "decoding"),
+    *("claims", "embeddings", "distillation", "text", "decoding"),
 )
 
 

@@ -20,6 +20,7 @@ REWARDS = Registry[RewardSettings](
         "cider": ("vidcap.rewards.cider:CiderReward", RewardSettings),
         "bleu4": ("vidcap.rewards.bleu:BleuReward", RewardSettings),
         "rouge_l": ("vidcap.rewards.rouge:RougeReward", RewardSettings),
+        "claims": ("vidcap.rewards.claims:ClaimsReward", RewardSettings),
         "grounding": ("vidcap.rewards.grounding:GroundingReward", RewardSettings),
     },
 )
@@ -56,3 +57,17 @@ class EntailmentSettings(Settings):
     penalty: NonNegative = 0.45
     beta: Share = 0.33
     distillation: DistillationSettings = DistillationSettings()
+
+
+class EmbeddingSettings(Settings):
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    revision: str | None = None
+
+
+class ClaimSettings(Settings):
+    """The judge of claims, for the tables and for the reward."""
+
+    model: str = "cross-encoder/nli-deberta-v3-xsmall"
+    revision: str | None = None
+    embeddings: EmbeddingSettings = EmbeddingSettings()  # They match words, and find the premises.
+    in_tables: bool = False

@@ -1,6 +1,6 @@
 """A pretrained NLI cross-encoder, run without the arithmetic that its answer does not need."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
@@ -30,19 +30,25 @@ _PROBES = list(permutations(_CAPTIONS, 2))
 _REMEDY = "Set `entailment.model` to an NLI cross-encoder."
 
 
-def entailment_class(id2label: Mapping[int, str], model: object) -> int:
+def entailment_class(id2label: Mapping[int, str], model: object, remedy: str = _REMEDY) -> int:
     """The order of the classes differs between models."""
     found = [int(index) for index, name in id2label.items() if name.lower().startswith("entail")]
     if len(found) != 1 or len(id2label) < 2:
         raise VidcapError(
             f"{model} has the classes {', '.join(id2label.values())}, and not one entailment class "
-            f"among others. {_REMEDY} If it is one, name its classes in config.json's id2label."
+            f"among others. {remedy} If it is one, name its classes in config.json's id2label."
         )
     return found[0]
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether this is a CPU with units for it."""
+    is_cpu = device.type == "cpu" and torch.backends.mkldnn.is_available()
+    return is_cpu and torch.cpu._is_avx512_bf16_supported()
+
+
 class NliModel:
-    def __init__(self, folder: Path, device: torch.device) -> None:
+    def __init__(self, folder: Path, device: torch.device, remedy: str = _REMEDY) -> None:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         # When the model is first needed depends on the cache, so loading must leave a training
@@ -54,16 +60,16 @@ class NliModel:
                     folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
                 )
             except Exception as error:  # The loaders share no base class.
-                raise VidcapError(f"{folder} could not be loaded: {error}\n{_REMEDY}") from error
+                raise VidcapError(f"{folder} could not be loaded: {error}\n{remedy}") from error
         if missing := report["missing_keys"]:
-            raise VidcapError(f"{folder} has no weights for {min(missing)}. {_REMEDY}")
+            raise VidcapError(f"{folder} has no weights for {min(missing)}. {remedy}")
         # Without its files, transformers makes a tokenizer that knows no word.
         if len(self.tokenizer) < self.network.config.vocab_size / 2:
             raise VidcapError(
                 f"{folder} lacks the model's vocabulary: its tokenizer has {len(self.tokenizer)} "
                 f"tokens of {self.network.config.vocab_size}. Add its tokenizer's files there."
             )
-        self.entailment = entailment_class(self.network.config.id2label, folder)
+        self.entailment = entailment_class(self.network.config.id2label, folder, remedy)
         self.network.eval().to(device)
         self.device = device
         self.batch_pairs = 24 if device.type == "cpu" else 512
@@ -74,7 +80,7 @@ class NliModel:
         """The precision in which this CPU is faster than in float32, if there is one."""
         if self.device.type != "cpu" or not torch.backends.mkldnn.is_available():
             return None
-        if torch.cpu._is_avx512_bf16_supported():
+        if has_bfloat16(self.device):
             return "bfloat16"
         config = self.network.config
         if torch.cpu._is_vnni_supported() and is_bert(config) and config.hidden_size >= 256:
@@ -85,6 +91,34 @@ class NliModel:
 
     def log_odds(self, pairs: Sequence[Pair], precision: str = "float32") -> NDArray[np.float32]:
         """log(p / (1 - p)), where p = P(entailment | premise, hypothesis)."""
+        odds = np.empty(len(pairs), np.float32)
+        for rows, batch in self._batches(pairs):
+            odds[rows] = self.forward(batch, precision).cpu().numpy()
+        return odds
+
+    def inferences(self, pairs: Sequence[Pair], precision: str) -> NDArray[np.float32]:
+        """(pairs, 2): those log-odds, and P(contradiction), which is 0 if that is no class."""
+        names = self.network.config.id2label.items()
+        against = [int(index) for index, name in names if name.lower().startswith("contradict")]
+        found = np.empty((len(pairs), 2), np.float32)
+        for rows, batch in self._batches(pairs):
+            logits = self._logits(batch, precision)
+            columns = self._odds(logits), logits.softmax(dim=1)[:, against].sum(dim=1)
+            found[rows] = torch.stack(columns, dim=1).cpu().numpy()
+        return found
+
+    def forward(self, batch: Mapping[str, Tensor], precision: str = "float32") -> Tensor:
+        """The log-odds of a padded batch on the CPU. A caller's autocast is ignored."""
+        return self._odds(self._logits(batch, precision))
+
+    def _odds(self, logits: Tensor) -> Tensor:
+        others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
+        return logits[:, self.entailment] - others.logsumexp(dim=1)
+
+    def _batches(
+        self, pairs: Sequence[Pair]
+    ) -> Iterator[tuple[NDArray[np.intp], Mapping[str, Tensor]]]:
+        """Pairs of like length, and their places."""
         encoded = self.tokenizer(
             [premise for premise, _ in pairs],
             [hypothesis for _, hypothesis in pairs],
@@ -92,16 +126,12 @@ class NliModel:
             max_length=min(self.tokenizer.model_max_length, MOST_TOKENS),
         )
         order = np.argsort([len(tokens) for tokens in encoded["input_ids"]], kind="stable")
-        odds = np.empty(len(pairs), np.float32)
         for rows in np.array_split(order, -(-len(pairs) // self.batch_pairs)):
             batch = {name: [column[row] for row in rows] for name, column in encoded.items()}
-            padded = self.tokenizer.pad(batch, padding_side="right", return_tensors="pt")
-            odds[rows] = self.forward(padded, precision).cpu().numpy()
-        return odds
+            yield rows, self.tokenizer.pad(batch, padding_side="right", return_tensors="pt")
 
     @torch.inference_mode()
-    def forward(self, batch: Mapping[str, Tensor], precision: str = "float32") -> Tensor:
-        """The log-odds of a padded batch on the CPU. A caller's autocast is ignored."""
+    def _logits(self, batch: Mapping[str, Tensor], precision: str) -> Tensor:
         kind, bert = "cuda" if self.device.type == "cuda" else "cpu", is_bert(self.network.config)
         with torch.autocast(kind, torch.bfloat16, precision == "bfloat16" and not bert):
             if bert:
@@ -111,5 +141,4 @@ class NliModel:
             else:
                 inputs = {name: tensor.to(self.device) for name, tensor in batch.items()}
                 logits = self.network(**inputs).logits.float()
-        others = torch.cat([logits[:, : self.entailment], logits[:, self.entailment + 1 :]], dim=1)
-        return logits[:, self.entailment] - others.logsumexp(dim=1)
+        return logits

@@ -1,7 +1,7 @@
 """Scores as they are stored: totals, and each video's statistics from which they follow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,12 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidcap.files.formats import Format, damaged
+from vidcap.text.claims import Span, Verdict
 
 METRICS = ("BLEU-4", "METEOR", "ROUGE-L", "CIDEr-D", "CIDEnt")
-GROUNDING = "Grounding"  # An optional last metric.
+CLAIM_METRICS = ("Supported", "Covered", "ClaimF1")
+GROUNDING = "Grounding"
+OPTIONAL_METRICS = (*CLAIM_METRICS, GROUNDING)
 _SCORES = Format("scores", 1)
 
 Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class JudgedClaim:
+    text: str
+    support: float  # From 0 to 1.
+    verdict: Verdict
+    doubtful: tuple[Span, ...] = ()  # Its words that lack support, as places in the caption.
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> Self:
+        return cls(**content | {"doubtful": tuple(map(tuple, content["doubtful"]))})
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +43,7 @@ class Scores:
     # (videos, width) for each computed metric. See metrics/totals.py.
     statistics: dict[str, Array] = field(default_factory=dict)
     entailed: tuple[bool, ...] | None = None
+    claims: tuple[tuple[JudgedClaim, ...], ...] | None = None  # Each caption's.
 
     @property
     def videos(self) -> int:
@@ -45,18 +61,33 @@ class Scores:
         values = (100 * self.statistics["CIDEr-D"][:, 0]).tolist()
         return dict(zip(self.ids, values, strict=True))
 
+    def doubtful(self, id: str) -> list[Span]:
+        """The places of the words that lack support in a video's caption, in order."""
+        claims = self.claims[self.ids.index(id)] if self.claims else ()
+        merged: list[Span] = []
+        for start, end in sorted(span for claim in claims for span in claim.doubtful):
+            if merged and start <= merged[-1][1]:
+                start, end = merged[-1][0], max(end, merged.pop()[1])
+            merged.append((start, end))
+        return merged
+
     def to_dict(self) -> dict[str, Any]:
         statistics = {metric: rows.tolist() for metric, rows in self.statistics.items()}
-        return vars(self) | {"statistics": statistics}
+        content = vars(self) | {"statistics": statistics}
+        if claims := content.pop("claims"):
+            content["claims"] = [list(map(asdict, own)) for own in claims]
+        return content
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:
+        claims = [tuple(map(JudgedClaim.from_dict, own)) for own in content.get("claims", ())]
         return cls(
             tuple(content["ids"]),
             tuple(content["captions"]),
             content["totals"],
             {metric: np.array(rows, float) for metric, rows in content["statistics"].items()},
             None if content["entailed"] is None else tuple(content["entailed"]),
+            tuple(claims) or None,
         )
 
 
@@ -108,5 +139,6 @@ class SplitScores:
 
 def metrics_of(splits: Iterable[SplitScores]) -> tuple[str, ...]:
     """The columns of a table of these splits."""
-    totals = (each.ensemble.totals for split in splits for each in split.systems.values())
-    return (*METRICS, GROUNDING) if any(GROUNDING in each for each in totals) else METRICS
+    systems = (system for split in splits for system in split.systems.values())
+    present = {metric for system in systems for metric in system.ensemble.totals}
+    return (*METRICS, *(metric for metric in OPTIONAL_METRICS if metric in present))

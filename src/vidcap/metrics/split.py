@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from vidcap.config.rewards import EntailmentSettings
+from vidcap.config.rewards import ClaimSettings, EntailmentSettings
 from vidcap.corpus.clips import load_clips
+from vidcap.entailment.support import open_claim_judge
 from vidcap.errors import VidcapError
 from vidcap.metrics.captions import load_captions, load_seed_captions
+from vidcap.metrics.claims import with_claims
 from vidcap.metrics.coco import Scorer
 from vidcap.metrics.scores import SplitScores, SystemScores
 
@@ -31,6 +33,7 @@ def score_split(
     cache: Path | None,
     meteor: bool = True,
     grounding: "SplitGrounding | None" = None,
+    claims: ClaimSettings | None = None,
 ) -> SplitScores:
     """Write the scores of each system in `captions`, and of its `seeds` where it has any."""
     known = _pool(
@@ -61,8 +64,13 @@ def score_split(
             )
 
     scorer = Scorer(references, entailment, device, cache, meteor)
+    scored, signature = scorer.score(list(sets.values())), scorer.signature
+    if claims:
+        judge = open_claim_judge(claims, device, cache)
+        scored = with_claims(scored, references, judge)
+        signature += f"|claims:{judge.signature}"
     systems: dict[str, SystemScores] = {}
-    for (system, seed), scores in zip(sets, scorer.score(list(sets.values())), strict=True):
+    for (system, seed), scores in zip(sets, scored, strict=True):
         if grounding:
             from vidcap.metrics.grounding import with_grounding
 
@@ -71,7 +79,7 @@ def score_split(
             systems[system] = SystemScores(scores, {})
         else:
             systems[system].seeds[seed] = scores
-    result = SplitScores(systems, len(references), scorer.signature)
+    result = SplitScores(systems, len(references), signature)
     result.save(output)
     return result
 

@@ -1,6 +1,6 @@
 """Each metric's total from its statistics, summed over videos.
 
-BLEU and METEOR are not means of sentence scores, but each is a function of summed counts. The
+BLEU, METEOR and ClaimF1 are not means of sentence scores, but each is a function of sums. The
 functions take any leading dimensions, so that a bootstrap scores all its samples at once.
 """
 
@@ -25,6 +25,8 @@ def total(metric: str, sums: Array, videos: int) -> Array:
         return 100 * bleu(sums)
     if metric == "METEOR":
         return 100 * meteor(sums)
+    if metric == "ClaimF1":  # The harmonic mean of the totals of Supported and Covered.
+        return 100 * _ratio(2 * sums.prod(axis=-1), sums.sum(axis=-1)) / videos
     return 100 * sums[..., 0] / videos
 
 

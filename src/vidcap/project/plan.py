@@ -139,6 +139,10 @@ class Plan:
         nli = self.dataset.entailment
         return [] if is_local(nli.model) else [_pin_file(nli.model, nli.revision)]
 
+    def claim_models(self, is_used: object) -> list[str]:
+        models = (self.dataset.claims, self.dataset.claims.embeddings) if is_used else ()
+        return [_pin_file(each.model, each.revision) for each in models if not is_local(each.model)]
+
     def stanza_models(self) -> list[str]:
         mining = self.dataset.entities
         return ["resources/stanza"] if mining.miner == "stanza" and not mining.stanza_folder else []

@@ -2,7 +2,7 @@
 
 from vidcap.config.consistency import other_system
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import EntailmentSettings
+from vidcap.config.rewards import ClaimSettings, EntailmentSettings
 from vidcap.config.sweeps import Point
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
@@ -58,6 +58,15 @@ def grounding(plan: Plan, w: Wildcards) -> dict[str, FeatureSettings]:
 
 def grounded(plan: Plan, w: Wildcards) -> list[list[str]]:
     return [each.feature_files(split, grounding(plan, w)) for each, split in parts(plan, w.part)]
+
+
+def claims(plan: Plan, w: Wildcards) -> ClaimSettings | None:
+    return plan.dataset.claims if plan.dataset.claims.in_tables else None
+
+
+def scoring_models(plan: Plan, w: Wildcards) -> list[str]:
+    judges = plan.nli_model() + plan.claim_models(claims(plan, w))
+    return judges + plan.backbones(grounding(plan, w))
 
 
 def reported_entailment(plan: Plan) -> EntailmentSettings:

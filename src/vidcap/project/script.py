@@ -205,7 +205,7 @@ def _pin(raw: Any, revisions: Mapping[str, str]) -> Any:
         return raw
     if "revision" in raw and "model" in raw:
         pinned = revisions.get(raw["model"]) or revisions.get(f"timm/{raw['model']}")
-        return {**raw, "revision": pinned or raw["revision"]}
+        raw = {**raw, "revision": pinned or raw["revision"]}
     return {key: _pin(value, revisions) for key, value in raw.items()}
 
 

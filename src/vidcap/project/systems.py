@@ -76,3 +76,10 @@ def nli_settings(plan: Plan, *more: str) -> EntailmentSettings:
 
 def weights_in(*folders: Path | None) -> list[str]:
     return [f"{folder}/weights.safetensors" for folder in folders if folder]
+
+
+def judges_claims(plan: Plan) -> bool:
+    """Whether the table does, or the reward of one of its rows."""
+    stages = [each.rl for each in plan.trained(*plan.rows).values() if each.rl]
+    is_reward = any(reward.name == "claims" for rl in stages for reward in rl.reward)
+    return is_reward or plan.dataset.claims.in_tables

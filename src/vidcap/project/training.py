@@ -8,14 +8,14 @@ from vidcap.config.captioners import (
     TopkAttentionSettings,
 )
 from vidcap.config.features import FeatureSettings
-from vidcap.config.rewards import PenaltySettings
+from vidcap.config.rewards import ClaimSettings, PenaltySettings
 from vidcap.config.systems import SystemSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.corpus.clips import Split
 from vidcap.errors import VidcapError
 from vidcap.project import transfer
 from vidcap.project.jobs import network_threads
-from vidcap.project.params import Param
+from vidcap.project.params import Param, without
 from vidcap.project.plan import Plan, Wildcards
 from vidcap.project.systems import members, reads, system_files, towers
 from vidcap.systems.stored import SystemFiles
@@ -75,6 +75,12 @@ def grounded(plan: Plan, w: Wildcards) -> list[list[str]]:
     return [plan.feature_files(split, grounding(plan, w)) for split in ("train", "val")]
 
 
+def claims(plan: Plan, w: Wildcards) -> ClaimSettings | None:
+    rl = system(plan, w).rl
+    is_used = rl and any(each.name == "claims" for each in rl.reward)
+    return without(plan.dataset.claims, "in_tables") if is_used else None
+
+
 def tower(plan: Plan, w: Wildcards) -> list[str]:
     return plan.backbones(towers(plan, system(plan, w)))
 
@@ -82,6 +88,7 @@ def tower(plan: Plan, w: Wildcards) -> list[str]:
 def rl_models(plan: Plan, w: Wildcards) -> list[str]:
     """The hub models that RL runs. The distilled classifier asks the NLI model if unsure."""
     nli = plan.nli_model() if penalty(plan, w) else []
+    nli += plan.claim_models(claims(plan, w))
     return [*tower(plan, w), *plan.backbones(grounding(plan, w)), *nli]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vidcap.files.formats import write_tsv
-from vidcap.metrics.scores import GROUNDING, METRICS, Scores, SplitScores, metrics_of
+from vidcap.metrics.scores import METRICS, OPTIONAL_METRICS, Scores, SplitScores, metrics_of
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def write_seed_table(scores: Mapping[str, Path], output: Path) -> None:
 def seed_spread(seeds: Sequence[Scores]) -> tuple[Totals, Totals]:
     """Each metric's mean and sample deviation; None where too few seeds have it."""
     mean, deviation = {}, {}
-    for metric in (*METRICS, GROUNDING):
+    for metric in (*METRICS, *OPTIONAL_METRICS):
         values = [value for seed in seeds if (value := seed.totals.get(metric)) is not None]
         mean[metric] = statistics.fmean(values) if values else None
         deviation[metric] = statistics.stdev(values) if len(values) > 1 else None

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from vidcap.config.rewards import REWARDS, RewardSettings
 from vidcap.entailment.cident import Judge, cident
+from vidcap.entailment.support import ClaimJudge
 from vidcap.errors import VidcapError
 from vidcap.rewards.base import References, Reward
+from vidcap.rewards.claims import ClaimsReward
 from vidcap.rewards.grounding import ByVideo, GroundingReward
 
 
@@ -54,6 +56,7 @@ def build_reward(
     scored: References | None = None,
     penalty: Penalty | None = None,
     grounding: ByVideo | None = None,
+    claims: ClaimJudge | None = None,
 ) -> CombinedReward:
     """Statistics come from `references`; captions are compared with `scored`, if it is given."""
     if not rewards:
@@ -62,6 +65,8 @@ def build_reward(
     for _, reward in parts:
         if isinstance(reward, GroundingReward):
             reward.grounding = grounding
+        if isinstance(reward, ClaimsReward):
+            reward.judge = claims
     return CombinedReward(parts, references if scored is None else scored, penalty)
 
 

@@ -13,6 +13,7 @@ from vidcap.config.captioners import CaptionerSettings
 from vidcap.config.training import RlSettings
 from vidcap.decoding.sampling import Sample
 from vidcap.entailment.cident import Judge
+from vidcap.entailment.support import ClaimJudge
 from vidcap.errors import VidcapError
 from vidcap.loop.fit import fit
 from vidcap.loop.masked import move
@@ -46,6 +47,7 @@ class RlTask(CaptioningTask):
         settings: RlSettings,
         judge: Judge | None = None,
         grounding: ByVideo | None = None,
+        claims: ClaimJudge | None = None,
     ) -> None:
         super().__init__(trained, train, val, settings)
         self.settings = settings
@@ -54,9 +56,11 @@ class RlTask(CaptioningTask):
         if settings.baseline == "learned":
             self.trainable = nn.ModuleList([self.model, self.baseline])
         # Both take their statistics from the training split.
-        self.reward = build_reward(settings.reward, train.references, grounding=grounding)
+        self.reward = build_reward(
+            settings.reward, train.references, grounding=grounding, claims=claims
+        )
         self.val_reward = build_reward(
-            settings.reward, train.references, val.references, grounding=grounding
+            settings.reward, train.references, val.references, grounding=grounding, claims=claims
         )
         if penalty := self._penalty(judge):
             self.reward = replace(self.reward, penalty=penalty)
@@ -144,6 +148,7 @@ def train_rl(
     vocabulary: Path | None = None,
     captioner: CaptionerSettings | None = None,
     grounding: ByVideo | None = None,
+    claims: ClaimJudge | None = None,
 ) -> None:
     """Fine-tune the model in the folder `start` into `run.folder`.
 
@@ -158,6 +163,6 @@ def train_rl(
         if vocabulary is not None:
             model = transferred(model, start, captioner or model.settings, training, vocabulary)
         model.network.to(run.device)
-        return RlTask(model, training, validation, settings, judge, grounding)
+        return RlTask(model, training, validation, settings, judge, grounding, claims)
 
     fit(make_task, settings, run, finish=lambda task: describe_model(task.trained, run.folder))

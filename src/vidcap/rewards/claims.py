@@ -1,0 +1,28 @@
+"""ClaimF1 as a reward. It pays for what is covered too, so a caption gains nothing by silence."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidcap.entailment.support import ClaimJudge
+from vidcap.errors import VidcapError
+from vidcap.metrics.claims import judge_captions
+from vidcap.rewards.base import Reward
+
+
+class ClaimsReward(Reward):
+    judge: ClaimJudge | None = None  # `build_reward` gives it.
+
+    def __call__(
+        self, ids: Sequence[str], captions: Sequence[str], ended: Sequence[bool]
+    ) -> NDArray[np.float64]:
+        if self.judge is None:
+            raise VidcapError("The claims reward needs a judge. Pass one as `claims`.")
+        # A caption that the length limit cut short earns nothing, or listing things would pay.
+        references = [self.scored[id] for id in compress(ids, ended)]
+        judged = judge_captions(self.judge, list(compress(captions, ended)), references)
+        values = np.zeros(len(captions))
+        values[np.asarray(ended, bool)] = [each.f1 for each in judged]
+        return values
