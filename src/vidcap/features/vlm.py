@@ -64,7 +64,7 @@ class Family:
     ) -> dict[str, Any]:
         """The model's inputs for one message. A frame is (3, height, width) uint8."""
         lacking = self.least_frames - len(frames)
-        frames, times = [*frames, *frames[-1:] * lacking], [*times, *times[-1:] * lacking]
+        frames, times = [*frames, *[*frames[-1:]] * lacking], [*times, *[*times[-1:]] * lacking]
         content: list[dict[str, Any]] = []
         if self.as_video:
             content.append({"type": "video"})

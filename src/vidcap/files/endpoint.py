@@ -22,7 +22,8 @@ from vidcap.files.formats import Format
 if TYPE_CHECKING:
     from openai import APIStatusError, RetryEvent
 
-T, Unasked = TypeVar("T"), TypeVar("Unasked")
+T = TypeVar("T")
+Unasked = TypeVar("Unasked")
 Content = str | list[dict[str, Any]]  # Of a user's message.
 
 KEY = "VIDCAP_API_KEY"

@@ -77,7 +77,7 @@ def missing_bytes(model: str, revision: str | None) -> int:
                 model, revision=revision, allow_patterns=weights, dry_run=True
             )
             if files:
-                return sum(file.file_size for file in files if file.will_download)
+                return sum(file.file_size or 0 for file in files if file.will_download)
     return 0
 
 
