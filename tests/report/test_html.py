@@ -22,7 +22,7 @@ from tests.report.examples import (
 from vidcap.entities.scores import write_scores
 from vidcap.errors import VidcapError
 from vidcap.files.formats import write_tsv
-from vidcap.metrics.scores import Scores
+from vidcap.metrics.scores import JudgedClaim, Scores
 from vidcap.report.curves import stages
 from vidcap.report.data import BadVideo, write_data_report
 from vidcap.report.gallery import GalleryInputs, gallery, word_attention
@@ -189,6 +189,26 @@ def test_a_word_lights_the_frames_that_it_attended_to(show, inputs):
     assert page.texts(f"{card} .frames b") == ["100%"] + ["0%"] * 7
 
 
+def test_doubtful_words_are_marked_with_and_without_attention(show, inputs, tmp_path):
+    captions = {"xe": CAPTIONS["xe"], "rl": ["a cow", "\N{CAT} a <b>red</b> hen, too", ""]}
+    doubts = {"xe": [[], [], [(2, 5)]], "rl": [[], [(7, 10), (15, 18)], []]}
+    systems = {}
+    for name, own in captions.items():
+        claims = [(JudgedClaim("", 0.1, "unmentioned", tuple(spans)),) for spans in doubts[name]]
+        systems[name] = system(replace(scores([0.1, 0.2, 0.3], IDS, own), claims=tuple(claims)))
+    files = {
+        n: caption_file(tmp_path / n, dict(zip(IDS, c, strict=True))) for n, c in captions.items()
+    }
+    scored = {"test": score_file(tmp_path / "test.json", systems)}
+    page = show(ReportInputs("pets", scored, gallery=replace(inputs.gallery, captions=files)))
+    page.select("#order", "doubtful")
+    assert page.texts(".video h3") == ["v2", "v10", "v1"]
+    assert page.texts(".words mark") == ["<b>red</b>", "hen,", "fox"]
+    assert page.texts(".words")[1] == captions["rl"][1]
+    page.hover(".word mark")
+    assert page.texts(".attending b")[-1] == "100%"
+
+
 def test_awkward_text_stays_text(show, tmp_path):
     names = [*AWKWARD, "x" * 80]
     captions = {name: [name, AWKWARD[0], AWKWARD[4]] for name in names}
@@ -208,7 +228,7 @@ def test_no_videos_and_no_references(show, inputs, tmp_path):
     unscored = score_file(tmp_path / "test.json", {"xe": system(Scores())})
     page = show(ReportInputs("pets", {"test": unscored}, gallery=gallery))
     assert page.texts("nav a") == ["Scores", "Gallery"]
-    assert not page.all("img, .verdict, .fact")
+    assert not page.all("img, .verdict, .fact, mark")
     assert page.texts(".seen p") == ["No frames: the file is missing."]
     page.hover(".word")
     assert page.texts(".attending b") == ["100%", "0%", "0%", "0%"]

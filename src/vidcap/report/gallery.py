@@ -17,6 +17,7 @@ from vidcap.metrics.captions import load_captions
 from vidcap.metrics.scores import Scores, SplitScores
 from vidcap.report.page import data_url
 from vidcap.systems.split import Details, load_details
+from vidcap.text.claims import Span
 from vidcap.video.reader import duration
 from vidcap.video.sampling import choose
 from vidcap.video.source import BadVideoError, Source
@@ -77,7 +78,8 @@ def gallery(
         "hues": [hues[name] for name in captions],
         "scored": any(caption["cider"] is not None for caption in shown),
         "judged": any(caption["entailed"] is not None for caption in shown),
-        "attends": any(caption["words"] for caption in shown),
+        "attends": any(weights for caption in shown for _, weights, _ in caption["words"] or ()),
+        "doubts": any(doubt for caption in shown for _, _, doubt in caption["words"] or ()),
         "videos": videos,
     }
 
@@ -127,9 +129,25 @@ def _add_captions(
         if id in captions:
             text = captions[id]
             words = word_attention(text, details[id], video["times"]) if id in details else None
+            doubtful = scores.doubtful(id) if id in scores.ids else []
             marks = {"cider": cider.get(id), "entailed": entailed.get(id)}
-            caption = {"text": text, "words": words, **marks}
+            caption = {"text": text, "words": _marked(text, words, doubtful), **marks}
         video["captions"].append(caption)
+
+
+def _marked(
+    caption: str, attended: Sequence[tuple[str, list[int]]] | None, doubtful: Sequence[Span]
+) -> list[tuple[str, list[int] | None, bool]] | None:
+    """Each word, its attention, and whether the references leave it in doubt."""
+    places = list(re.finditer(r"\S+", caption))
+    words, doubts = [each[0] for each in places], []
+    for place in places:
+        doubts.append(any(start < place.end() and place.start() < end for start, end in doubtful))
+    if attended and [word for word, _ in attended] == words:
+        return [(*each, doubt) for each, doubt in zip(attended, doubts, strict=True)]
+    if any(doubts):  # They matter more than attention on tokens that don't spell the words.
+        return [(word, None, doubt) for word, doubt in zip(words, doubts, strict=True)]
+    return [(*each, False) for each in attended] if attended else None
 
 
 def _natural(id: str) -> list[str]:

@@ -15,6 +15,7 @@ const sortKeys = {
   highest: (video) => -mean(scoresOf(video)),
   lowest: (video) => mean(scoresOf(video)),
   disputed: (video) => Math.min(...scoresOf(video)) - Math.max(...scoresOf(video)),
+  doubtful: (video) => -captionsOf(video).flatMap(({ words }) => words ?? []).filter(([, , doubt]) => doubt).length,
   unentailed: (video) => -captionsOf(video).filter(({ entailed }) => entailed === false).length,
 };
 
@@ -82,7 +83,7 @@ function references(texts) {
 function captionRow(system, caption, attend) {
   const swatch = element("i", "swatch");
   swatch.style.setProperty("--hue", data.hues[system]);
-  const words = caption.words?.flatMap(([text, weights]) => [word(text, weights, attend), " "]);
+  const words = caption.words?.flatMap(([text, weights, doubtful]) => [word(text, weights, doubtful, attend), " "]);
   const verdict = caption.entailed !== null
     && element("span", caption.entailed ? "verdict good" : "verdict bad", caption.entailed ? "entailed" : "not entailed");
   return element(
@@ -94,8 +95,10 @@ function captionRow(system, caption, attend) {
   );
 }
 
-function word(text, weights, attend) {
-  const made = element("span", "word", text);
+function word(text, weights, doubtful, attend) {
+  const shown = doubtful ? Object.assign(element("mark", "", text), { title: "The references don't support this" }) : text;
+  if (!weights) return shown;
+  const made = element("span", "word", shown);
   made.tabIndex = 0;
   made.onmouseenter = made.onfocus = () => attend(weights);
   made.onmouseleave = made.onblur = () => attend(null);
