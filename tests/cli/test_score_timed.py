@@ -96,9 +96,10 @@ def test_the_references_own_segments_are_scored_so_on_request(run, tmp_path):
     [
         (submission(v_a=OURS, v_c=OURS), [], '"v_c" has no timed references'),
         (submission(v_a=OURS), ["--cident"], "--cident"),
+        (submission(v_a=OURS), ["--claims"], "--claims"),
         (json.dumps({"v_a": DOG, "v_b": CAT}), ["--timed"], "start and end"),
     ],
-    ids=["unknown", "cident", "untimed"],
+    ids=["unknown", "cident", "claims", "untimed"],
 )
 def test_refusals(run, content, options, message):
     with pytest.raises(VidcapError, match=message):
