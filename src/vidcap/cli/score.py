@@ -50,7 +50,10 @@ def score(
     ] = False,
     claims_model: Annotated[
         str | None,
-        typer.Option(help="Another NLI model to judge claims, on the hub or in a folder."),
+        typer.Option(help="Another judge of claims: an NLI model, or served:MODEL."),
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option(help="The served judge's address. A key goes in VIDCAP_API_KEY.")
     ] = None,
     claims_embeddings: Annotated[
         str | None, typer.Option(help="Another sentence-transformers model to match their words.")
@@ -93,6 +96,7 @@ def score(
 ) -> None:
     """Score captions against references: BLEU-4, METEOR, ROUGE-L and CIDEr-D, x100."""
     from vidcap.config.rewards import ClaimSettings, EmbeddingSettings, EntailmentSettings
+    from vidcap.config.server import SERVED, server_of
     from vidcap.corpus import clips
     from vidcap.corpus.predictions import (
         has_own_segments,
@@ -110,6 +114,10 @@ def score(
         entailment = EntailmentSettings(penalty=penalty)
     if (claims_model or claims_embeddings) and not claims:
         raise VidcapError("--claims-model and --claims-embeddings need --claims. Add it.")
+    kind, _, served = (claims_model or "").partition(":")
+    if url is not None and kind != SERVED:
+        raise VidcapError(f"--url is for --claims-model {SERVED}:MODEL. Add that, or leave it out.")
+    server = server_of(served, url=url) if kind == SERVED else {}
     fields = parse_columns(prediction_columns, "--prediction-columns")
 
     files = [predictions, *(against or [])]
@@ -157,7 +165,9 @@ def score(
 
         default = ClaimSettings()
         embeddings = EmbeddingSettings(model=claims_embeddings or default.embeddings.model)
-        settings = ClaimSettings(model=claims_model or default.model, embeddings=embeddings)
+        settings = ClaimSettings(
+            model=claims_model or default.model, embeddings=embeddings, **server
+        )
         judge = open_claim_judge(settings, "auto")
         scored = with_claims(scored, clips.references(corpus.clips), judge)
         signature += f"|claims:{judge.signature}"

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from vidcap.config.base import Choice, Count, NonNegative, Positive, Settings, Share
 from vidcap.config.loop import LoopSettings
 from vidcap.config.registry import Registry
+from vidcap.config.server import SERVED, Server
 
 
 class RewardSettings(Choice):
@@ -64,10 +65,16 @@ class EmbeddingSettings(Settings):
     revision: str | None = None
 
 
-class ClaimSettings(Settings):
+class ClaimSettings(Server):
     """The judge of claims, for the tables and for the reward."""
 
     model: str = "cross-encoder/nli-deberta-v3-xsmall"
     revision: str | None = None
     embeddings: EmbeddingSettings = EmbeddingSettings()  # They match words, and find the premises.
     in_tables: bool = False
+
+    @property
+    def served(self) -> str | None:
+        """The name that its server has for the model, if it is `served:MODEL`."""
+        kind, _, name = self.model.partition(":")
+        return name if kind == SERVED else None

@@ -20,10 +20,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidcap.config.rewards import ClaimSettings
+from vidcap.config.server import server_of
 from vidcap.entailment.cache import PairCache
 from vidcap.entailment.text import Pair
+from vidcap.errors import VidcapError
 from vidcap.files.devices import choose_device
 from vidcap.files.digests import ContentDigests
+from vidcap.files.endpoint import Endpoint
 from vidcap.files.hub import snapshot
 from vidcap.text.claims import Account, Span, Verdict, split_claims
 
@@ -76,6 +79,13 @@ class ClaimJudge(Protocol):
 
 
 def open_claim_judge(settings: ClaimSettings, device: str, cache: Path | None = None) -> ClaimJudge:
+    if settings.served is not None:
+        from vidcap.entailment.served import ServedJudge
+
+        server = server_of(settings.served, **settings.server)
+        return ServedJudge(Endpoint(settings.served, **server))
+    if settings.server:
+        raise VidcapError(f"{settings.model} runs here. Only served:MODEL takes a server's keys.")
     return NliJudge(settings, device, cache)
 
 

@@ -140,7 +140,8 @@ class Plan:
         return [] if is_local(nli.model) else [_pin_file(nli.model, nli.revision)]
 
     def claim_models(self, is_used: object) -> list[str]:
-        models = (self.dataset.claims, self.dataset.claims.embeddings) if is_used else ()
+        judge = self.dataset.claims
+        models = (judge, judge.embeddings) if is_used and judge.served is None else ()
         return [_pin_file(each.model, each.revision) for each in models if not is_local(each.model)]
 
     def stanza_models(self) -> list[str]:
