@@ -68,7 +68,7 @@ def speed(pieces: str = "1000000") -> None:
                 "INSERT INTO pieces VALUES (NULL, NULL, ?, randomblob(768), randomblob(384), '{}')",
                 [[GROUNDING]] * count,
             )
-            db.executemany("INSERT INTO words (caption) VALUES (?)", zip(texts(count, 10)))
+            db.executemany("INSERT INTO words VALUES (?, '', '')", zip(texts(count, 10)))
         library, began = Library(records), time.process_time()
         library.search("w0")
         print(f"loading the models and the vectors: {time.process_time() - began:.1f} s of CPU")

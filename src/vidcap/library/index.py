@@ -114,7 +114,7 @@ class Index:
 
     def _add(self, batch: list[tuple[bytes, Record]]) -> None:
         captions = sorted({record["caption"] or "" for _, record in batch} - {""}, key=len)
-        meanings = {}
+        meanings: dict[str, bytes] = {}
         for first in range(0, len(captions), 32):
             texts = captions[first : first + 32]
             vectors = encoders.encoder(encoders.MEANING)(list(map(parted, texts)))

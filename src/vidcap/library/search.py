@@ -1,7 +1,6 @@
 """Ranking pieces by what is seen, by what their captions mean, and by their exact words.
 
-The score is a weighted sum. Every piece's vectors are compared, in 8 bits: a million take less time
-than an approximate index would save, and none is missed.
+The score is a weighted sum. Every piece's vectors are compared, in 8 bits, so none is missed.
 """
 
 import logging
@@ -25,11 +24,10 @@ from vidcap.errors import VidcapError
 from vidcap.library.encoders import encoder
 from vidcap.library.index import Index, index_of, parted
 
-# Of the two cosines, and of the share of the query's words that a caption has. These three are
-# from the validation clips of `python -m benchmarks.search`, which have no sound.
-SEEN, MEANING, CAPTION = 1.0, 0.08, 0.0
-# The share that is said or shown, which no vector stands for, and having all of the words. Both
-# are set well above what a cosine reaches by chance, so that a name finds its piece.
+# Of the two cosines. They are not fitted: `python -m benchmarks.search` can measure them.
+SEEN, MEANING = 1.0, 0.08
+# Of the share of the query's words that are said or shown, which no vector stands for, and of
+# having all of them in any text. These outweigh the cosines, so that a name finds its piece.
 HEARD, WHOLE = 0.2, 0.1
 COMMON = 10_000  # A word that more pieces have tells little, and would take long to count.
 _FILLERS = """a about an and are as at be been being by for from he her his how i in into is it its
@@ -86,9 +84,8 @@ class Library:
             if len(ids) < COMMON
         }
         for term, own in rarity.items():
-            for weight, columns in (CAPTION, "caption"), (HEARD, "speech screen_text"):
-                ids = self._index.matching(f"{{{columns}}}: {term}", COMMON)
-                scores[ids] += weight * own / sum(rarity.values())
+            ids = self._index.matching(f"{{speech screen_text}}: {term}", COMMON)
+            scores[ids] += HEARD * own / sum(rarity.values())
         if len(ids := self._index.matching(" AND ".join(terms), COMMON)) < COMMON:
             scores[ids] += WHOLE
 
@@ -123,4 +120,5 @@ opened = lru_cache(1)(Library)  # For `vidcap.search`, which would load the vect
 def _cosines(rows: NDArray[Any], query: NDArray[np.float32]) -> NDArray[np.float32]:
     step = np.abs(query).max() / SCALE
     column = torch.from_numpy((query / step).round().astype(np.int8))[:, None]
-    return torch._int_mm(torch.from_numpy(rows), column)[:, 0].float().numpy() * (step / SCALE)
+    products = torch._int_mm(torch.from_numpy(rows), column)[:, 0].float().numpy()
+    return np.asarray(products * (step / SCALE))
