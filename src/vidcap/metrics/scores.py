@@ -29,7 +29,8 @@ class JudgedClaim:
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:
-        return cls(**content | {"doubtful": tuple(map(tuple, content["doubtful"]))})
+        spans = tuple((start, end) for start, end in content["doubtful"])
+        return cls(content["text"], content["support"], content["verdict"], spans)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +75,9 @@ class Scores:
     def to_dict(self) -> dict[str, Any]:
         statistics = {metric: rows.tolist() for metric, rows in self.statistics.items()}
         content = vars(self) | {"statistics": statistics}
-        if claims := content.pop("claims"):
-            content["claims"] = [list(map(asdict, own)) for own in claims]
+        del content["claims"]
+        if self.claims:
+            content["claims"] = [[asdict(claim) for claim in own] for own in self.claims]
         return content
 
     @classmethod
