@@ -161,6 +161,11 @@ def test_the_command_prints_the_columns_and_writes_the_details(tiny, tmp_path, m
 
     run("--details", "d.jsonl")
     assert "claims" not in (tmp_path / "d.jsonl").read_text()
+    for theirs in ('{"id": "1", "caption": "a dog"}', '{"path": "1.mp4"}', "[1]", "My notes"):
+        (tmp_path / "finished.jsonl").write_text(theirs)
+        with pytest.raises(VidcapError, match="did not write"):
+            run("--details", "finished.jsonl")
+        assert (tmp_path / "finished.jsonl").read_text() == theirs
     for options, message in {
         ("--details", "r.csv"): "would overwrite",
         ("--details", "."): "not a file",

@@ -200,6 +200,22 @@ def _check_output(file: Path, inputs: list[Path]) -> None:
         raise VidcapError(f"{file} is not a file. Give --details a file, such as details.jsonl.")
     if file.exists() and any(each.exists() and file.samefile(each) for each in inputs):
         raise VidcapError(f"--details would overwrite {file}, which is read. Name another file.")
+    if file.exists() and not _holds_details(file):
+        raise VidcapError(
+            f"--details would overwrite {file}, which it did not write. Name another file."
+        )
+
+
+def _holds_details(file: Path) -> bool:
+    """Whether it has nothing but what `_write_details` writes."""
+    from vidcap.metrics.scores import METRICS, OPTIONAL_METRICS
+
+    least, added = {"id", "caption"}, {*METRICS, *OPTIONAL_METRICS, "claims"}
+    try:
+        with file.open("rb") as lines:
+            return all(least < json.loads(x).keys() <= least | added for x in lines if x.strip())
+    except (ValueError, AttributeError, RecursionError):
+        return False
 
 
 def _write_details(file: Path, scores: "Scores", metrics: list[str]) -> None:
