@@ -25,14 +25,33 @@ _CLAIM = (
     r"(?:(?:pan|tilt|zoom|track|pull|shift|sweep)(?:s|p?n?ing)?|follows|(?:mov|rotat)(?:es?|ing)"
     r"|static|stationary|still|steady|fixed|hand-?held|shaky)\b"
 )
+_MANNER = (  # Only these words may go with a claim. Any other may be of the scene.
+    r"(?:,? (?:and |then )*(?:(?:(?:to|from|towards?) )?(?:the )?(?:left|right|side|top|bottom)"
+    r"|(?:up|down|back|for|left|right)wards?|up|down|in|out|back|forth|around|away|closer|a bit"
+    r"|(?:slow|quick|slight|smooth|steadi|gradual|gent|rapid|horizontal|vertical)ly"
+    r"|(?:pan|tilt|zoom)(?:s|n?ing)|throughout(?: the (?:video|clip|scene|shot))?)\b)*"
+)
 _OPENING = r"(?:^|(?<=[.!?]\s)|(?<=\n))(?:(?:then|later|next|finally),? )?"
-_SHOWS = r"(?:revealing|showing|capturing|focusing on|to reveal|to show|in on|across|over|follows)"
-# A model's own claims go, and what it says of the scene stays.
+_JOINT = r"(?:,| and| as| while| then)"
+_SUBJECT = r"(?=(?:an?|the|two|three|several|some|his|her|their|it|he|she|they) )"
+_SHOWS = (
+    r"(?:,? (?:and |to )?(?:reveal(?:s|ing)?|show(?:s|ing)?|captur(?:es?|ing)|follow(?:s|ing)?"
+    r"|focus(?:es|ing)? on) | (?:(?:in|on)?to|on|across|over|through|along|past|around|towards?"
+    r"|(?:away|out) from) | (?=(?:an?|the) ))"
+)
+_WHOLE, _AFFIRMED = _CLAIM + _MANNER, r"(?!the camera does not)"
+# A model's own claims go, and what it says of the scene stays. A claim that can't be parted from
+# that stays too.
 _CUTS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (rf"{_OPENING}(?:as|while) {_CLAIM}[^.!?,\n]*, (\w)", lambda found: found[1].upper()),
-    (rf"{_OPENING}(?={_CLAIM})[^.!?\n]*? {_SHOWS} ", "The video shows "),
-    (rf"{_OPENING}{_CLAIM}[^.!?\n]*[.!?]? *", ""),
-    (rf"(?:,| and| as| while| with| then)+ {_CLAIM}[^.!?,\n]*", ""),
+    (rf"{_OPENING}{_WHOLE}(?:[.!?]+ *|$)", ""),
+    (rf"{_OPENING}(?:as|while) {_WHOLE}, (\w)", lambda found: found[1].upper()),
+    (
+        rf"{_OPENING}{_WHOLE},? (?:as|while|where|and) {_SUBJECT}(\w)",
+        lambda found: found[1].upper(),
+    ),
+    (rf"{_OPENING}{_AFFIRMED}{_WHOLE}{_SHOWS}", "The video shows "),
+    (rf"(?:{_JOINT}| with)+ {_WHOLE}(?=[.!?\n]|$)", ""),
+    (rf"({_JOINT}|^as|^while) {_AFFIRMED}{_WHOLE}{_SHOWS}", r"\1 the video shows "),
 ]
 
 
