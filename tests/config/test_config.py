@@ -146,6 +146,27 @@ def test_a_users_own_system_is_not_mixed_with_a_built_in_recipe_of_its_name(entr
     config(f"datasets: {{demo: {{overrides: {{systems: {{{entry}}}}}}}}}")  # The other way out.
 
 
+@pytest.mark.parametrize(
+    ("key", "entry"),
+    [
+        ("datasets.droid750", "{annotations: mine.csv, videos: mine}"),
+        ("datasets.msrvtt800_inception", "{synthetic: 50}"),
+        ("features.vlm", "{path: mine, width: 8}"),
+        ("features.vlm", "{backbone: {name: timm, model: timm/resnet18}}"),
+    ],
+)
+def test_a_users_own_data_is_not_mixed_with_a_later_built_in_of_its_name(key, entry):
+    section, name = key.split(".")
+    assert "another name" in problems(f"{section}: {{{name}: {entry}}}")[key]
+
+
+def test_a_dataset_that_takes_nothing_from_the_built_in_one_keeps_its_name():
+    own = "{annotations: mine.csv, videos: mine, systems: [xe], caption_unlisted: true}"
+    settings = config(f"datasets: {{droid750: {own}, mine: {own}}}")
+    assert settings.experiment("droid750").systems == settings.experiment("mine").systems
+    config("datasets: {droid750: {seeds: [1]}}")
+
+
 def test_a_built_in_recipe_can_be_adjusted():
     own = "systems: {vlm: {captioner: {name: vlm, rank: 4}}, vlm_mine: {extends: xe}}"
     assert config(own).experiment("demo").systems["best"].captioner.rank == 4

@@ -7,7 +7,13 @@ from typing import Annotated, Any
 from pydantic import Field, PrivateAttr
 
 from vidcap.config.base import Place, Positive, Settings, suggestion
-from vidcap.config.consistency import check_dataset, check_names, check_origins, check_systems
+from vidcap.config.consistency import (
+    check_data_names,
+    check_dataset,
+    check_names,
+    check_origins,
+    check_systems,
+)
 from vidcap.config.datasets import DatasetSettings
 from vidcap.config.definitions import Definitions
 from vidcap.config.experiment import Experiment
@@ -56,6 +62,8 @@ def parse_config(
     raw = merge(defaults, own)
     config = problems.validate(Config, raw, "")
     check_names(_entries(own, "systems", problems), defaults["systems"], problems)
+    features, datasets = (_entries(own, section, problems) for section in ("features", "datasets"))
+    check_data_names(features, datasets, defaults, problems)
     usable = Config(**{section: _entries(raw, section, problems) for section in SECTIONS})
     _resolve_entries(usable, DatasetSettings(annotations=("-",)), "", None, problems)
     shared, experiments = set(problems.found), {}
