@@ -112,6 +112,13 @@ def test_the_command_prints_lines_or_json():
     assert tower[0]["matched"] == {"screen_text": "Part 2\n東京タワー"}
 
 
+def test_the_command_prints_paths_that_hold_from_here():
+    places = [Path("one/C1.mp4").absolute(), Path("/media/two/C1.mp4")]
+    write([record("C1.mp4", "Rex barks.") | {"location": str(place)} for place in places])
+    lines = CliRunner().invoke(app, ["search", "a.jsonl", "Rex"]).stdout.splitlines()
+    assert {line.split("\t")[0] for line in lines} == {"one/C1.mp4", "/media/two/C1.mp4"}
+
+
 def test_bad_input_is_named():
     with pytest.raises(VidcapError, match="no words"):
         best("?")

@@ -1,11 +1,12 @@
 """`vidcap search`: the pieces of a captioned collection that best fit some words."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from vidcap.captioning.records import as_json
+from vidcap.captioning.records import Record, as_json
 from vidcap.cli.caption_output import show
 from vidcap.text.lines import one_line
 
@@ -35,5 +36,14 @@ def search(
             times = ["" if time is None else f"{time:.3f}" for time in map(hit.get, _TIMES)]
             words = [f"{_LABELS[k]}: {text}" for k, text in hit["matched"].items() if k in _LABELS]
             text = " | ".join(filter(None, [hit["caption"], *words]))
-            columns = str(hit["path"]), *times, f"{hit['score']:.3f}", text
+            columns = _path_from_here(hit, records), *times, f"{hit['score']:.3f}", text
             show("\t".join(map(one_line, columns)) + "\n")
+
+
+def _path_from_here(record: Record, records: Path) -> str:
+    """A record's `path` starts from wherever it was captioned."""
+    place = Path(record.get("location") or str(record["path"]))
+    if records.suffix == ".parquet":  # PROJECT/results/DATASET/library/SYSTEM.parquet
+        within = [project / place for project in records.expanduser().resolve().parents[3:4]]
+        place = next(filter(os.path.lexists, within), place)
+    return str(place.relative_to(Path.cwd()) if place.is_relative_to(Path.cwd()) else place)
