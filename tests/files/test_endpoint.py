@@ -235,6 +235,6 @@ def test_nothing_is_paid_for_that_could_not_be_kept(server, tmp_path, monkeypatc
     with pytest.raises(VidcapError, match="XDG_CACHE_HOME"):
         ask(server)
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(VidcapError, match=r"vidcap\[served\]"):
+    with pytest.raises(VidcapError, match=r'install "\.\[served\]"'):
         ask(server)
     assert not server.bodies

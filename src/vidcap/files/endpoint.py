@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 
 from vidcap.errors import VidcapError
 from vidcap.files.digests import digest
+from vidcap.files.extras import require
 from vidcap.files.formats import Format
 
 if TYPE_CHECKING:
@@ -69,11 +70,10 @@ class Endpoint:
     def __init__(
         self, model: str, url: str, concurrency: int = CONCURRENCY, max_tokens: int = MAX_TOKENS
     ) -> None:
-        try:
-            import openai
-            from platformdirs import user_cache_path
-        except ImportError:
-            raise VidcapError("A served model needs `pip install 'vidcap[served]'`.") from None
+        require("served")
+        import openai
+        from platformdirs import user_cache_path
+
         try:
             self.url = checked_url(url)
         except ValueError as error:

@@ -1,11 +1,15 @@
-"""The optional libraries that read speech and text on the screen."""
+"""The optional libraries that read speech and text on the screen, and that ask served models."""
 
 import os
 from importlib.util import find_spec
 
 from vidcap.errors import VidcapError
 
-_MODULES = {"speech": ("onnxruntime", "silero_vad"), "ocr": ("onnxruntime", "rapidocr")}
+_MODULES = {
+    "speech": ("onnxruntime", "silero_vad"),
+    "ocr": ("onnxruntime", "rapidocr"),
+    "served": ("openai", "platformdirs"),
+}
 
 
 def require(extra: str) -> None:
