@@ -1,5 +1,6 @@
 """Speech and screen text, from the file to the record."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,8 @@ from vidcap.captioning.describer import Clip
 from vidcap.captioning.pipeline import caption
 from vidcap.captioning.records import Request
 from vidcap.captioning.screen import Screen
-from vidcap.captioning.sidecars import Sidecars
 from vidcap.captioning.speech import Speech
+from vidcap.captioning.subtitles import subtitles
 from vidcap.errors import VidcapError
 from vidcap.files import extras
 from vidcap.text.words import Word, with_speech
@@ -114,9 +115,32 @@ def test_subtitles_beside_a_video_come_first(tmp_path, pitches, name, encoding):
 
 def test_subtitles_inside_come_next_unless_a_model_is_named(tmp_path, pitches):
     path = write_talk(tmp_path / "a.mkv", {0: tone(1)}, {4: "Inside."})
-    Sidecars(tmp_path, ".srt", {path: Path("a.mkv")}).write(path, SRT)  # Captions are no speech.
     assert said(path, every=3) == ["", "Inside."]
     assert said(path, every=3, whisper="any") == ["440", ""]
+
+
+@pytest.mark.parametrize("format", ["srt", "vtt"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_descriptions_are_no_speech_after_an_edit(tmp_path, format, encoding):
+    path = write_talk(tmp_path / "a.mkv", {0: tone(1)}, {4: "Inside."})
+    text = subtitles([{"start": 0, "end": 2, "caption": "A dgo runs."}], format)
+    path.with_suffix(f".{format}").write_text(text.replace("dgo", "dog"), encoding, newline="\r\n")
+    assert said(path) == ["Inside."]
+
+
+def test_descriptions_are_no_speech_as_a_track(tmp_path, pitches):
+    cue = subtitles([{"start": 4, "end": 5, "caption": "A dog runs."}], "srt").splitlines()[2]
+    assert said(write_talk(tmp_path / "a.mkv", {0: tone(1)}, {4: cue})) == ["440"]
+
+
+def test_a_change_of_subtitles_is_a_change_of_their_video(tmp_path):
+    path = write_talk(tmp_path / "a.mkv")
+    for change in (lambda f: f.write_text(SRT), lambda f: f.write_text(SRT * 2), Path.unlink):
+        video = Video(Clip(path), beside=Request(speech=True).beside)
+        assert not video.has_changed()
+        change(path.with_suffix(".srt"))
+        os.utime(tmp_path, ns=(0, tmp_path.stat().st_mtime_ns + 10**9))  # The clock is coarse.
+        assert video.has_changed()
 
 
 def test_bad_subtitles_fail_their_video_alone(tmp_path, pitches):

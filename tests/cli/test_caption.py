@@ -26,6 +26,7 @@ from vidcap.captioning.pipeline import Task
 from vidcap.cli.main import app
 from vidcap.errors import VidcapError
 
+MARK, NOTE = "\u2060\u2060", "NOTE vidcap's descriptions of the picture"
 AWKWARD = ["<script>", "=1+1", "50% & $5_a", "a|b", "a --> b", r'{\an8}<i>"é"</i> \N &amp;']
 
 
@@ -87,12 +88,12 @@ def test_the_best_and_the_entities_of_a_time_range(bundle, captioner, video):
 def test_subtitles_end_with_the_picture(bundle, captioner, video, tmp_path):
     first, second = captioner.caption(video, 0, 1.5), captioner.caption(video, 1.5, 2.5)
     assert run(bundle, video, "--every", 1.5, "--srt").stdout == (
-        f"1\n00:00:00,000 --> 00:00:01,500\n{first}\n\n"
-        f"2\n00:00:01,500 --> 00:00:02,500\n{second}\n\n"
+        f"1\n00:00:00,000 --> 00:00:01,500\n{first}{MARK}\n\n"
+        f"2\n00:00:01,500 --> 00:00:02,500\n{second}{MARK}\n\n"
     )
     run(bundle, video.parent, "--every", 2, "--start", 1.5, "--vtt", "--output", tmp_path)
     cue = f"00:00:01.500 --> 00:00:02.500\n{second}"
-    assert (tmp_path / "a.vtt").read_text() == f"WEBVTT\n\n{cue}\n\n"
+    assert (tmp_path / "a.vtt").read_text() == f"WEBVTT\n\n{NOTE}\n\n{cue}\n\n"
     result = run(bundle, video, "--every", 2, "--end", 1.5)
     assert result.stdout == f"{video}\t0.000\t1.500\t{first}\n"
     assert "ends at 2.5 s" in run(bundle, video, "--every", 1, "--start", 3).stderr
@@ -110,7 +111,7 @@ def test_awkward_captions_stay_text(bundle, video, tmp_path, monkeypatch):
 
     assert [line.split("\t")[-1] for line in printed().splitlines()] == AWKWARD
     assert [record["caption"] for record in json.loads(printed("--json"))] == AWKWARD
-    texts = printed("--vtt").splitlines()[3::3]
+    texts = printed("--vtt").splitlines()[5::3]
     assert list(map(html.unescape, texts)) == AWKWARD
     assert not set("<>") & set("".join(texts))
 

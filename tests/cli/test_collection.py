@@ -230,7 +230,7 @@ def test_shots_that_say_the_same_are_merged_in_every_output(bundle, monkeypatch)
         assert [(each["start"], each["end"], each["caption"]) for each in records] == expected
     assert [each["last"] for each in read()] == [False, False, True]
     assert Path("film.txt").read_text().splitlines() == [text for *_, text in expected]
-    assert "2\n00:00:03,000 --> 00:00:04,500\nA dog barks.\n\n3\n" in printed("--srt")
+    assert "2\n00:00:03,000 --> 00:00:04,500\nA dog barks.\u2060\u2060\n\n3\n" in printed("--srt")
     assert "\n\n00:00:04.500 --> 00:00:07.500\nA cat barks.\n" in printed("--vtt")
 
 

@@ -17,6 +17,8 @@ from tests.cli.test_collection import bundle, clips, encoded, read  # noqa: F401
 from tests.video.synthetic import scene, write_frames, write_video
 from tests.video.test_damage import fail_reads
 from vidcap.cli import caption_output
+from vidcap.corpus.clips import Clip, Corpus
+from vidcap.corpus.predictions import read_predictions
 from vidcap.errors import VidcapError
 from vidcap.files import digests
 from vidcap.systems.ensemble import Ensemble
@@ -69,6 +71,34 @@ def test_another_video_of_the_same_name_takes_nothing_of_the_firsts(bundle, fold
     assert "done before: 1" in caption("one", "C0001.mp4", "--jsonl", "../out.jsonl").stderr
     assert caption(folder, name, "--overwrite").exit_code == 0
     assert Path("caps/C0001.txt").read_text() == second["caption"] + "\n"
+
+
+def test_another_card_in_the_same_slot_takes_nothing_of_the_firsts(bundle):
+    options = ["--every", 1, "--sidecars", "caps", "--srt", "--output", "caps"]
+    write_video(Path("card/C1.mp4"), count=36)
+    run(bundle, "card", *options)
+    before = {file: file.read_text() for file in Path("caps").glob("C1.*")}
+    Path("card").rename("first")
+    write_video(Path("card/C1.mp4"), count=12, first=100)
+    result = run(bundle, "card", *options)
+    assert result.exit_code == 1 and "another video's" in result.stderr
+    assert len(before) == 2 and before == {file: file.read_text() for file in before}
+    assert run(bundle, "first", *options, "--prefix", "ohwx").exit_code == 0  # Wherever it is now.
+    assert all("ohwx" in file.read_text() for file in before)
+
+
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_failed_or_withheld_video_is_scored_alike_in_each_form(bundle, least):
+    ids = ("a", "b", "c é", "d")
+    corpus = Corpus(tuple(Clip(id, f"{id}.mp4", "test", ("someone walks",), id) for id in ids))
+    options = [*JSONL, "--json", "--sidecars", "caps", "--min-confidence", least]
+    Path("out.json").write_text(run(bundle, "clips", *options).stdout)
+    run(bundle, "clips", "--every", 60, "--vtt", "--output", "subs", "--min-confidence", least)
+    expected = read_predictions(Path("out.jsonl"), corpus)
+    assert len(expected) == 4 and not expected["b"] and bool(expected["a"]) != least
+    for form in ("out.json", "caps", "subs"):
+        assert read_predictions(Path(form), corpus) == expected
+    assert least or read_predictions(Path("caps/deep"), corpus) == {"c é": expected["c é"]}
 
 
 def test_a_video_that_cannot_be_read_for_a_moment_keeps_its_records(bundle, encoded, monkeypatch):

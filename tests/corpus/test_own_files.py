@@ -6,8 +6,9 @@ import pytest
 
 from tests.corpus.files import captions, read, write
 from tests.corpus.layouts import lines
-from vidcap.captioning.records import failure
+from vidcap.captioning.records import Request, failure
 from vidcap.captioning.subtitles import subtitles
+from vidcap.cli.caption_output import Lines
 from vidcap.corpus.predictions import read_predictions
 from vidcap.errors import VidcapError
 from vidcap.report.library import write_library
@@ -115,6 +116,27 @@ def test_printed_lines_are_scored(tmp_path, segments):
     )
     found = read_predictions(write(tmp_path / "out.txt", printed), segments)
     assert found == {"a@0-4": DOG, "a@4-9.5": CAT}
+
+
+@pytest.mark.parametrize("every", [None, 4])
+@pytest.mark.parametrize(
+    "keys", ["speech", "screen_text", "entities", "best", "best entities speech screen_text"]
+)
+def test_printed_lines_are_scored_by_their_captions(tmp_path, whole, segments, capsys, every, keys):
+    more = {key: RECORDS[-1][key] for key in keys.split()}
+    for video in "ab":
+        Lines(Request(every=every)).add(record(video, CAT.replace(" on", "\non"), end=4, **more))
+    file = write(tmp_path / "out.tsv", capsys.readouterr().out)
+    expected = dict.fromkeys(["a@0-4", "b@0-4"] if every else "ab", CAT)
+    assert read_predictions(file, segments if every else whole) == expected
+
+
+def test_speech_never_stands_in_for_a_caption(tmp_path, whole):
+    file = write(tmp_path / "out.tsv", f"a.mp4\t\t{NOTE}\nb.mp4\t{DOG}\t\n")
+    assert read_predictions(file, whole) == {"a": "", "b": DOG}
+    with pytest.raises(VidcapError, match="captions or labels"):
+        read_predictions(write(file, f"a.mp4\tdog\t{NOTE}\n"), whole)
+    assert read_predictions(write(file, f"a.mp4\ttest\t{DOG}\n"), whole) == {"a": DOG}
 
 
 def test_no_text_file_of_a_folder_is_dropped(tmp_path, whole):

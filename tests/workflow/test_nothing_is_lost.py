@@ -30,6 +30,7 @@ class Archive:
         self.project, self.chance, self.numbers = project, chance, count()
         self.met = set()  # The faults that struck, with their commands.
         self.theirs = {}  # The user's own texts.
+        self.sidecars = {}  # Each one's first text, and its video's content then.
         self.records, self.in_library = set(), set()  # What has ever been finished.
         shutil.copy(Path(__file__).with_name("faulty.py"), project.folder)
         (project / "videos").mkdir()
@@ -90,6 +91,11 @@ class Archive:
 
     def caption(self, fault=None):
         self.run("-m", "vidcap", *CAPTION, *KEPT, fault=fault)
+        for file, (text, _) in self.sidecars.items():
+            assert file.read_text() == self.theirs.get(file, text)
+        for video in self.videos():
+            if (file := self.project / f"texts/{video.stem}.txt").exists():
+                self.sidecars.setdefault(file, (file.read_text(), file_digest(video)))
         stored = self.read("out.jsonl") + self.read(".out.jsonl.replaced")
         records = {(r["digest"], r["start"], r["caption"]) for r in stored if r["caption"]}
         assert records >= self.records
@@ -152,4 +158,6 @@ def test_no_caption_and_no_file_is_lost_and_the_end_is_a_clean_runs(unbuilt, tmp
     for video in archive.videos():
         text = "".join(f"{row[3]}\n" for row in expected if row[0] == f"videos/{video.name}")
         file = project / f"texts/{video.stem}.txt"
+        first, content = archive.sidecars[file]
+        text = text if content == file_digest(video) else first  # The replaced video's stays.
         assert file.read_text() == archive.theirs.get(file, text)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -19,16 +19,19 @@ SHORTEST_TAIL = 0.25  # Of an interval. A shorter last piece joins the one befor
 
 
 class Video:
-    """A clip that is to be cut and captioned, and how its file stood when this was made."""
+    """A clip that is to be cut and captioned, and how its files stood when this was made."""
 
-    __slots__ = ("_state", "clip", "done")
+    __slots__ = ("_beside", "_state", "clip", "done")
 
-    def __init__(self, clip: Clip, done: float = 0) -> None:
-        self.clip, self._state = clip, _state(clip)
+    def __init__(
+        self, clip: Clip, done: float = 0, beside: Callable[[Path], list[Path]] = lambda video: []
+    ) -> None:
+        """`beside` gives the other files that count as its content."""
+        self.clip, self._beside, self._state = clip, beside, _state(clip, beside)
         self.done = done  # An earlier run has captioned the pieces that end by this time.
 
     def has_changed(self) -> bool:
-        return _state(self.clip) != self._state
+        return _state(self.clip, self._beside) != self._state
 
 
 @dataclass(frozen=True)
@@ -106,11 +109,11 @@ def _shots(path: Path, clip: Clip, describer: Describer, longest: float | None) 
         yield replace(clip, start=shot.start, end=shot.end, decoded=shot.frames)
 
 
-def _state(clip: Clip) -> object:
+def _state(clip: Clip, beside: Callable[[Path], list[Path]]) -> object:
     if isinstance(clip.video, Frames):
         return None
     try:
-        found = [os.stat(file) for file in (clip.video, *clip.arrays.values())]
+        found = [os.stat(file) for file in (clip.video, *clip.arrays.values(), *beside(clip.video))]
     except OSError:
         return None
     return [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found]

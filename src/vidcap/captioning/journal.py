@@ -150,7 +150,8 @@ class Journal:
 
     def _plan(self, clip: Clip, contents: _Contents) -> _Plan:
         path = Path(str(clip.video))
-        plan = _Plan(Video(clip), location(path))  # So that any change after the digest shows.
+        # First, so that any change after the digest shows.
+        plan = _Plan(Video(clip, beside=self._others), location(path))
         try:
             own, *others = map(self.digests.of, [path, *clip.arrays.values(), *self._others(path)])
         except OSError as error:

@@ -51,7 +51,8 @@ def caption_sources(
     latest, keys, errors = _latest_tries(store), dict[str, str](), dict[str, Record]()
     todo: dict[str, tuple[Source, Video]] = {}
     for source in sources:
-        video = Video(Clip(source.path, source.start, source.end))  # Before its digest is taken.
+        # Before its digest is taken.
+        video = Video(Clip(source.path, source.start, source.end), beside=beside)
         try:
             own, *others = map(digests.of, [source.path, *beside(source.path)])
             content = digest([own, *others]) if others else own
@@ -59,7 +60,8 @@ def caption_sources(
         except (OSError, BadVideoError) as error:
             # If it was out of sight when the run was planned, its return will show as a change.
             outcome.unfinished += [source.id] * source.verify
-            cause = str(unreadable(source.path, error) if isinstance(error, OSError) else error)
+            file = Path(getattr(error, "filename", None) or source.path)
+            cause = str(unreadable(file, error) if isinstance(error, OSError) else error)
             if known.get(source.id, "") in store:
                 outcome.keys[source.id] = known[source.id]
             else:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidcap.captioning.sidecars import is_ours
+from vidcap.captioning.subtitles import are_descriptions
 from vidcap.corpus.names import SUBTITLE_EXTENSIONS, normal_name, sidecar_stem, without_extension
 from vidcap.errors import VidcapError
 from vidcap.text.lines import one_line
@@ -71,7 +71,14 @@ def subtitles_beside(video: Path) -> Path | None:
     except OSError:  # The video's own error will say so.
         return None
     files = (folder / name for name in named.get(without_extension(normal_name(video.name)), ()))
-    return next((f for f in files if f.is_file() and f.stat().st_size and not is_ours(f)), None)
+    return next(filter(_may_be_speech, files), None)
+
+
+def _may_be_speech(file: Path) -> bool:
+    try:
+        return file.is_file() and bool(data := file.read_bytes()) and not are_descriptions(data)
+    except OSError:  # Its video alone will fail, when it is read for its words.
+        return True
 
 
 @lru_cache(8)
@@ -94,7 +101,8 @@ def _cues(video: Path) -> "list[Cue]":
             return read_cues(Document(str(file), file.read_bytes()))
         except VidcapError as error:
             raise SubtitlesError(str(error)) from error
-    return [Cue(*each) for each in subtitle_track(video)]
+    cues = [Cue(*each) for each in subtitle_track(video)]
+    return [] if are_descriptions("".join(x for cue in cues for x in cue.lines).encode()) else cues
 
 
 def _spread(cues: "Iterable[Cue]") -> list[Word]:

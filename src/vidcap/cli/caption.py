@@ -19,6 +19,7 @@ from vidcap.captioning.records import SUMMARY, UNCALIBRATED, Request
 from vidcap.captioning.sidecars import Sidecars
 from vidcap.cli.caption_output import Json, Lines, Output, Subtitles, Texts, Withheld, tell, write
 from vidcap.errors import VidcapError
+from vidcap.files.digests import ContentDigests
 from vidcap.files.endpoint import CONCURRENCY, MAX_TOKENS
 
 
@@ -148,8 +149,10 @@ def caption(
     listing = find(videos, can.reads_videos)
     if format and not output and len(listing.names) > 1:
         raise VidcapError("Subtitles of several videos need a file each. Add --output FOLDER.")
-    cues = Sidecars(output, f".{format}", listing.names, overwrite) if output else None
-    texts = Sidecars(sidecars, ".txt", listing.names, overwrite) if sidecars else None
+    journal = Journal(jsonl, overwrite, request.beside) if jsonl else None
+    digests = journal.digests if journal else ContentDigests()
+    cues = Sidecars(output, f".{format}", listing.names, overwrite, digests) if output else None
+    texts = Sidecars(sidecars, ".txt", listing.names, overwrite, digests) if sidecars else None
     for folder in filter(None, [cues, texts]):
         listing.leave_out(folder.blocked())
     tell(*dict.fromkeys(listing.problems.values()))
@@ -164,8 +167,8 @@ def caption(
     if can.calibrated_on and not os.path.isdir(bundle) and (jsonl or as_json or min_confidence):
         tell(f"The confidence was calibrated on {can.calibrated_on}.")  # A bundle's card says so.
     task, clips = Task(loader, request, device), listing.clips(start, end, arrays)
-    if journal := jsonl and Journal(jsonl, overwrite, request.beside):
-        records = journal.resume(clips, task.identity(journal.digests), task.run, listing.lacks)
+    if journal:
+        records = journal.resume(clips, task.identity(digests), task.run, listing.lacks)
     else:
         records, outputs = task.run(map(Video, clips)), outputs or [Lines(request)]
         outputs += [] if as_json else [Withheld()]

@@ -26,6 +26,9 @@ class Output:
     def end_video(self, video: Path, records: Sequence[Record]) -> None:
         """The records that have a caption, of a video that had no error."""
 
+    def fail_video(self, video: Path) -> None:
+        """In place of `end_video`."""
+
     def close(self) -> None:
         """After Ctrl-C too."""
 
@@ -45,9 +48,13 @@ def write(records: Iterable[Record], count: int, outputs: Sequence[Output]) -> C
                 with _noting(errors, video):
                     output.add(record)
             if record["last"]:
-                for output in () if errors else outputs:
+                has_failed = bool(errors)
+                for output in outputs:
                     with _noting(errors, video):
-                        output.end_video(video, captioned)
+                        if has_failed:
+                            output.fail_video(video)
+                        else:
+                            output.end_video(video, captioned)
                 if errors:
                     counts["failed"] += 1
                     tell(errors[0])
@@ -118,7 +125,7 @@ class Lines(Output):
         entities = [", ".join(names)] if "entities" in record else []
         scored = [[each["caption"], f"{each['score']:.4f}"] for each in record.get("best", ())]
         for columns in scored or [[record["caption"] or ""]]:
-            show("\t".join([path, *times, *columns, *entities, *texts]) + "\n")
+            show("\t".join([path, *times, *map(one_line, columns), *entities, *texts]) + "\n")
 
 
 class Json(Output):
@@ -128,8 +135,6 @@ class Json(Output):
         self._request, self._count = request, 0
 
     def add(self, record: Record) -> None:
-        if "error" in record:
-            return
         request, shown = self._request, {k: v for k, v in record.items() if k not in _UNSHOWN}
         if not request.cuts:
             shown["end"] = request.end
@@ -156,6 +161,10 @@ class Subtitles(Output):
         elif records:
             show(f"{video}\t{self._folder.files[video]}\n")
 
+    def fail_video(self, video: Path) -> None:
+        if self._folder:
+            self._folder.ledger.note_absence(self._folder.files[video])
+
 
 class Texts(Output):
     """`name.txt`: the caption as it is, or a line for each piece."""
@@ -167,6 +176,9 @@ class Texts(Output):
         text = "".join(f"{self._shape(str(record['caption']))}\n" for record in records)
         if kept := self._folder.write(video, text):
             tell(kept)
+
+    def fail_video(self, video: Path) -> None:
+        self._folder.ledger.note_absence(self._folder.files[video])
 
 
 def show(text: str) -> None:

@@ -13,6 +13,7 @@ from vidcap.corpus.captions import MARKER
 from vidcap.corpus.checks import looks_serialised
 from vidcap.corpus.clips import Clip, Corpus
 from vidcap.corpus.containers import listings
+from vidcap.corpus.containers.printed import printed_listing
 from vidcap.corpus.containers.sidecars import sidecars
 from vidcap.corpus.document import Document, Entry
 from vidcap.corpus.entries import listing_entries
@@ -23,6 +24,7 @@ from vidcap.corpus.names import folders, normal_name, sidecar_stem, without_exte
 from vidcap.corpus.unnest import fields_of
 from vidcap.corpus.values import MAX_CAPTION_CHARACTERS, clean, mostly
 from vidcap.errors import VidcapError
+from vidcap.files.sidecar_ledger import LEDGER, SidecarLedger
 
 logger = logging.getLogger(__name__)
 
@@ -134,10 +136,12 @@ def with_predicted_segments(
 
 
 def _entries(path: Path, wanted: Wanted, ids: Path | None) -> tuple[Document, list[Entry]]:
-    documents = gather([path], SUFFIXES)
+    documents = gather([path], SUFFIXES) + _never_written(path, wanted)
     is_one_file = len(documents) == 1 and not _is_for_one_video(documents[0], wanted)
     if not is_one_file and (found := sidecars(documents, wanted)):
         held, document = [found[0]], found[0].document
+    elif is_one_file and (printed := printed_listing(documents[0], wanted)):
+        held, document = [printed], printed.document
     elif ids and _is_bare(document := _only(path, documents), wanted):
         held = [list_of("caption", document).of_videos(_only(ids, gather([ids], SUFFIXES)))]
         wanted = replace(wanted, columns=Columns())
@@ -152,6 +156,17 @@ def _entries(path: Path, wanted: Wanted, ids: Path | None) -> tuple[Document, li
     if document.bad_rows:  # Leaving one out would change the score.
         raise VidcapError(document.bad_rows[0])
     return document, entries
+
+
+def _never_written(path: Path, wanted: Wanted) -> list[Document]:
+    """An empty file for each video that `vidcap caption` gave none in this folder."""
+    if not (path := path.expanduser()).is_dir():
+        return []
+    root = path.resolve()
+    folders = [*root.parents, *(ledger.parent for ledger in root.rglob(LEDGER))]
+    absent = {file for folder in folders for file in SidecarLedger(folder).absent()}
+    names = sorted(str(path / f.relative_to(root)) for f in absent if f.is_relative_to(root))
+    return [Document(name, b"", False) for name in names if wanted.is_clip(sidecar_stem(name))]
 
 
 def _only(path: Path, documents: list[Document]) -> Document:

@@ -126,7 +126,12 @@ def stored_request(plan: Plan, w: Wildcards) -> Request:
 def sources(plan: Plan, w: Wildcards) -> Param:
     videos, request = by_content(_shards(plan, w.system).get(w.shard, [])), _request(plan, w)
     beside = [(each.id, file) for each in videos.value for file in request.beside(each.path)]
-    others = [(id, plan.project.digests.of(file)) for id, file in beside]
+    others = []
+    for id, file in beside:
+        try:
+            others.append((id, plan.project.digests.of(file)))
+        except OSError:  # The job fails that video alone.
+            others.append((id, "unreadable"))
     return digested(videos.value, [videos.identity, others]) if others else videos
 
 
