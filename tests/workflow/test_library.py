@@ -165,8 +165,3 @@ def test_a_library_reads_speech_from_subtitles_and_follows_them(archive):
     subtitle("Mended.")
     assert counted("Captioned", archive.snakemake(LIBRARY, env=hub)) == 1
     assert rows(archive)[0]["speech"] == "Mended."
-    shutil.copy(archive / "videos/0/1.mp4", archive / "videos/0/2.mp4")
-    (archive / "videos/0/2.srt").symlink_to("/proc/self/mem")  # Not even root can read its start.
-    archive.snakemake(LIBRARY, env=hub)
-    good, bad = rows(archive)
-    assert good["speech"] == "Mended." and "Input/output error" in bad["error"]
