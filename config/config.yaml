@@ -255,7 +255,7 @@ datasets:
     caption_unlisted: false
     overrides:
       systems:
-        xe: &wider_xe # better than the default size in cross-validation, for three times the work
+        xe: # better than the default size in cross-validation, for three times the work
           captioner: { name: lstm_attention, hidden: 256 }
           xe: { learning_rate: 5e-3, epochs: 12, patience: 12 }
         cident_rl: &distilled
@@ -275,7 +275,7 @@ datasets:
     systems: [constant, nearest, xe, cider_rl, cident_rl, entity_gru]
     overrides:
       features: { inception_v4: { precision: auto } }
-      systems: { xe: *wider_xe, cident_rl: *distilled, entity_gru: *two_seeds }
+      systems: { cident_rl: *distilled, entity_gru: *two_seeds }
 
   droid750:
     annotations: resources/droid750/captions.csv
