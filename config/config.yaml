@@ -1,5 +1,5 @@
 # vidcap's defaults. Put your own settings in vidcap.yaml, which is laid over this file.
-# config/README.md explains every key and gives its default.
+# docs/configuration.md explains every key and gives its default.
 
 device: auto # auto takes a free GPU if there is one; or cpu, cuda, cuda:N
 cache: results/cache # frames, features and entailment verdicts; projects may share one folder
@@ -38,7 +38,7 @@ features:
     frames: 2
     sampling: even
     seek: true
-  i3d: # from raw video; docs/features.md says which checkpoints fit
+  i3d: # from raw video; docs/data.md says which checkpoints fit
     backbone: { name: i3d, weights: resources/i3d/rgb_imagenet.pt, window: 64, stride: 64 }
   vatex_i3d: # the features that VATEX's authors released
     path: resources/vatex/i3d
@@ -78,7 +78,7 @@ systems:
 
   joint_attention: { captioner: joint_attention } # the two papers joined
 
-  # A pretrained video-language model, which features.vlm names. See docs/pretrained.md.
+  # A pretrained video-language model, which features.vlm names. See docs/train.md.
   vlm:
     features: vlm
     captioner: { name: vlm }
@@ -147,7 +147,7 @@ datasets:
       Get MSR-VTT (Xu et al. 2016), and put or link
         its annotations (the two official JSON files or zips, or MSR_VTT.json) in resources/msrvtt/annotations/
         its 10,000 clips (video0.mp4 ...) in resources/msrvtt/videos/
-      Or set `datasets.msrvtt.download: true` in vidcap.yaml. See docs/datasets.md.
+      Or set `datasets.msrvtt.download: true` in vidcap.yaml. See docs/papers.md.
     features: inception_v4
     systems: [xe, cider_rl, cident_rl, entity_gru, top50]
     seeds: [1, 2, 3, 4, 5]
@@ -180,7 +180,7 @@ datasets:
       Get MSVD (Chen and Dolan 2011), and put or link
         its captions (the corpus CSV, AllVideoDescriptions.txt, or the sents_* files with youtube_mapping.txt) in resources/msvd/annotations/
         its 1,970 clips in resources/msvd/videos/
-      For the clips, you can set `datasets.msvd.download: true` in vidcap.yaml. See docs/datasets.md.
+      For the clips, you can set `datasets.msvd.download: true` in vidcap.yaml. See docs/papers.md.
     features: inception_v4
     systems: [xe, cider_rl, cident_rl, entity_gru, top50]
     seeds: [1, 2, 3, 4, 5]
@@ -211,7 +211,7 @@ datasets:
       Get VATEX (Wang et al. 2019), and put or link
         its training, validation and test JSON files in resources/vatex/annotations/
         its released I3D features (.npy files) in resources/vatex/i3d/
-      For the captions, you can set `datasets.vatex.download: true` in vidcap.yaml. See docs/datasets.md.
+      For the captions, you can set `datasets.vatex.download: true` in vidcap.yaml. See docs/papers.md.
     features: vatex_i3d
     systems: [pooled_gru, entity_gru, top5, top10, top50, top100, gru_attention, transformer]
     seeds: [1]
@@ -233,7 +233,7 @@ datasets:
     videos: resources/msrvtt800/videos
     help: |
       msrvtt800 is 800 clips of MSR-VTT. Put or link videodatainfo.json and videos/ in resources/msrvtt800/.
-      docs/datasets.md says how to make it from MSR-VTT.
+      docs/papers.md says how to make it from MSR-VTT.
     systems:
       - constant
       - nearest
@@ -282,6 +282,6 @@ datasets:
     videos: resources/droid750/videos
     help: |
       droid750 is 745 clips of a robot arm, from DROID (Khazatsky et al. 2024).
-      Put or link captions.csv and videos/ in resources/droid750/. See docs/datasets.md.
+      Put or link captions.csv and videos/ in resources/droid750/. See docs/papers.md.
     systems: [constant, nearest, xe, lstm_consensus, vlm_zero_shot, vlm, best]
     caption_unlisted: false

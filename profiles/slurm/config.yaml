@@ -1,5 +1,5 @@
 # snakemake --profile profiles/slurm results/tables/msrvtt.tsv
-# It needs the executor plugin: pip install ".[slurm]". See docs/clusters.md.
+# It needs the executor plugin: pip install ".[slurm]". See docs/run.md.
 
 # ---- Set these for your cluster. `sinfo -s` lists its partitions. ----
 default-resources:

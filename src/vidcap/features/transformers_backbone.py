@@ -18,7 +18,7 @@ _GIVEN = ("pixel_values", "pixel_attention_mask", "spatial_shapes")
 _OF_VIDEO_MODELS = ("num_frames", "tubelet_size", "frames_per_clip")  # Keys of their configs.
 _REMEDY = (
     "Name an image encoder such as SigLIP or DINOv2, or wrap this one in a backbone of your own: "
-    "see docs/features.md."
+    "see docs/data.md."
 )
 
 
