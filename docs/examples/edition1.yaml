@@ -1,4 +1,6 @@
-# The changelog's keys that keep an edition 1 project's results, by its number of training clips.
+# The keys that keep the results of a project from edition 1. Copy what is under `any` into your
+# vidcap.yaml, with your dataset for `mine`, and what is under its number of training clips.
+# There, `epochs` and `patience` are 60,000 over the training captions, from 6 to 30.
 any:
   keep_frames: true
   features:

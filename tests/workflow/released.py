@@ -30,7 +30,7 @@ LIBRARY = "results/mine/library/cident_rl.parquet"  # Only the second release ma
 TUNED = "results/mine/captions/vlm/val.json"
 VIDEO = "data/videos/clip0002.mp4"
 
-EDITION_1 = read_config(Path(__file__).with_name("edition1.yaml"))
+EDITION_1 = read_config(Path(__file__).parents[2] / "docs/examples/edition1.yaml")
 
 _CONFIG = {
     "features": {
