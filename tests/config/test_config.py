@@ -113,16 +113,14 @@ def test_a_dataset_that_says_nothing_gets_the_strongest_defaults():
     assert not settings.experiment("msrvtt").systems["cider_rl"].rl.validate_start  # As published.
 
 
-def test_msrvtt800_inception_differs_from_msrvtt800_only_in_its_features_and_rows():
+def test_msrvtt800_inception_has_msrvtt800s_clips_and_the_papers_frames():
     settings, size = config(), Size(600, 12_000)
     ours, theirs = (settings.experiment(n, size) for n in ("msrvtt800_inception", "msrvtt800"))
     assert ours.dataset.videos == theirs.dataset.videos
     assert ours.feature_sets(list(ours.dataset.systems)) == ["inception_v4"]
     assert [len(ours.seeds(name)) for name in ("xe", "cider_rl", "cident_rl")] == [5, 5, 5]
-    for name in ours.dataset.systems:
-        assert (
-            ours.systems[name].model_copy(update={"features": ("dinov2",)}) == theirs.systems[name]
-        )
+    frames = ours.features["inception_v4"]
+    assert (frames.fps, frames.frames, frames.sampling) == (3, 50, "first")
 
 
 @pytest.mark.parametrize("dataset", ["demo: {edition: 1}", "demo: {edition: 2}"])
@@ -147,24 +145,15 @@ def test_a_users_own_system_is_not_mixed_with_a_built_in_recipe_of_its_name(entr
 
 
 @pytest.mark.parametrize(
-    ("key", "entry"),
-    [
-        ("datasets.droid750", "{annotations: mine.csv, videos: mine}"),
-        ("datasets.msrvtt800_inception", "{synthetic: 50}"),
-        ("features.vlm", "{path: mine, width: 8}"),
-        ("features.vlm", "{backbone: {name: timm, model: timm/resnet18}}"),
-    ],
+    "entry", ["{path: mine, width: 8}", "{backbone: {name: timm, model: timm/resnet18}}"]
 )
-def test_a_users_own_data_is_not_mixed_with_a_later_built_in_of_its_name(key, entry):
-    section, name = key.split(".")
-    assert "another name" in problems(f"{section}: {{{name}: {entry}}}")[key]
+def test_a_users_own_features_are_not_mixed_with_the_pretrained_models(entry):
+    assert "another name" in problems(f"features: {{vlm: {entry}}}")["features.vlm"]
 
 
-def test_a_dataset_that_takes_nothing_from_the_built_in_one_keeps_its_name():
-    own = "{annotations: mine.csv, videos: mine, systems: [xe], caption_unlisted: true}"
-    settings = config(f"datasets: {{droid750: {own}, mine: {own}}}")
-    assert settings.experiment("droid750").systems == settings.experiment("mine").systems
-    config("datasets: {droid750: {seeds: [1]}}")
+def test_a_built_in_dataset_can_be_pointed_at_other_files():
+    settings = config("datasets: {droid750: {annotations: mine.csv, videos: mine}}")
+    assert "vlm" in settings.experiment("droid750").dataset.systems
 
 
 def test_a_built_in_recipe_can_be_adjusted():

@@ -5,13 +5,11 @@ from collections.abc import Collection, Mapping
 from vidcap.config.captioners import PRETRAINED
 from vidcap.config.experiment import Experiment
 from vidcap.config.features import TransformersSettings
-from vidcap.config.merge import Raw, merge
+from vidcap.config.merge import Raw
 from vidcap.config.problems import Problems
 
 # The built-in systems of many parts. Those parts would slip into a user's system of the same name.
 _RECIPES = ("best", "lstm_consensus", "vlm")
-# Newer than the first release, so a project may have a dataset of its own by such a name.
-_LATER_DATASETS = ("droid750", "msrvtt800_inception")
 
 
 def other_system(reference: str, datasets: Collection[str]) -> tuple[str, str] | None:
@@ -36,10 +34,8 @@ def check_names(own: Mapping[str, Raw], built_in: Collection[str], problems: Pro
             )
 
 
-def check_data_names(
-    features: Mapping[str, Raw], datasets: Mapping[str, Raw], defaults: Raw, problems: Problems
-) -> None:
-    """Nor may a user's own feature set or dataset take settings from a later built-in one."""
+def check_feature_names(features: Mapping[str, Raw], problems: Problems) -> None:
+    """Nor may a user's own feature set take settings from a later built-in one."""
     vlm = features.get("vlm", {})
     backbone = vlm.get("backbone")
     if vlm.get("path") or (isinstance(backbone, dict) and backbone.get("name", "vlm") != "vlm"):
@@ -48,17 +44,6 @@ def check_data_names(
             "is the name of the built-in feature set that the `vlm` systems read, whose other "
             "settings would be mixed into yours. Give yours another name.",
         )
-    for name in _LATER_DATASETS:
-        own = datasets.get(name, {})
-        mixed = merge(defaults["datasets"].get(name, {}), own)
-        taken = [f"`{key}`" for key in mixed if key != "help" and mixed[key] != own.get(key)]
-        if taken and (own.get("annotations") or own.get("synthetic")):
-            problems.add(
-                f"datasets.{name}",
-                f"is the name of a built-in dataset, whose {', '.join(taken)} would be mixed into "
-                "yours. Write those out, or give yours another name. Or, to run the built-in one, "
-                "leave out `annotations` and link its files into resources/.",
-            )
 
 
 def check_dataset(

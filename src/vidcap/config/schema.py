@@ -8,8 +8,8 @@ from pydantic import Field, PrivateAttr
 
 from vidcap.config.base import Place, Positive, Settings, suggestion
 from vidcap.config.consistency import (
-    check_data_names,
     check_dataset,
+    check_feature_names,
     check_names,
     check_origins,
     check_systems,
@@ -62,8 +62,7 @@ def parse_config(
     raw = merge(defaults, own)
     config = problems.validate(Config, raw, "")
     check_names(_entries(own, "systems", problems), defaults["systems"], problems)
-    features, datasets = (_entries(own, section, problems) for section in ("features", "datasets"))
-    check_data_names(features, datasets, defaults, problems)
+    check_feature_names(_entries(own, "features", problems), problems)
     usable = Config(**{section: _entries(raw, section, problems) for section in SECTIONS})
     _resolve_entries(usable, DatasetSettings(annotations=("-",)), "", None, problems)
     shared, experiments = set(problems.found), {}
