@@ -184,7 +184,7 @@ class NliJudge:
     def _inferences(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         """(pairs, 2): the log-odds of entailment, and the probability of contradiction."""
         found = np.stack([cache.get(pairs) for cache in self._caches], axis=1)
-        unknown = np.isnan(found.sum(axis=1))
+        unknown = np.isnan(found.sum(axis=1)).tolist()
         if new := list(dict.fromkeys(compress(pairs, unknown))):
             self.pairs_run += len(new)
             answers = self._nli.inferences(new, self._precision)

@@ -115,7 +115,7 @@ def _every_swap(change: Array, most: int) -> Array | None:
     free = change[change.any(axis=1)][1:]
     if 2 ** len(free) > most:
         return None
-    return np.array(list(product((0.0, 1.0), repeat=len(free)))) @ free
+    return np.asarray(np.array(list(product((0.0, 1.0), repeat=len(free)))) @ free)
 
 
 def _interval(totals: Array) -> tuple[float, float]:
