@@ -101,7 +101,7 @@ class Estimator:
     def distil_entailment(self, plan: Plan, job: PendingJob) -> Cost:
         settings, size = plan.dataset.entailment.distillation, plan.catalog.size
         pairs = min(settings.pairs, size.captions * settings.samples_per_video)
-        return self._verdicts(plan, pairs / 6 + min(settings.held_out_captions, size.videos * 4))
+        return self._verdicts(plan, min(settings.held_out_captions, size.videos * 4), pairs)
 
     def caption_split(self, plan: Plan, job: PendingJob) -> Cost:
         videos = _videos(plan, job.wildcards["split"])
@@ -157,11 +157,12 @@ class Estimator:
             cost += _timed(trial, search=search * seeds * min(seeds, 2), sample=sample * seeds)
         return cost
 
-    def _verdicts(self, plan: Plan, count: float) -> Cost:
+    def _verdicts(self, plan: Plan, count: float, labels: float = 0) -> Cost:
         """The search for one stops at the first reference that entails, or at a cached answer."""
         captions, size, nli = _captions(plan.whole), plan.catalog.size, nli_settings(plan)
-        pairs = (1 + size.captions / max(size.videos, 1) / 4) * len(set(captions)) / len(captions)
-        return _timed(self._trial("entailment", nli.model, captions, nli), pair=count * pairs)
+        pairs = (1 + size.captions / max(size.videos, 1) / 2) * len(set(captions)) / len(captions)
+        trial = self._trial("entailment", nli.model, captions, nli)
+        return _timed(trial, pair=count * pairs, label=labels)
 
     def _features(self, plan: Plan, name: str) -> dict[str, float]:
         if (settings := plan.feature_set(name)).backbone is None:

@@ -81,8 +81,13 @@ class Trial:
             asked = list(islice(pairs, count))
             judge.entailed([each for each, _ in asked], [[other] for _, other in asked], nli.beta)
 
+        def labelling(count: int) -> None:
+            """With no rough first pass."""
+            judge.probabilities(*zip(*islice(pairs, count), strict=True))
+
         judging(1)
-        return {"load": time.process_time(), "pair": self._each(judging, 96)}
+        load = time.process_time()
+        return {"load": load, "pair": self._each(judging, 96), "label": self._each(labelling, 96)}
 
     def captioner(self, captions: list[str], system: SystemSettings, shape: list[int]) -> Figures:
         """For a video in a step of training, in beam search, and for one sample of it."""
