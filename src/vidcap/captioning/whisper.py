@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from vidcap.errors import VidcapError
 from vidcap.features.precision import fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.extras import require
-from vidcap.files.hub import quiet_transformers, snapshot
+from vidcap.files.hub import loading, quiet_transformers, snapshot
 from vidcap.text.words import UNSPACED, Word
 from vidcap.video.sound import RATE, Samples
 
@@ -47,17 +46,11 @@ class Whisper:
         )
         on, folder = choose_device(device), snapshot(model).folder
         dtype = getattr(torch, fastest(on, int8=False))
-        try:
-            with quiet_transformers():
-                self._processor = WhisperProcessor.from_pretrained(folder)
-                self._model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=dtype)
+        remedy = "Name one such as openai/whisper-base."
+        with loading(model, "a Whisper that times its words", remedy):
+            self._processor = WhisperProcessor.from_pretrained(folder)
+            self._model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=dtype)
             self._model.generation_config.alignment_heads  # noqa: B018
-        except Exception as error:  # transformers has no base class for its errors.
-            cause = str(error).strip().partition("\n")[0]
-            raise VidcapError(
-                f"{model} can't be loaded as a Whisper that times its words: {cause}\n"
-                "Name one such as openai/whisper-base."
-            ) from error
         self._model.to(on).eval()
 
     def words(self, sound: Iterable[Samples], start: float = 0) -> Iterator[Word]:

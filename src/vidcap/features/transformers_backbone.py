@@ -12,7 +12,7 @@ from vidcap.config.features import TransformersSettings
 from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import read_checkpoint, refuse_mismatch
-from vidcap.files.hub import quiet_transformers, snapshot
+from vidcap.files.hub import loading, snapshot
 
 _GIVEN = ("pixel_values", "pixel_attention_mask", "spatial_shapes")
 _OF_VIDEO_MODELS = ("num_frames", "tubelet_size", "frames_per_clip")  # Keys of their configs.
@@ -28,18 +28,10 @@ class TransformersBackbone(ImageBackbone):
         self.pooling = settings.pooling
         folder = snapshot(settings.model, settings.revision).folder
         weights = None if settings.weights is None else Path(settings.weights).expanduser()
-        try:
-            with quiet_transformers():
-                self.model = _vision_encoder(folder, weights).to(device).eval()
-                self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        except VidcapError:
-            raise
-        except Exception as error:  # transformers has no base class for its errors.
-            cause = str(error).strip().partition("\n")[0]
-            raise VidcapError(
-                f"{settings.model} can't be loaded as a transformers vision encoder: {cause}\n"
-                "It needs config.json, preprocessor_config.json and complete weights."
-            ) from error
+        needs = "It needs config.json, preprocessor_config.json and complete weights."
+        with loading(settings.model, "a transformers vision encoder", needs):
+            self.model = _vision_encoder(folder, weights).to(device).eval()
+            self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         parameters = inspect.signature(self.model.forward).parameters
         self._is_naflex = "spatial_shapes" in parameters
         needed = {name for name, each in parameters.items() if each.default is each.empty}

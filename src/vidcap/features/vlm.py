@@ -30,7 +30,7 @@ from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import refuse_mismatch
 from vidcap.features.int8 import Int8Product
 from vidcap.features.precision import fastest
-from vidcap.files.hub import quiet_transformers, snapshot
+from vidcap.files.hub import loading, quiet_transformers, snapshot
 
 logger = logging.getLogger(__name__)
 TICK = 1 / 3  # Seconds between the frames that are chosen from, at the usual rate.
@@ -271,17 +271,9 @@ def _load_weights(settings: VlmTowerSettings) -> Any:
 @contextmanager
 def _loading(settings: VlmTowerSettings) -> Iterator[Path]:
     folder = snapshot(settings.model, settings.revision).folder
-    try:
-        with quiet_transformers():
-            yield folder
-    except VidcapError:
-        raise
-    except Exception as error:  # transformers has no base class for its errors.
-        cause = str(error).strip().partition("\n")[0]
-        raise VidcapError(
-            f"{settings.model} can't be loaded as a video-language model: {cause}\n"
-            "It needs config.json, complete weights, and its processor's and tokenizer's files."
-        ) from error
+    needs = "It needs config.json, complete weights, and its processor's and tokenizer's files."
+    with loading(settings.model, "a video-language model", needs):
+        yield folder
 
 
 def _head_by_head(

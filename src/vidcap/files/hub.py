@@ -110,3 +110,16 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+@contextmanager
+def loading(model: str, kind: str, remedy: str) -> Iterator[None]:
+    """Quietly, and with whatever transformers raises as an error that names the way out."""
+    try:
+        with quiet_transformers():
+            yield
+    except VidcapError:
+        raise
+    except Exception as error:  # transformers has no base class for its errors.
+        cause = str(error).strip().partition("\n")[0]
+        raise VidcapError(f"{model} can't be loaded as {kind}: {cause}\n{remedy}") from error
