@@ -24,7 +24,7 @@ import torch
 from benchmarks.measure import peak_megabytes, real_data
 from vidcap.captioning.embedding import unpacked
 from vidcap.captioning.pretrained import GROUNDING
-from vidcap.library.encoders import encoder
+from vidcap.features.text import for_search
 from vidcap.library.index import Index
 from vidcap.library.search import Library
 
@@ -44,7 +44,7 @@ def recall(file: str, split: str, queries: str = "20") -> None:
     for id in {each["video_id"] for each in info["videos"] if each["split"] == split} & {*ids}:
         texts = [each["caption"] for each in info["sentences"] if each["video_id"] == id]
         texts = texts[: int(queries)]
-        alone = [ids[best] for best in (encoder(models[0])(texts) @ seen.T).argmax(1)]
+        alone = [ids[best] for best in (for_search(models[0])(texts) @ seen.T).argmax(1)]
         fused = [Path(str(library.search(text, 1)[0]["path"])).stem for text in texts]
         found.append([100 * each.count(id) / len(texts) for each in (alone, fused)])
     (siglip, ours), gains = np.mean(found, 0), np.diff(found)

@@ -38,6 +38,13 @@ features:
     frames: 2
     sampling: even
     seek: true
+  xclip: # a row for every 8 frames, which it sees together
+    backbone: { name: xclip, model: microsoft/xclip-base-patch32 }
+    frames: 4
+    sampling: even
+    precision: auto
+  speech: # what is said, for the prompt of a vlm system with `features: [vlm, speech]`
+    backbone: { name: whisper, model: openai/whisper-base }
   i3d: # from raw video; docs/data.md says which checkpoints fit
     backbone: { name: i3d, weights: resources/i3d/rgb_imagenet.pt, window: 64, stride: 64 }
   vatex_i3d: # the features that VATEX's authors released
@@ -89,13 +96,13 @@ systems:
   vlm_cident_rl:
     extends: vlm # at the paper's penalty of 0.45, it falls back on a few safe captions
     rl: { reward: cider, entailment: { penalty: 0.15, beta: 0.33 } }
+  vlm_claims_rl:
+    extends: vlm # at a temperature of 1, the samples are too unlike its beams to teach it much
+    rl: { reward: claims, temperature: 0.6 }
 
   # The same model untuned: its row is what `vidcap caption pretrained` says.
   pretrained: { describer: pretrained }
   vlm_zero_shot: { describer: pretrained } # another name for it
-  vlm_claims_rl:
-    extends: vlm
-    rl: { reward: claims }
 
   # Baselines with no network: the training caption with the best expected CIDEr-D...
   constant: { consensus: { neighbours: 0 } } # ...over all training videos

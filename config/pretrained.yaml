@@ -10,7 +10,7 @@ datasets:
     annotations: resources/msrvtt800/holdout.csv
     videos: resources/msrvtt800/videos
     features: siglip
-    systems: [nearest, lstm_consensus, vlm, vlm_cider_rl, vlm_cident_rl, best]
+    systems: [nearest, lstm_consensus, vlm, vlm_cider_rl, vlm_cident_rl, vlm_claims_rl, best]
     seeds: [1]
     caption_unlisted: false
     overrides:
@@ -19,6 +19,7 @@ datasets:
         vlm_cider_rl: &five_samples # its row shows what RL did, even if that is worse
           rl: { captions_per_video: 5, epoch_captions: 5, validate_start: false }
         vlm_cident_rl: *five_samples
+        vlm_claims_rl: { rl: { validate_start: false } }
 
   clips16: &few_clips
     <<: *holdout

@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw
 from tests.captioning.test_describer import Counter
 from tests.video.synthetic import scene, write_frames
 from tests.video.talking import RATE, tone, write_talk
-from vidcap.captioning import whisper
 from vidcap.captioning.cut import Video
 from vidcap.captioning.describer import Clip
 from vidcap.captioning.pipeline import caption
@@ -20,6 +19,7 @@ from vidcap.captioning.screen import Screen
 from vidcap.captioning.speech import Speech
 from vidcap.captioning.subtitles import subtitles
 from vidcap.errors import VidcapError
+from vidcap.features import whisper
 from vidcap.files import extras
 from vidcap.text.words import Word, with_speech
 

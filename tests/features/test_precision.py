@@ -43,7 +43,7 @@ def test_a_lower_precision_is_near_but_not_the_same(vit, precision, monkeypatch,
 
 @pytest.mark.parametrize(
     ("units", "expected"),
-    [((True, True), "bfloat16"), ((False, True), "int8"), ((False, False), "float32")],
+    [((True, True), "int8"), ((True, False), "bfloat16"), ((False, False), "float32")],
 )
 def test_auto_goes_by_the_units(vit, monkeypatch, units, expected):
     give_units(monkeypatch, *units)

@@ -13,7 +13,8 @@ from tests.metrics.tiny_siglip import save_tiny_siglip
 from vidcap.captioning.embedding import packed
 from vidcap.cli.main import app
 from vidcap.errors import VidcapError
-from vidcap.library import encoders, search
+from vidcap.features.text import for_search
+from vidcap.library import index, search
 from vidcap.library.index import index_of
 from vidcap.report.library import write_library
 
@@ -52,8 +53,8 @@ def best(query, records="a.jsonl"):
 @pytest.fixture(autouse=True)
 def embedded(tmp_path, monkeypatch):
     texts = []
-    monkeypatch.setattr(encoders, "encoder", lambda _: lambda t: texts.extend(t) or topics(t))
-    monkeypatch.setattr(search, "encoder", lambda _: topics)
+    monkeypatch.setattr(index, "for_search", lambda _: lambda t: texts.extend(t) or topics(t))
+    monkeypatch.setattr(search, "for_search", lambda _: topics)
     monkeypatch.chdir(tmp_path)
     write(RECORDS)
     return texts
@@ -133,7 +134,7 @@ def test_bad_input_is_named():
 
 
 def test_a_text_tower_gives_unit_vectors_whatever_the_case(tmp_path):
-    lower, upper, other = encoders.TextEncoder(str(save_tiny_siglip(tmp_path / "siglip")))(
+    lower, upper, other = for_search(str(save_tiny_siglip(tmp_path / "siglip")))(
         ["a man", "A Man", "a"]
     )
     assert lower @ upper == pytest.approx(1) and lower @ other < 0.9999

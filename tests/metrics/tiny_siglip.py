@@ -14,7 +14,7 @@ TOWER = {
 }
 
 
-def save_tiny_siglip(folder, words=WORDS):
+def save_tiny_siglip(folder, words=WORDS, **sizes):
     tokens = {token: id for id, token in enumerate(["<pad>", "<unk>", *words])}
     tokenizer = Tokenizer(models.WordLevel(tokens, unk_token="<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -25,7 +25,7 @@ def save_tiny_siglip(folder, words=WORDS):
     special = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0}
     config = hf.SiglipConfig(
         text_config={**TOWER, **special, "vocab_size": len(tokens), "max_position_embeddings": 12},
-        vision_config={**TOWER, "image_size": 32, "patch_size": 16},
+        vision_config={**TOWER, **sizes, "image_size": 32, "patch_size": 16},
     )
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from vidcap.bundle.manifest import MANIFEST, broken, read_manifest
 from vidcap.config.base import Settings
-from vidcap.config.features import FeatureSettings, VlmTowerSettings
+from vidcap.config.features import FeatureSettings, fit_a_vlm
 from vidcap.config.registry import is_plugin
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
@@ -53,7 +53,7 @@ class Bundle:
             return settings
         # Only the manifest's names are checked, and only it knows of a copy in the bundle.
         towers = [self.feature_settings(name).backbone for name in member.features]
-        if len(towers) != 1 or not isinstance(towers[0], VlmTowerSettings):
+        if not fit_a_vlm(towers):
             raise broken(path, "its features are not those of a video-language model's tower")
         return settings | {"tower": towers[0]}
 

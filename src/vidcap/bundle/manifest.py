@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 
 from vidcap.config.base import Count, Positive, Settings
 from vidcap.config.consensus import ConsensusSettings
-from vidcap.config.features import SHORT_SIDE, FeatureSettings, Precision
+from vidcap.config.features import SHORT_SIDE, FeatureSettings, Precision, Sampling
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.download import is_url
@@ -41,7 +41,7 @@ class FeatureSet(Settings):
     width: Count | None = None
     fps: Positive
     frames: Count | None
-    sampling: Literal["first", "even"]
+    sampling: Sampling
     seek: bool = Field(False, exclude_if=lambda value: not value)
     short_side: Count = Field(SHORT_SIDE, exclude_if=lambda value: value == SHORT_SIDE)
     precision: Precision | Literal["auto"] = Field(

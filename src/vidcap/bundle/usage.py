@@ -139,7 +139,11 @@ def plain_usage(folder: Path) -> str:
     model, family = load_vlm(settings.tower)
     features, decoding = manifest.features[first.features[0]], manifest.decoding
     base, most = (features.backbone or {})["model"], features.frames
-    is_even = features.sampling == "even"
+    if settings.hears:
+        claim += " But vidcap quotes what is said before the prompt, and this hears nothing."
+    if features.sampling == "change":
+        claim += " But vidcap takes frames where the picture changes, and this takes even ones."
+    is_even = features.sampling != "first"
     which = f"the middle ones of {most} equal parts" if is_even else f"the first {most}"
     size, own = family.size, "pixels.shape[1:]"
     scaling, shape, pictures = f"each scaled to {size} x {size}", f"[{size}, {size}]", _IMAGES

@@ -15,7 +15,6 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.features.arrays import ARRAY_SUFFIXES
-from vidcap.features.backbone import WindowBackbone
 from vidcap.features.encoder import Encoded, VideoEncoder, encode_clips
 from vidcap.features.imported import read_feature_array
 from vidcap.files.devices import choose_device
@@ -48,8 +47,7 @@ class SystemDescriber(Describer):
         self.reads_videos = bool(self._encoders)
         self.batch_size = 8 if on.type == "cpu" else 32  # On a CPU, 16 are no faster.
         self.span = max(self.span, *map(_seen_seconds, sets.values()))
-        encoders = self._encoders.values()
-        if stills := [e.settings for e in encoders if not isinstance(e.backbone, WindowBackbone)]:
+        if stills := [s for s in sets.values() if s.backbone and not s.backbone.streams]:
             self.keeps = max(s.fps for s in stills), max(s.short_side for s in stills)
 
     def describe(self, clips: Sequence[Clip]) -> list[Description | VidcapError]:
@@ -170,7 +168,9 @@ class SystemDescriber(Describer):
 
 def _seen_seconds(settings: FeatureSettings) -> float:
     """Frames that are spread over a clip stand for ten seconds each."""
-    return (settings.frames or math.inf) * (10 if settings.sampling == "even" else 1 / settings.fps)
+    return (settings.frames or math.inf) * (
+        1 / settings.fps if settings.sampling == "first" else 10
+    )
 
 
 def _to_encode(clip: Clip) -> Frames | Shot | Source:

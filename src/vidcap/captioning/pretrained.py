@@ -103,7 +103,9 @@ class Pretrained(Settings):
     def feature_sets(self) -> dict[str, FeatureSettings]:
         alike: dict[str, Any] = {"sampling": "even", "seek": True, "short_side": self.tower.size}
         sets = {"vlm": FeatureSettings(backbone=self.tower, frames=self.asked.frames, **alike)}
-        grounding = FeatureSettings(backbone=self.grounding, frames=GROUNDING_FRAMES, **alike)
+        grounding = FeatureSettings(
+            backbone=self.grounding, frames=GROUNDING_FRAMES, precision="auto", **alike
+        )
         return sets | {"siglip": grounding}
 
     def abilities(self) -> Abilities:

@@ -17,8 +17,8 @@ from vidcap.text.lines import one_line
 from vidcap.text.words import UNSPACED, Word
 
 if TYPE_CHECKING:
-    from vidcap.captioning.whisper import Whisper
     from vidcap.corpus.containers.subtitles import Cue
+    from vidcap.features.whisper import Whisper
 
 WHISPER = "openai/whisper-base"
 _NOT_SAID = re.compile(r"\[[^\]]*\]|^\W*\([^)]*\)\W*$|[♪♫]")  # Such as [Music].
@@ -58,7 +58,7 @@ class Speech:
 
     @property
     def whisper(self) -> "Whisper":
-        from vidcap.captioning.whisper import loaded
+        from vidcap.features.whisper import loaded
 
         return loaded(self._named or WHISPER, self._device)
 

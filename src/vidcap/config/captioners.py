@@ -102,6 +102,7 @@ class VlmSettings(CaptionerSettings):
     unigram_start: ClassVar[None]  # type: ignore[misc]
 
     tower: VlmTowerSettings  # The backbone of the system's features, which names the model.
+    hears: bool = Field(False, exclude_if=lambda value: not value)  # If a second set is speech.
     prompt: str = "Describe the video in one sentence."
     max_length: Count = 256
     rank: Count = 16

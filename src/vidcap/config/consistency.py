@@ -130,7 +130,7 @@ def _check_grounding(experiment: Experiment, name: str, problems: Problems) -> N
     if first and not isinstance(first.backbone, TransformersSettings):
         problems.add(
             f"systems.{name}.consensus.grounding",
-            "needs the first of the consensus's `features` to be a SigLIP model's, like `siglip`. "
+            "needs the first of the consensus's `features` to be like `siglip` or `xclip`. "
             "Put such a set first, or set this to 0.",
         )
 

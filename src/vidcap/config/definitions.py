@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from vidcap.config.captioners import PRETRAINED
 from vidcap.config.datasets import DatasetSettings
-from vidcap.config.features import FeatureSettings, VlmTowerSettings
+from vidcap.config.features import FeatureSettings, fit_a_vlm
 from vidcap.config.merge import Raw, merge, nested
 from vidcap.config.problems import Problems
 from vidcap.config.recipes import Size, system_defaults
@@ -67,19 +67,21 @@ class Definitions:
     def _add_tower(self, system: Raw, key: str) -> bool:
         """A pretrained captioner is the model whose tower makes its features."""
         names = system["features"]
-        name = names[0] if isinstance(names, list | tuple) and len(names) == 1 else names
-        tower = getattr(self.features.get(str(name)), "backbone", None)
-        if "tower" in system["captioner"]:
-            remedy = f"Name the model in features.{name}.backbone."
-            self.problems.add(f"{key}.captioner.tower", f"follows from the features. {remedy}")
-        elif isinstance(tower, VlmTowerSettings):
-            system["captioner"] = system["captioner"] | {"tower": tower}
+        names = list(names) if isinstance(names, list | tuple) else [names]
+        found = [getattr(self.features.get(str(name)), "backbone", None) for name in names]
+        if stated := system["captioner"].keys() & {"tower", "hears"}:
+            remedy = "Leave it out, and name the model in their backbone."
+            self.problems.add(
+                f"{key}.captioner.{min(stated)}", f"follows from the features. {remedy}"
+            )
+        elif fit_a_vlm(found):
+            system["captioner"] = system["captioner"] | {"tower": found[0], "hears": len(found) > 1}
             return True
         else:
             self.problems.add(
                 f"{key}.features",
                 "should be one valid feature set whose backbone is `vlm`: a pretrained captioner "
-                "reads only its own tower. Write `features: vlm`.",
+                "reads only its own tower, and speech. Write `features: vlm` or `[vlm, speech]`.",
             )
         return False
 

@@ -12,6 +12,7 @@ from vidcap.config.registry import Registry
 
 SHORT_SIDE = 384  # Of stored frames, at most.
 Precision = Literal["float32", "bfloat16", "int8"]
+Sampling = Literal["first", "even", "change"]
 
 
 class BackboneSettings(Choice):
@@ -30,6 +31,19 @@ class TransformersSettings(PretrainedBackboneSettings):
     pooling: Literal["summary", "mean", "both"] = "summary"
 
 
+class XclipSettings(TransformersSettings):
+    streams: ClassVar[bool] = True
+    native_fps: ClassVar[float | None] = 1.0  # Its 8 frames spanned clips of 10 s.
+
+    pooling: Literal["summary"] = "summary"
+
+
+class WhisperSettings(PretrainedBackboneSettings):
+    streams: ClassVar[bool] = True
+
+    weights: None = None
+
+
 class VlmTowerSettings(BackboneSettings):
     """The vision tower of a pretrained video-language model."""
 
@@ -42,6 +56,11 @@ class VlmTowerSettings(BackboneSettings):
     # with no times. What is stored without this key had `images`; a config gets `usual_input`.
     input: Literal["images", "video"] = Field("images", exclude_if=lambda value: value == "images")
     precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"  # Of the frozen weights.
+
+
+def fit_a_vlm(backbones: list[BackboneSettings | None]) -> bool:
+    """A pretrained captioner reads its own tower, and then perhaps speech."""
+    return [*map(type, backbones)] in ([VlmTowerSettings], [VlmTowerSettings, WhisperSettings])
 
 
 def usual_input(model: str) -> Literal["images", "video"]:
@@ -70,6 +89,8 @@ BACKBONES = Registry[BackboneSettings](
             TransformersSettings,
         ),
         "i3d": ("vidcap.features.i3d:I3dBackbone", I3dSettings),
+        "xclip": ("vidcap.features.xclip:XclipBackbone", XclipSettings),
+        "whisper": ("vidcap.features.speech:SpeechBackbone", WhisperSettings),
         "vlm": ("vidcap.features.vlm:VlmTower", VlmTowerSettings),
     },
 )
@@ -84,7 +105,7 @@ class FeatureSettings(Settings):
     width: Count | None = None  # If given, features of another width are refused.
     fps: Positive = 3.0
     frames: Count | None = 50  # The most rows that a video gets.
-    sampling: Literal["first", "even"] = "first"
+    sampling: Sampling = "first"
     # At their defaults these three are left out of a dump, so that caches keep their names.
     seek: bool = Field(False, exclude_if=lambda value: not value)  # Decode only the chosen frames.
     short_side: Count = Field(SHORT_SIDE, exclude_if=lambda value: value == SHORT_SIDE)
@@ -122,6 +143,8 @@ class FeatureSettings(Settings):
             raise ValueError("needs exactly one of `backbone`, to extract, and `path`, to import")
         if isinstance(self.backbone, VlmTowerSettings) and self.precision != "float32":
             raise ValueError("has a `vlm` backbone, whose precision is `backbone.precision`")
+        if self.sampling == "change" and (not self.backbone or self.backbone.streams):
+            raise ValueError("can have `sampling: change` only with a backbone of single frames")
         if self.backbone and self.backbone.native_fps and "fps" not in self.model_fields_set:
             object.__setattr__(self, "fps", self.backbone.native_fps)
         return self

@@ -28,6 +28,8 @@ class RlSettings(BatchSettings):
     baseline_learning_rate: Positive = 1e-3
     # The weight of the divergence from the model that RL starts with.
     kl: NonNegative = Field(0, exclude_if=lambda value: not value)
+    # Of the samples. Under 1, they are more like what beam search writes.
+    temperature: Positive = Field(1, exclude_if=lambda value: value == 1)
 
     @model_validator(mode="after")
     def _can_be_trained(self) -> Self:

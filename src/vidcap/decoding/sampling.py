@@ -42,7 +42,11 @@ class Rollout:
 
 
 def sample(
-    decoder: Decoder, generator: torch.Generator | None = None, *, alike: bool = False
+    decoder: Decoder,
+    generator: torch.Generator | None = None,
+    *,
+    alike: bool = False,
+    temperature: float = 1,
 ) -> Rollout:
     """Draw a caption for each of the decoder's slots. The generator is on its device.
 
@@ -58,7 +62,7 @@ def sample(
         drawn = torch.searchsorted(cumulative, chance * cumulative[:, -1:], right=True)
         return drawn[:, 0].clamp(max=cumulative.shape[1] - 1)
 
-    return _roll_out(decoder, draw)
+    return _roll_out(decoder, draw, temperature)
 
 
 @torch.no_grad()
@@ -66,14 +70,21 @@ def greedy(decoder: Decoder) -> Rollout:
     return _roll_out(decoder, lambda log_probs, cells: log_probs.argmax(dim=1))
 
 
-def _roll_out(decoder: Decoder, choose: Callable[[Tensor, Tensor], Tensor]) -> Rollout:
+def tempered(logits: Tensor, temperature: float) -> Tensor:
+    return logits if temperature == 1 else logits / temperature
+
+
+def _roll_out(
+    decoder: Decoder, choose: Callable[[Tensor, Tensor], Tensor], temperature: float = 1
+) -> Rollout:
     slots, end = decoder.slots, decoder.tokenizer.end
     captions = decoder.videos * slots
     cells = torch.arange(captions, device=decoder.banned.device)
     token, ended = torch.full_like(cells, decoder.start), torch.zeros_like(cells, dtype=torch.bool)
     records = []
     for position in range(decoder.max_length):
-        log_probs = (decoder.advance(token) + decoder.bias(position)).log_softmax(dim=1)
+        logits = tempered(decoder.advance(token), temperature)
+        log_probs = (logits + decoder.bias(position)).log_softmax(dim=1)
         token = choose(log_probs.detach(), cells)
         chosen = log_probs.gather(1, token[:, None])[:, 0]
         records.append((cells + position * captions, ended, token, chosen, decoder.hidden.detach()))

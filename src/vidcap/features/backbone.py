@@ -1,6 +1,7 @@
 """What a backbone has to provide. A user's `module:Class` subclasses one of these."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -27,6 +28,20 @@ class ImageBackbone(ABC):
         """From N stacked inputs on the device to (N, D). Gradients are off."""
 
 
+class SoundBackbone(ImageBackbone):
+    """Gives one row for a clip, and sees no frame. Its settings have `streams = True`."""
+
+    @abstractmethod
+    def hear(self, video: Path | None, start: float, end: float | None) -> Tensor:
+        """Frames in memory have no file, and so no sound."""
+
+    def prepare(self, image: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+
 class WindowBackbone(ImageBackbone):
     """Gives one row for each `window` prepared frames: its inputs are (N, window, ...).
 
@@ -36,3 +51,4 @@ class WindowBackbone(ImageBackbone):
     window: int
     stride: int
     short_side: int  # The decoder scales frames to this.
+    loops = True  # If not, a clip that is shorter than a window is stretched.

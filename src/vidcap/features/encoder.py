@@ -18,7 +18,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.file import Rows, Times
 from vidcap.features.inputs import Clip, Input, clip_inputs
-from vidcap.features.precision import apply_precision, fastest
+from vidcap.features.precision import activations, apply_precision, fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.packs import Store
 from vidcap.video.picture import Image
@@ -52,7 +52,7 @@ class VideoEncoder:
         if precision == "auto":
             precision = fastest(self.device, settings.suits_int8)
         apply_precision(self.backbone, precision, self.device)
-        self._half = precision == "bfloat16"
+        self._half = activations(precision) == torch.bfloat16
 
     def __call__(
         self, video: Any, start: float | None = None, end: float | None = None

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
-from vidcap.features.backbone import ImageBackbone, WindowBackbone
+from vidcap.features.backbone import ImageBackbone, SoundBackbone, WindowBackbone
 from vidcap.files.packs import Store
+from vidcap.video.change import changing
 from vidcap.video.compressed import CompressedFrames, compress
 from vidcap.video.picture import Geometry, Image, Painter, Size
 from vidcap.video.reader import blaming, sample_frames
@@ -48,12 +49,16 @@ def clip_inputs(
         if isinstance(backbone, WindowBackbone):
             for time, tensor in _windows(clip, backbone, settings, exact):
                 yield Input(name, time, tensor)
+        elif isinstance(backbone, SoundBackbone):
+            video, start, end = _place(clip)
+            file = None if isinstance(video, Frames) else video
+            yield Input(name, 0, backbone.hear(file, start or 0, end))
         else:
             groups[settings.fps, settings.short_side, settings.streams].append(name)
     for number, names in enumerate(groups.values()):
         group = {name: sets[name][1] for name in names}
         with _frames(clip, group[names[0]], store, exact) as frames:
-            chosen = {n: set(choose(frames.count, s.frames, s.sampling)) for n, s in group.items()}
+            chosen = {name: set(_chosen(frames, settings)) for name, settings in group.items()}
             indices = sorted(set().union(*chosen.values()))
             samples = set() if number else {*pick(indices, choose(len(indices), _SAMPLES, "even"))}
             for index, image in zip(indices, frames.images(indices), strict=True):
@@ -61,6 +66,12 @@ def clip_inputs(
                 for name in (name for name in names if index in chosen[name]):
                     yield Input(name, index / frames.fps, _prepare(sets[name][0], image), sample)
                     sample = None
+
+
+def _chosen(frames: CompressedFrames | SoughtFrames, settings: FeatureSettings) -> list[int]:
+    if settings.sampling == "change":
+        return changing(frames.count, settings.frames or frames.count, frames.images)
+    return choose(frames.count, settings.frames, settings.sampling)
 
 
 @contextmanager
@@ -115,7 +126,9 @@ def _windows(
     def spread(count: int) -> list[int]:
         return choose(sum(1 for _ in windows(range(count), window, stride)), most, "even")
 
-    runs = windows((_prepare(backbone, image) for image in images()), window, stride)
+    runs = windows(
+        (_prepare(backbone, image) for image in images()), window, stride, backbone.loops
+    )
     if most is not None and settings.sampling == "first":
         runs = pick(runs, range(most))
     elif most is not None:

@@ -9,7 +9,7 @@ from vidcap.config.features import Precision
 from vidcap.errors import VidcapError
 from vidcap.features import runtime
 from vidcap.features.backbone import ImageBackbone
-from vidcap.features.int8 import Int8Product
+from vidcap.features.int8 import Int8Product, between_products
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def has_units(precision: Precision, device: torch.device) -> bool:
 
 
 def fastest(device: torch.device, int8: bool = True) -> Precision:
-    candidates: list[Precision] = ["bfloat16", "int8"] if int8 else ["bfloat16"]
+    candidates: list[Precision] = ["int8", "bfloat16"] if int8 else ["bfloat16"]
     return next((each for each in candidates if has_units(each, device)), "float32")
 
 
@@ -37,15 +37,30 @@ def nearest(precision: Precision, device: torch.device) -> Precision:
     return precision if has_units(precision, device) else "float32"
 
 
+def activations(precision: str) -> torch.dtype:
+    """The type of the numbers between layers."""
+    return between_products() if precision == "int8" else getattr(torch, precision)
+
+
+def in_int8(network: nn.Module) -> None:
+    """For a frozen network on a CPU."""
+    for layer in network.modules():
+        if type(layer) is nn.Linear:
+            vars(layer)["forward"] = Int8Product.of(layer)
+    if torch.cpu._is_vnni_supported() and runtime.is_installed():  # Without, its sums overflow.
+        runtime.compile_int8(network)
+
+
 def apply_precision(backbone: ImageBackbone, precision: Precision, device: torch.device) -> None:
     """Make the backbone as quick as it can be in that arithmetic. bfloat16 is also by autocast."""
     networks = [each for each in vars(backbone).values() if isinstance(each, nn.Module)]
-    linear = [m for network in networks for m in network.modules() if type(m) is nn.Linear]
+    linear = any(type(each) is nn.Linear for network in networks for each in network.modules())
     compile = getattr(backbone, "compile_for_cpu", None)
     if device.type == "cpu" and precision == "int8" and linear:
-        for layer in linear:
-            layer.forward = Int8Product.of(layer)  # type: ignore[method-assign, assignment]
-        backbone.batch_size = 2  # Rounding is then done in the cache: a quarter faster than at 8.
+        for network in networks:
+            in_int8(network)
+        # A frame for each of OpenVINO's threads. With more, PyTorch's rounding leaves the cache.
+        backbone.batch_size = max(2, torch.get_num_threads())
     elif precision == "int8":  # Convolutions need calibration, and even so lose too much.
         raise VidcapError(
             "`precision: int8` is for linear layers, such as a transformer's, on a CPU. Use auto, "

@@ -44,7 +44,9 @@ class TimmBackbone(ImageBackbone):
         """Hand the network to OpenVINO, whose features are PyTorch's but for rounding."""
         assert isinstance(self.network, nn.Module)
         try:
-            self.network = runtime.Compiled(self.network, self._size, precision)
+            self.network = runtime.Compiled.traced(
+                self.network, self._size, precision == "bfloat16"
+            )
         except Exception as error:  # Its converter's errors share no base class.
             cause = str(error).strip().partition("\n")[0]
             logger.warning("OpenVINO can't compile this backbone, so PyTorch runs it: %s", cause)

@@ -32,6 +32,9 @@ class TransformersBackbone(ImageBackbone):
         with loading(settings.model, "a transformers vision encoder", needs):
             self.model = _vision_encoder(folder, weights).to(device).eval()
             self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        for module in self.model.modules():
+            if isinstance(module, torch.nn.MultiheadAttention) and module.batch_first:
+                module.register_forward_pre_hook(_by_token)
         parameters = inspect.signature(self.model.forward).parameters
         self._is_naflex = "spatial_shapes" in parameters
         needed = {name for name, each in parameters.items() if each.default is each.empty}
@@ -76,6 +79,13 @@ class TransformersBackbone(ImageBackbone):
             return 0
         down, across = (patch, patch) if isinstance(patch, int) else patch[:2]
         return max(0, tokens - int((inputs.shape[-2] // down) * (inputs.shape[-1] // across)))
+
+
+def _by_token(_: object, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """SigLIP's head transposes its inputs. Unless they are then in order, it takes ten times as
+    long as the whole tower on a CPU in bfloat16."""
+    laid = {id(each): each.transpose(0, 1).contiguous().transpose(0, 1) for each in inputs}
+    return tuple(laid[id(each)] for each in inputs)
 
 
 def _vision_encoder(folder: Path, weights: Path | None) -> Any:

@@ -29,7 +29,7 @@ from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import refuse_mismatch
 from vidcap.features.int8 import Int8Product
-from vidcap.features.precision import fastest
+from vidcap.features.precision import activations, fastest, in_int8
 from vidcap.files.hub import loading, quiet_transformers, snapshot
 
 logger = logging.getLogger(__name__)
@@ -171,7 +171,7 @@ def precision(settings: VlmTowerSettings, device: torch.device, int8: bool = Tru
 
 def place(frozen: nn.Module, precision: str, device: torch.device) -> None:
     """Put a module's frozen weights on a device. Any trainable ones stay in float32."""
-    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    dtype = activations(precision)
     with torch.inference_mode(False):
         for module in frozen.modules():
             own = [each for each in module.parameters(recurse=False) if not each.requires_grad]
@@ -200,12 +200,14 @@ class VlmTower(ImageBackbone):
         model.get_decoder().layers = None  # Most of the weights, and the tower needs none.
         self.model, chosen = model.base_model, precision(settings, device)
         place(self.model, chosen, device)
-        self._dtype = torch.bfloat16 if chosen == "bfloat16" else torch.float32
-        self.batch_size = 1 if device.type == "cpu" else 32
-        for module in self.model.modules() if chosen == "int8" else ():
-            if isinstance(module, GELUTanh):  # The exact one is faster, and int8 hides the change.
-                module.act = nn.functional.gelu
-        if device.type == "cpu" and chosen == "bfloat16":
+        self._dtype = activations(chosen)
+        self.batch_size = torch.get_num_threads() if device.type == "cpu" else 32
+        if chosen == "int8":
+            in_int8(self.model)
+            for module in self.model.modules():
+                if isinstance(module, GELUTanh):  # The exact one is faster, and int8 hides it.
+                    module.act = nn.functional.gelu
+        if device.type == "cpu" and self._dtype == torch.bfloat16:
             AttentionInterface.register("head_by_head", _head_by_head)
             model.set_attn_implementation({"vision_config": "head_by_head"})
 

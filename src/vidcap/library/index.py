@@ -19,12 +19,13 @@ from tqdm import tqdm
 from vidcap.captioning.embedding import quantised, unpacked
 from vidcap.captioning.records import Record, as_json
 from vidcap.errors import VidcapError
+from vidcap.features.text import for_search
 from vidcap.files.atomic import short_name
-from vidcap.library import encoders
 from vidcap.text.words import UNSPACED
 from vidcap.video.disk import version
 
 VERSION = 1
+MEANING = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ("caption", "speech", "screen_text")
 _HIDDEN = {"embedding", "thumbnail", "digest", "settings", "last"}
 _BATCH = 256
@@ -83,7 +84,7 @@ class Index:
         found: dict[str, tuple[list[int], bytearray]] = {}
         for id, model, vector in self._db.execute(f"SELECT id, model, {kind} FROM pieces"):
             if vector:
-                model = model if kind == "seen" else encoders.MEANING
+                model = model if kind == "seen" else MEANING
                 ids, rows = found.get(model) or found.setdefault(model, ([], bytearray()))
                 ids.append(id)
                 rows.extend(vector)
@@ -113,12 +114,9 @@ class Index:
         return {key: re.sub(f"[\1{_GAP}]", "", text) for key, text in found if "\1" in text}
 
     def _add(self, batch: list[tuple[bytes, Record]]) -> None:
-        captions = sorted({record["caption"] or "" for _, record in batch} - {""}, key=len)
-        meanings: dict[str, bytes] = {}
-        for first in range(0, len(captions), 32):
-            texts = captions[first : first + 32]
-            vectors = encoders.encoder(encoders.MEANING)(list(map(parted, texts)))
-            meanings |= dict(zip(texts, map(quantised, vectors), strict=True))
+        captions = [record["caption"] for _, record in batch if record["caption"]]
+        vectors = for_search(MEANING)(list(map(parted, captions))) if captions else ()
+        meanings = dict(zip(captions, map(quantised, vectors), strict=True))
         with self._db:
             for key, record in batch:
                 shown = as_json({k: v for k, v in record.items() if k not in _HIDDEN})

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from vidcap.captioning.embedding import SCALE
 from vidcap.captioning.records import Record
 from vidcap.errors import VidcapError
-from vidcap.library.encoders import encoder
+from vidcap.features.text import for_search
 from vidcap.library.index import Index, index_of, parted
 
 # Of the two cosines. They are not fitted: `python -m benchmarks.search` can measure them.
@@ -61,7 +61,7 @@ class Library:
             scores = self._blank.copy()
             for weight, by_model in (SEEN, self._seen), (MEANING, self._meaning):
                 for model, (ids, rows) in by_model.items():
-                    cosines = _cosines(rows, encoder(model)([parted(query)])[0])
+                    cosines = _cosines(rows, for_search(model)([parted(query)])[0])
                     # A piece that has no such vector counts as an average one.
                     scores[ids] += weight * (cosines - cosines.mean())
             self._add_words(scores, terms)

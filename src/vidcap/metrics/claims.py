@@ -34,12 +34,19 @@ class Judged:
 
 
 def judge_captions(
-    judge: ClaimJudge, captions: Sequence[str], references: Sequence[Sequence[str]]
+    judge: ClaimJudge,
+    captions: Sequence[str],
+    references: Sequence[Sequence[str]],
+    covers: int | None = None,
 ) -> list[Judged]:
-    """Each caption against its own references. One that claims nothing scores 0."""
+    """Each caption against its own references. One that claims nothing scores 0.
+
+    With `covers`, Covered is of only so many references, evenly spaced.
+    """
     sides = []
     for caption, theirs in zip(captions, references, strict=True):
-        sides += [_questions([caption], theirs), _questions(theirs, [caption])]
+        some = theirs[:: -(-len(theirs) // covers) or 1] if covers else theirs
+        sides += [_questions([caption], theirs), _questions(some, [caption])]
     found = _judge(judge, sides)
     return [
         Judged(claims, supported, covered)

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from vidcap.config.captioners import CAPTIONERS, CaptionerSettings
 from vidcap.decoding.beam import Scored
 from vidcap.decoding.decoder import Decoder
-from vidcap.decoding.sampling import Rollout, sample
+from vidcap.decoding.sampling import Rollout, sample, tempered
 from vidcap.loop.masked import Inputs, Masked
 from vidcap.models.base import Captioner
 from vidcap.models.memory import Memory
@@ -78,9 +78,12 @@ class CaptionerModel(Model):
     def encode(self, inputs: Inputs) -> Memory:
         return self.network.read(inputs)
 
-    def teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Masked:
+    def teacher_force(
+        self, memory: Memory, tokens: Tokens, smoothing: float, temperature: float
+    ) -> Masked:
         packed = pack(tokens).to(memory.device)
         logits = self.network.logits(self.network(memory, packed))  # (tokens, vocabulary)
+        logits = tempered(logits, temperature)
         loss = F.cross_entropy(logits, packed.targets, reduction="none", label_smoothing=smoothing)
         used = packed.cells.sort().values
         values, mask = (
@@ -92,10 +95,10 @@ class CaptionerModel(Model):
     def decoder(self, memory: Memory, slots: int = 1) -> Decoder:
         return _CaptionerDecoder(self, memory.shared(slots))
 
-    def roll_out(self, memory: Memory, count: int) -> Rollout:
+    def roll_out(self, memory: Memory, count: int, temperature: float = 1) -> Rollout:
         """Gradients flow through the steps themselves, so under the dropout that drew them."""
         with one_gradient_product():
-            return sample(self.decoder(memory, count))
+            return sample(self.decoder(memory, count), temperature=temperature)
 
     def attention(self, memory: Memory, captions: Sequence[Scored]) -> Tensor | None:
         if "features" not in self.widths:

@@ -81,7 +81,9 @@ class Model(ABC):
         """Once a video, for all of its captions. The inputs are on `device`."""
 
     @abstractmethod
-    def teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Masked:
+    def teacher_force(
+        self, memory: Memory, tokens: Tokens, smoothing: float, temperature: float
+    ) -> Masked:
         """`log_probs`, of ids."""
 
     @abstractmethod
@@ -97,7 +99,12 @@ class Model(ABC):
         return next(self.network.parameters()).device
 
     def log_probs(
-        self, memory: Memory, captions: Captions, smoothing: float = 0, limit: int | None = None
+        self,
+        memory: Memory,
+        captions: Captions,
+        smoothing: float = 0,
+        limit: int | None = None,
+        temperature: float = 1,
     ) -> Masked:
         """Of each token, the end included, with gradients: (captions, steps), zero past the end.
 
@@ -107,7 +114,7 @@ class Model(ABC):
             [(self._tokens(each) if isinstance(each, str) else each.tokens)[:limit] for each in own]
             for own in captions
         ]
-        return self.teacher_force(memory, tokens, smoothing)
+        return self.teacher_force(memory, tokens, smoothing, temperature)
 
     @torch.no_grad()
     def sample(
@@ -115,11 +122,12 @@ class Model(ABC):
     ) -> list[list[Sample]]:
         return sample(self.decoder(memory, count), generator).samples(self.tokenizer)
 
-    def roll_out(self, memory: Memory, count: int) -> Rollout:
+    def roll_out(self, memory: Memory, count: int, temperature: float = 1) -> Rollout:
         """Samples for the policy gradient. One pass over them all gives their gradients."""
         with torch.no_grad():
-            rollout = sample(self.decoder(memory, count))
-        values = self.log_probs(memory, rollout.samples(self.tokenizer)).values
+            rollout = sample(self.decoder(memory, count), temperature=temperature)
+        samples = rollout.samples(self.tokenizer)
+        values = self.log_probs(memory, samples, temperature=temperature).values
         unused = rollout.tokens.shape[1] - values.shape[1]
         return replace(rollout, log_probs=F.pad(values, (0, unused)))
 

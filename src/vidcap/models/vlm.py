@@ -9,6 +9,7 @@ import copy
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -25,6 +26,7 @@ from torch.utils.checkpoint import checkpoint
 from vidcap.config.captioners import EntityVlmSettings, VlmSettings
 from vidcap.config.features import VlmTowerSettings
 from vidcap.decoding.decoder import Decoder
+from vidcap.decoding.sampling import tempered
 from vidcap.errors import VidcapError
 from vidcap.features.vlm import load_vlm, place, precision
 from vidcap.files.atomic import atomic_path
@@ -34,7 +36,7 @@ from vidcap.models.model import Model, Tokens, TrainingData
 from vidcap.models.prefix_tree import ATTENTION, Branches, Cache, Growth, filled
 from vidcap.models.vlm_plain import PlainPath
 from vidcap.models.vlm_text import HINTED, Chat
-from vidcap.text.words import with_speech
+from vidcap.text.words import SPEECH_WIDTH, spelt, with_speech
 
 logger = logging.getLogger(__name__)
 ADAPTER = "adapter"  # Within a model's folder: the same weights, as peft reads them.
@@ -98,6 +100,11 @@ class _Pretrained:
         return adapted
 
 
+@dataclass(frozen=True)
+class _Prompted(Memory):
+    frames: Sequence[tuple[int, tuple[float, ...]]] = ()  # Each video's count of them, and times.
+
+
 class Vlm(Model):
     settings: VlmSettings
     tokenizer: Chat
@@ -120,7 +127,7 @@ class Vlm(Model):
                 if weight.requires_grad
             }
         )
-        widths = {"features": pretrained.frame_width}
+        widths = {"features": pretrained.frame_width + SPEECH_WIDTH * settings.hears}
         widths |= {"entities": len(entities)} if entities else {}
         super().__init__(settings, adapters, pretrained.chat, widths, entities, pretrained.width)
         self._placed_on: torch.device | None = None
@@ -163,6 +170,10 @@ class Vlm(Model):
     def encode(self, inputs: Inputs) -> Memory:
         self._follow_adapters()
         features, device = inputs["features"], self.device
+        if self.settings.hears:  # Each frame's row ends with it.
+            frames, said = features.values.tensor_split([-SPEECH_WIDTH], dim=2)
+            features = Masked(frames, features.mask)
+            inputs = {**inputs, "speech": Masked(said[:, 0], said[:, 0] > 0)}
         counts = features.mask.sum(dim=1).tolist()
         times = [tuple[float, ...]()] * len(counts)
         if self.settings.reads_times:
@@ -191,23 +202,22 @@ class Vlm(Model):
         tensors = {"real": real, "roots": roots}
         for layer, (keys, values) in enumerate(growth.cache):
             tensors |= {f"keys{layer}": keys, f"values{layer}": values}
-        return Memory(tensors)
+        return _Prompted(tensors, frames=list(zip(counts, times, strict=True)))
 
-    def teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Masked:
+    def teacher_force(
+        self, memory: Memory, tokens: Tokens, smoothing: float, temperature: float
+    ) -> Masked:
         forced = self._plain.teacher_force if self._plain else self._teacher_force
-        values = forced(memory, tokens, smoothing)  # (tokens,)
+        values = forced(memory, tokens, smoothing, temperature)  # (tokens,)
         mask = filled(torch.tensor([*map(len, chain(*tokens))])).to(memory.device)
         return Masked(values.new_zeros(mask.shape).masked_scatter(mask, values), mask)
 
-    def _teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Tensor:
+    def _teacher_force(
+        self, memory: Memory, tokens: Tokens, smoothing: float, temperature: float
+    ) -> Tensor:
         branches, device = Branches.of(tokens, self.tokenizer.start), memory.device
-        real = branches.real.to(device)
-        trunk = memory["real"][:, None].expand(-1, real.shape[1], -1)
-        sees = torch.cat([trunk, branches.ancestors.to(device)], dim=2)
-        positions = memory["roots"][real.nonzero()[:, 0]].T + branches.depths.to(device)
-        growth = Growth(real, sees, self.cache(memory))
-        hidden = self.grow(self.embed(branches.tokens.to(device)), positions, growth)
-        log_probs = self.logits(hidden).log_softmax(dim=1)  # (nodes, vocabulary)
+        hidden = self._grown(memory, branches)
+        log_probs = tempered(self.logits(hidden), temperature).log_softmax(dim=1)  # (nodes, words)
 
         nodes = torch.tensor([*chain(*branches.paths)], device=device)
         targets = torch.tensor([*chain(*chain(*tokens))], device=device)
@@ -215,6 +225,16 @@ class Vlm(Model):
         if smoothing:
             values = (1 - smoothing) * values + smoothing * log_probs.mean(dim=1)[nodes]
         return values
+
+    def _grown(self, memory: Memory, branches: Branches) -> Tensor:
+        """The last states, (nodes, width)."""
+        device = memory.device
+        real = branches.real.to(device)
+        trunk = memory["real"][:, None].expand(-1, real.shape[1], -1)
+        sees = torch.cat([trunk, branches.ancestors.to(device)], dim=2)
+        positions = memory["roots"][real.nonzero()[:, 0]].T + branches.depths.to(device)
+        growth = Growth(real, sees, self.cache(memory))
+        return self.grow(self.embed(branches.tokens.to(device)), positions, growth)
 
     def decoder(self, memory: Memory, slots: int = 1) -> Decoder:
         banned = self.tokenizer.banned(self._output.out_features).to(memory.device)
@@ -250,12 +270,14 @@ class Vlm(Model):
         return self._pretrained.with_adapters(settings)
 
     def _questions(self, inputs: Inputs) -> list[str]:
-        prompt = self.settings.prompt
-        if not isinstance(self.settings, EntityVlmSettings):
-            return [prompt] * len(inputs["features"].values)
-        best = inputs["entities"].values[:, 0].topk(min(self.settings.k, len(self.entities)))
-        hints = [", ".join(self.entities[index] for index in row) for row in best.indices.tolist()]
-        return [HINTED.format(hints=each, prompt=prompt) for each in hints]
+        prompts = [self.settings.prompt] * len(inputs["features"].values)
+        if isinstance(self.settings, EntityVlmSettings):
+            best = inputs["entities"].values[:, 0].topk(min(self.settings.k, len(self.entities)))
+            hints = (", ".join(self.entities[n] for n in row) for row in best.indices.tolist())
+            prompts = [HINTED.format(hints=each, prompt=self.settings.prompt) for each in hints]
+        if "speech" not in inputs:
+            return prompts
+        return list(map(with_speech, prompts, map(spelt, inputs["speech"].values.tolist())))
 
     def _follow_adapters(self) -> None:
         """Put the frozen weights in the adapters' mode and on their device, in its precision."""
@@ -281,15 +303,30 @@ class UntunedVlm(Vlm):
     def device(self) -> torch.device:
         return self._device
 
+    @torch.no_grad()
+    def affirms(self, memory: Memory, questions: Sequence[Sequence[str]]) -> Tensor:
+        """The log-odds of Yes against No, for each video's questions in turn.
+
+        On the fast path only. Each takes the place of the prompt's text, so no frame is read again.
+        """
+        assert isinstance(memory, _Prompted)
+        chat, tails, kept, roots = self.tokenizer, [], [], []
+        for (count, times), own in zip(memory.frames, questions, strict=True):
+            one, other = (chat.prompt(count, text, times) for text in "AB")
+            last = int((one.tokens != other.tokens).nonzero()[0]) - 1  # Before the text begins.
+            asked = [chat.prompt(count, text, times).tokens[last + 1 :] for text in own]
+            tails.append([[*each.tolist(), chat.end] for each in asked])
+            kept.append(last)
+            roots.append(one.positions[:, last])
+        device, branches = memory.device, Branches.of(tails, int(one.tokens[last]))
+        real = torch.arange(memory["real"].shape[1]) < torch.tensor(kept)[:, None]
+        trunk = memory.tensors | {"real": real.to(device), "roots": torch.stack(roots).to(device)}
+        hidden = self._grown(Memory(trunk), branches)[[path[-1] for path in branches.paths]]
+        yes, no = self.logits(hidden)[:, [chat.encode(word)[0] for word in ("Yes", "No")]].T
+        return yes - no
+
     def _build(self, settings: VlmSettings) -> Any:
         return self._pretrained.copy()
-
-    def _questions(self, inputs: Inputs) -> list[str]:
-        questions = super()._questions(inputs)
-        if "speech" not in inputs:
-            return questions
-        said = ("".join(map(chr, filter(None, row))) for row in inputs["speech"].values.tolist())
-        return list(map(with_speech, questions, said))
 
 
 class _TreeDecoder(Decoder):

@@ -15,6 +15,7 @@ from torch.utils.checkpoint import checkpoint
 
 from vidcap.config.captioners import VlmSettings
 from vidcap.decoding.decoder import Decoder
+from vidcap.decoding.sampling import tempered
 from vidcap.features.vlm import unpacked
 from vidcap.loop.masked import Masked
 from vidcap.models.memory import Memory
@@ -43,7 +44,9 @@ class PlainPath:
         ]
         return _Prompts({"frames": frames.mask}, inputs=inputs)
 
-    def teacher_force(self, memory: Memory, tokens: Tokens, smoothing: float) -> Tensor:
+    def teacher_force(
+        self, memory: Memory, tokens: Tokens, smoothing: float, temperature: float
+    ) -> Tensor:
         """The log-probability of every token of every caption, end to end."""
 
         def one_video(inputs: dict[str, Any], captions: Sequence[Sequence[int]]) -> Tensor:
@@ -55,7 +58,7 @@ class PlainPath:
             logits = video.logits
             if targets.shape[1] > 1:
                 logits = torch.cat([logits, video.read(input_ids=targets[:, :-1])], dim=1)
-            log_probs = logits[real].log_softmax(dim=1)  # (tokens, vocabulary)
+            log_probs = tempered(logits[real], temperature).log_softmax(dim=1)  # (tokens, words)
             values = log_probs.gather(1, targets[real][:, None])[:, 0]
             return (1 - smoothing) * values + smoothing * log_probs.mean(dim=1)
 

@@ -11,6 +11,8 @@ from vidcap.errors import VidcapError
 from vidcap.metrics.claims import judge_captions
 from vidcap.rewards.base import Reward
 
+COVERS = 4  # Each reference to cover costs as much as the caption's support from all of them.
+
 
 class ClaimsReward(Reward):
     judge: ClaimJudge | None = None  # `build_reward` gives it.
@@ -22,7 +24,7 @@ class ClaimsReward(Reward):
             raise VidcapError("The claims reward needs a judge. Pass one as `claims`.")
         # A caption that the length limit cut short earns nothing, or listing things would pay.
         references = [self.scored[id] for id in compress(ids, ended)]
-        judged = judge_captions(self.judge, list(compress(captions, ended)), references)
+        judged = judge_captions(self.judge, list(compress(captions, ended)), references, COVERS)
         values = np.zeros(len(captions))
         values[np.asarray(ended, bool)] = [each.f1 for each in judged]
         return values

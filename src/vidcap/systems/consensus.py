@@ -18,7 +18,7 @@ from vidcap.metrics.cider_ngrams import Floats
 from vidcap.systems.expected_cider import BLOCK, Expectation, ExpectedCider
 from vidcap.systems.neighbours import Neighbours, Weights
 from vidcap.systems.splices import Splicer, Words
-from vidcap.systems.system import ClipFeatures, Description, Signals, support
+from vidcap.systems.system import SEED, ClipFeatures, Description, Signals, support
 from vidcap.text.detokenize import ptb_text
 from vidcap.text.tokenize import ptb_tokens
 
@@ -34,9 +34,6 @@ FINALISTS = 64  # The candidates that the networks read.
 JUDGED = 8  # The candidates that SigLIP and the entailment classifier read.
 JUDGING_VIDEOS = 4  # The neighbours whose captions the classifier reads them against.
 AGREEING_VIDEOS = 8  # The neighbours that a caption is compared with, for its confidence.
-# Every video starts from this seed, so its samples depend on nothing but its own inputs. A seed
-# hashed from those would change with their last digit.
-SEED = 0
 BATCH_SAMPLES = 256  # Drawn side by side: a large model's step costs nearly as much for a few.
 
 
@@ -117,8 +114,11 @@ class Consensus:
         batched = self.settings.batched
         size = max(1, BATCH_SAMPLES // count) if batched else 1
         for ensemble, first in product(self._ensembles, range(0, len(batch), size)):
-            memories = ensemble.encode(batch[first : first + size])
-            found = ensemble.sample(memories, count, ensemble.generator(SEED), batched)
+            some = batch[first : first + size]
+            if batched:
+                found = ensemble.draw(some, count)
+            else:
+                found = ensemble.sample(ensemble.encode(some), count, ensemble.generator(SEED))
             for row, captions in enumerate(found, first):
                 drawn[row] += captions
         return drawn

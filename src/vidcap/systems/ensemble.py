@@ -21,12 +21,14 @@ from vidcap.models.memory import Memory
 from vidcap.models.model import Model
 from vidcap.systems.system import (
     AGREEING_SAMPLES,
+    SEED,
     Attention,
     ClipFeatures,
     Description,
     Signals,
     support,
 )
+from vidcap.text.words import code_points
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Member:
         if self.model.entities:
             inputs["entities"] = pad(list(self.tag(batch)[:, None]))
         if self.model.hears and any(clip.speech for clip in batch):
-            inputs["speech"] = pad([np.array([*map(ord, clip.speech)], "i4") for clip in batch])
+            inputs["speech"] = pad([np.array(code_points(clip.speech), "i4") for clip in batch])
         return self.model.encode({key: rows.to(self.model.device) for key, rows in inputs.items()})
 
     def tag(self, batch: Sequence[ClipFeatures]) -> NDArray[np.float32]:
@@ -65,12 +67,22 @@ class Member:
         return np.asarray(self.tagger(rows.to(self.model.device)).cpu())  # (clips, entities)
 
 
+@dataclass
+class _Reading:
+    """A batch's beams, samples and confidence all grow from one."""
+
+    batch: Sequence[ClipFeatures]
+    memories: list[Memory]
+    drawn: list[list[str]]
+
+
 class Ensemble:
     def __init__(self, members: Sequence[Member]) -> None:
         if not members:
             raise VidcapError("An ensemble needs at least one model. Give the system a seed.")
         self.members, self.labels = tuple(members), [member.label for member in members]
         self.tokenizer, self.device = members[0].model.tokenizer, members[0].model.device
+        self._latest = _Reading([], [], [])
         for member in members:
             if member.model.tokenizer != self.tokenizer:
                 raise VidcapError(
@@ -106,13 +118,21 @@ class Ensemble:
         ]
 
     def signals(self, batch: Sequence[ClipFeatures], captions: Sequence[Sequence[str]]) -> Signals:
-        memories = self.encode(batch)
-        drawn = self.sample(memories, AGREEING_SAMPLES, self.generator(0), alike=True)
-        fluency = self.fluency(memories, captions)
+        drawn = self.draw(batch, AGREEING_SAMPLES)
+        fluency = self.fluency(self.encode(batch), captions)
         return {"probability": fluency, **support("samples", captions, drawn)}
 
     def encode(self, batch: Sequence[ClipFeatures]) -> list[Memory]:
-        return [member.encode(batch) for member in self.members]
+        if [*map(id, batch)] != [*map(id, self._latest.batch)]:
+            self._latest = _Reading([*batch], [each.encode(batch) for each in self.members], [])
+        return self._latest.memories
+
+    def draw(self, batch: Sequence[ClipFeatures], count: int) -> list[list[str]]:
+        """Samples, with the same random numbers for every clip. Those just drawn will do."""
+        memories, latest = self.encode(batch), self._latest
+        if not latest.drawn or len(latest.drawn[0]) < count:
+            latest.drawn = self.sample(memories, count, self.generator(SEED), alike=True)
+        return [own[:count] for own in latest.drawn]
 
     def generator(self, seed: int) -> torch.Generator:
         return torch.Generator(self.device).manual_seed(seed)

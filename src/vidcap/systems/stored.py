@@ -77,7 +77,8 @@ def open_system(
         if consensus.siglip:
             from vidcap.metrics.grounding import Grounding
 
-            grounding = Grounding(FeatureSettings(backbone=consensus.siglip), device, centred=False)
+            siglip = FeatureSettings(backbone=consensus.siglip, precision="auto")
+            grounding = Grounding(siglip, device, centred=False)
         neighbours = Neighbours.load(consensus.neighbours)
         yield Consensus(neighbours, consensus.features, members, judge, grounding)
 

@@ -13,6 +13,9 @@ from vidcap.features.file import Rows, Times, align
 from vidcap.text.tokenize import ptb_tokens
 
 AGREEING_SAMPLES = 8  # Those that a caption is compared with, for its confidence.
+# Every video starts from this seed, so its samples depend on nothing but its own inputs. A seed
+# hashed from those would change with their last digit.
+SEED = 0
 
 Signals = dict[str, NDArray[np.float64]]  # A value a caption; the higher, the likelier it is true.
 

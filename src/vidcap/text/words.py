@@ -1,14 +1,25 @@
 """Spoken words: their times, and how a model is told of them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 UNSPACED = r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"  # Thai, Lao, kana and Han.
 MOST_TOLD = 600  # Characters: about 40 s of speech.
+SPEECH_WIDTH = MOST_TOLD + 1  # The last tells that there is more.
 
 
 class Word(NamedTuple):
     time: float  # In seconds.
     text: str  # With the space before it, if there is one.
+
+
+def code_points(speech: str) -> list[int]:
+    """As much as a model is told, as a row of `SPEECH_WIDTH` numbers."""
+    return [*map(ord, speech[:SPEECH_WIDTH].ljust(SPEECH_WIDTH, "\0"))]
+
+
+def spelt(row: Iterable[float]) -> str:
+    return "".join(chr(int(each)) for each in row if each)
 
 
 def with_speech(prompt: str, speech: str) -> str:

@@ -44,8 +44,8 @@ class LearnedBaseline(nn.Module):
 class Divergence:
     """The KL divergence from the weights that a model has when this is made."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, temperature: float = 1) -> None:
+        self._model, self._temperature = model, temperature
         self._other = [weight.detach().clone() for weight in model.network.parameters()]
 
     def __call__(self, rollout: Rollout, inputs: Inputs, samples: Captions) -> Tensor:
@@ -53,7 +53,8 @@ class Divergence:
         self._swap()
         try:
             with torch.no_grad(), evaluating(self._model.network):
-                start = self._model.log_probs(self._model.encode(inputs), samples).values
+                memory = self._model.encode(inputs)
+                start = self._model.log_probs(memory, samples, temperature=self._temperature).values
         finally:
             self._swap()
         ratio = start - rollout.log_probs[:, : start.shape[1]]  # Both are 0 past the end token.

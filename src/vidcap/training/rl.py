@@ -52,7 +52,7 @@ class RlTask(CaptioningTask):
         super().__init__(trained, train, val, settings)
         self.settings = settings
         self.baseline = LearnedBaseline(trained.state_width)
-        self.divergence = Divergence(trained) if settings.kl else None
+        self.divergence = Divergence(trained, settings.temperature) if settings.kl else None
         if settings.baseline == "learned":
             self.trainable = nn.ModuleList([self.model, self.baseline])
         # Both take their statistics from the training split.
@@ -76,7 +76,7 @@ class RlTask(CaptioningTask):
     def loss(self, batch: Batch) -> tuple[Tensor, Figures]:
         model, gamma, count = self.trained, self.settings.gamma, self.settings.captions_per_video
         memory = model.encode(batch.inputs)
-        rollout = model.roll_out(memory, count)
+        rollout = model.roll_out(memory, count, self.settings.temperature)
         samples = rollout.samples(model.tokenizer)
         # Its own pass, over references; a GPU works on it while the host scores the samples.
         xe = cross_entropy(model, memory, batch.captions) if gamma < 1 else 0.0

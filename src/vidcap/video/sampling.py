@@ -3,8 +3,10 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import cycle, islice
-from typing import Generic, Literal, NamedTuple, TypeVar
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar
+
+from vidcap.config.features import Sampling
 
 T = TypeVar("T")
 TOLERANCE = 0.002  # Seconds. Some containers round timestamps to the millisecond.
@@ -44,7 +46,7 @@ def ticks(fps: float, start: float | None = None, end: float | None = None) -> I
         index += 1
 
 
-def choose(count: int, most: int | None, sampling: Literal["first", "even"]) -> list[int]:
+def choose(count: int, most: int | None, sampling: Sampling) -> list[int]:
     """At most `most` of `count` indices: the first ones, or the middles of equal parts."""
     if most is None or count <= most:
         return list(range(count))
@@ -61,10 +63,13 @@ def pick(items: Iterable[T], indices: Iterable[int]) -> Iterator[T]:
         position = index + 1
 
 
-def windows(items: Iterable[T], size: int, stride: int) -> Iterator[tuple[float, list[T]]]:
+def windows(
+    items: Iterable[T], size: int, stride: int, loops: bool = True
+) -> Iterator[tuple[float, list[T]]]:
     """Runs of `size` items, `stride` apart, each with the position of its middle.
 
-    One more run ends on the last item, if none did. Fewer than `size` items are looped.
+    One more run ends on the last item, if none did. Fewer than `size` items are looped, or else
+    stretched.
     """
     run: deque[T] = deque(maxlen=size)
     count = 0
@@ -73,4 +78,5 @@ def windows(items: Iterable[T], size: int, stride: int) -> Iterator[tuple[float,
         if count >= size and (count - size) % stride == 0:
             yield count - (size + 1) / 2, list(run)
     if count and (count < size or (count - size) % stride):
-        yield count - (len(run) + 1) / 2, list(islice(cycle(run), size))
+        places = (n % len(run) if loops else n * len(run) // size for n in range(size))
+        yield count - (len(run) + 1) / 2, [run[place] for place in places]

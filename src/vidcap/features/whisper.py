@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from vidcap.features.checkpoints import refuse_mismatch
 from vidcap.features.precision import fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.extras import require
@@ -34,7 +35,7 @@ class Span(NamedTuple):
 
 
 class Whisper:
-    def __init__(self, model: str, device: str) -> None:
+    def __init__(self, model: str, device: str, revision: str | None = None) -> None:
         require("speech")
         threads = torch.get_num_threads()
         from silero_vad import get_speech_timestamps_sequence, load_silero_vad
@@ -44,13 +45,16 @@ class Whisper:
         self._find = partial(
             get_speech_timestamps_sequence, model=load_silero_vad(sequence=True), **_VOICE
         )
-        on, folder = choose_device(device), snapshot(model).folder
+        on, folder = choose_device(device), snapshot(model, revision).folder
         dtype = getattr(torch, fastest(on, int8=False))
         remedy = "Name one such as openai/whisper-base."
         with loading(model, "a Whisper that times its words", remedy):
             self._processor = WhisperProcessor.from_pretrained(folder)
-            self._model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=dtype)
+            self._model, report = WhisperForConditionalGeneration.from_pretrained(
+                folder, dtype=dtype, output_loading_info=True
+            )
             self._model.generation_config.alignment_heads  # noqa: B018
+        refuse_mismatch(folder, "Whisper", missing=report["missing_keys"])
         self._model.to(on).eval()
 
     def words(self, sound: Iterable[Samples], start: float = 0) -> Iterator[Word]:
