@@ -2,6 +2,7 @@
 
 Sixty validation clips are too few to choose a recipe on, so in `holdout` a third of train and val
 becomes val. `clips16` and `clips70` are what a user might label: a few of the hold-out's clips.
+`taught` has 100 videos with no captions, and the test split.
 """
 
 import csv
@@ -15,6 +16,7 @@ from vidcap.corpus.read import read_corpus
 
 FOLDER = Path("resources/msrvtt800")
 FEW_TRAINING, FEW_VALIDATION = (16, 70), 8
+UNLABELLED = 100
 
 
 def main() -> None:
@@ -25,6 +27,11 @@ def main() -> None:
     _write("holdout", [*train, *val, *test])
     for count in FEW_TRAINING:
         _write(f"clips{count}", [*train[:count], *val[:FEW_VALIDATION], *test])
+    _write("taught", test)
+    (FOLDER / "taught").mkdir(exist_ok=True)
+    for name in (f"{clip.id}.mp4" for clip in [*train[-UNLABELLED:], *test]):
+        if not (link := FOLDER / "taught" / name).is_symlink():
+            link.symlink_to(f"../videos/{name}")
 
 
 def _write(name: str, clips: Iterable[Clip]) -> None:

@@ -3,7 +3,7 @@
     python -m benchmarks.search recall RECORDS SPLIT [QUERIES]
     python -m benchmarks.search speed [PIECES]
 
-`recall` takes records of clips of msrvtt800, from `vidcap caption --jsonl`. The first QUERIES of
+`recall` takes records of clips of msrvtt800, as `vidcap search` does. The first QUERIES of
 people's captions of each clip in SPLIT are looked for among all of the records, by search and by
 SigLIP's mean of 4 frames alone.
 
@@ -25,7 +25,7 @@ from benchmarks.measure import peak_megabytes, real_data
 from vidcap.captioning.embedding import unpacked
 from vidcap.captioning.pretrained import GROUNDING
 from vidcap.features.text import for_search
-from vidcap.library.index import Index
+from vidcap.library.index import Index, record_lines
 from vidcap.library.search import Library
 
 WORDS = 20_000
@@ -35,13 +35,14 @@ def recall(file: str, split: str, queries: str = "20") -> None:
     if not (data := real_data()):
         sys.exit("This needs the real captions. Set VIDCAP_TEST_DATA.")
     info = json.loads((data / "msrvtt800/videodatainfo.json").read_bytes())
-    records = [json.loads(line) for line in Path(file).read_bytes().splitlines()]
+    records = [json.loads(line) for line in record_lines(Path(file))]
     ids = [Path(record["path"]).stem for record in records]
     models, vectors = zip(*(unpacked(record["embedding"]) for record in records), strict=True)
-    seen = np.stack([np.frombuffer(vector, np.int8) for vector in vectors]).astype(np.float32)
+    seen = np.stack([np.frombuffer(each[0], np.int8) for each in vectors]).astype(np.float32)
     seen /= np.linalg.norm(seen, axis=1, keepdims=True)
     library, found = Library(file), []
-    for id in {each["video_id"] for each in info["videos"] if each["split"] == split} & {*ids}:
+    wanted = {each["video_id"] for each in info["videos"] if each["split"] == split}
+    for id in sorted(wanted.intersection(ids)):
         texts = [each["caption"] for each in info["sentences"] if each["video_id"] == id]
         texts = texts[: int(queries)]
         alone = [ids[best] for best in (for_search(models[0])(texts) @ seen.T).argmax(1)]
@@ -65,9 +66,10 @@ def speed(pieces: str = "1000000") -> None:
         (index := Index(records)).follow()
         with sqlite3.connect(index.path) as db:
             db.executemany(
-                "INSERT INTO pieces VALUES (NULL, NULL, ?, randomblob(768), randomblob(384), '{}')",
-                [[GROUNDING]] * count,
+                "INSERT INTO pieces VALUES (NULL, NULL, ?, randomblob(768), randomblob(384), ?)",
+                ((GROUNDING, json.dumps({"caption": each})) for each in texts(count, 10)),
             )
+            db.execute("INSERT INTO moments SELECT id, randomblob(4 * 768) FROM pieces")
             db.executemany("INSERT INTO words VALUES (?, '', '')", zip(texts(count, 10)))
         library, began = Library(records), time.process_time()
         library.search("w0")

@@ -98,7 +98,7 @@ systems:
     rl: { reward: cider, entailment: { penalty: 0.15, beta: 0.33 } }
   vlm_claims_rl:
     extends: vlm # at a temperature of 1, the samples are too unlike its beams to teach it much
-    rl: { reward: claims, temperature: 0.6 }
+    rl: { reward: [cider, { name: claims, weight: 2 }], temperature: 0.6 }
 
   # The same model untuned: its row is what `vidcap caption pretrained` says.
   pretrained: { describer: pretrained }

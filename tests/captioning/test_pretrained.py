@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 import vidcap
 from tests.bundle.parts import save_array, simple_bundle
@@ -15,9 +16,10 @@ from tests.models.tiny_vlm import SIZE, gemma3, qwen3_vl, save_tiny_vlm
 from tests.video.synthetic import scene, write_frames
 from vidcap.captioning import pretrained
 from vidcap.captioning.names import named
+from vidcap.captioning.records import supported_text
 from vidcap.captioning.speech import Speech
 from vidcap.errors import VidcapError
-from vidcap.models.vlm import _TreeDecoder
+from vidcap.models.vlm import UntunedVlm, _TreeDecoder
 from vidcap.models.vlm_text import Chat
 
 
@@ -41,7 +43,7 @@ def test_a_folder_is_captioned_with_no_training(models):
     assert first.exit_code == 0 and "calibrated on" in first.stderr
     real, black = map(json.loads, Path("out.jsonl").read_text().splitlines())
     assert real["caption"].endswith((".", '."', "!", "?"))
-    assert 0 < real["confidence"] < 1
+    assert real["confidence"] == real["sentences"][0]["confidence"] > 0
     assert (black["caption"], black["withheld"]) == (None, "the picture is blank")
     assert (
         "done before: 2" in run(f"pretrained:{models[0]}", "clips", "--jsonl", "out.jsonl").stderr
@@ -66,7 +68,9 @@ def test_the_frames_and_a_prefix(monkeypatch):
     monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1]) or prompt(*given))
     caption = vidcap.load("pretrained", "cpu", frames=3, prefix="ohwx,").caption("clips/a.mp4")
     assert asked[-1] == 3
-    plain = run("pretrained", "clips/a.mp4", "--frames", 3).stdout.split("\t")[1].strip()
+    plain = json.loads(run("pretrained", "clips/a.mp4", "--frames", 3, "--json").stdout)[0][
+        "caption"
+    ]
     assert caption == f"ohwx, {plain}"
     run("pretrained", "clips", "--frames", 3, "--prefix", "ohwx, ", "--sidecars", "texts")
     assert [file.read_text() for file in Path("texts").glob("*.txt")] == [f"{caption}\n"]
@@ -86,7 +90,7 @@ def test_the_answer_to_a_users_prompt_is_kept_as_written(monkeypatch, answer):
 def test_an_answer_may_repeat_itself_and_says_if_it_is_cut_off(monkeypatch):
     def stuck(decoder, token, advance=_TreeDecoder.advance):
         logits = advance(decoder, token)
-        logits[:, decoder.tokenizer.encode("a")[0]] = 1e4
+        logits[:, decoder.tokenizer.encode("a")[-1]] = 1e4
         return logits
 
     monkeypatch.setattr(_TreeDecoder, "advance", stuck)
@@ -95,7 +99,7 @@ def test_an_answer_may_repeat_itself_and_says_if_it_is_cut_off(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [["--style", "detailed"], ["--prompt", "What?"], ["--frames", 1], []]
+    "options", [["--style", "detailed", "--frames", 3], ["--prompt", "What?"], ["--frames", 1], []]
 )
 def test_there_is_no_confidence_but_where_it_was_calibrated(models, options):
     model = "pretrained" if options else f"pretrained:{shutil.copytree(models[0], './other')}"
@@ -103,6 +107,27 @@ def test_there_is_no_confidence_but_where_it_was_calibrated(models, options):
     assert json.loads(result.stdout)[0]["confidence"] is None and "calibrated" not in result.stderr
     with pytest.raises(VidcapError, match=r"has no calibration.*Or get one"):
         run(model, "clips/a.mp4", "--min-confidence", 0.5, *options)
+
+
+@pytest.mark.parametrize(
+    ("answers", "caption"),
+    [([50, -50, 60], "A dog runs. It stops."), ([-9, -2, -50], "It flies.")],
+)
+def test_a_detailed_caption_leaves_out_the_sentences_that_fail(monkeypatch, answers, caption):
+    asked, told = [], ["A dog runs.", "It flies.", "It stops."]
+    monkeypatch.setattr(Chat, "decode", lambda *_: " ".join(told))
+    monkeypatch.setattr(
+        UntunedVlm, "affirms", lambda *given: asked.extend(*given[2]) or torch.tensor(answers)
+    )
+    (record,) = json.loads(run("pretrained", "clips/a.mp4", "--style", "detailed", "--json").stdout)
+    assert record["caption"] == caption
+    assert all(text in question for text, question in zip(told, asked, strict=True))
+    assert [(each["text"], each["supported"]) for each in record["sentences"]] == [
+        (text, answer > 0) for text, answer in zip(told, answers, strict=True)
+    ]
+    kept = [each["confidence"] for each in record["sentences"] if each["text"] in caption]
+    assert record["confidence"] == min(kept)
+    assert supported_text(record) == (caption if max(answers) > 0 else "")
 
 
 def test_a_still_picture_is_no_doubt_and_a_blank_one_gets_no_caption():

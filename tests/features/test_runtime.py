@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from tests.features.test_backbones import trained_timm
-from tests.video.synthetic import scene
 from tests.metrics.tiny_siglip import save_tiny_siglip
+from tests.video.synthetic import scene
 from vidcap.config.features import FeatureSettings
 from vidcap.features import runtime
 from vidcap.features.encoder import VideoEncoder

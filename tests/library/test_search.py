@@ -27,7 +27,7 @@ def topics(texts):
 
 
 def record(path, caption, shows=None, **more):
-    seen = {"embedding": packed("eyes", 0.15 * topics([shows])[0] + [0, 0, 0, 1])} if shows else {}
+    seen = {"embedding": packed("eyes", 0.15 * topics([shows]) + [0, 0, 0, 1])} if shows else {}
     return {"path": path, "start": 0, "end": 2.5, "caption": caption, **seen, **more, "last": True}
 
 
@@ -77,6 +77,18 @@ def test_a_piece_is_found_by_what_is_seen_meant_said_or_shown(query, path):
     assert best(query, "a.parquet") == path
 
 
+def test_a_brief_moment_is_found_and_a_picture_near_to_everything_does_not_win():
+    def piece(path, caption, *rows):
+        return record(path, caption) | {"embedding": packed("eyes", np.array(rows, float))}
+
+    brief = piece("brief.mp4", "A view.", [1, 0, 0, 1], *[[0, 0, 0, 1]] * 3)
+    write([brief, piece("faint.mp4", "A view.", [0.3, 0, 0, 1])])
+    assert best("puppy") == "brief.mp4"
+    probes = [record("a.mp4", "A chef."), record("b.mp4", "A car.")]
+    write([*probes, piece("hub.mp4", None, [1, 1, 1, 0]), piece("own.mp4", None, [0.6, 0, 0, 1])])
+    assert best("puppy") == "own.mp4"
+
+
 def test_records_without_embeddings_are_found_by_their_text():
     write([record("old.mp4", "A vehicle."), record("other.mp4", "A dog named Rex.")])
     assert (best("car"), best("rex")) == ("old.mp4", "other.mp4")
@@ -91,7 +103,7 @@ def test_the_index_follows_the_records_and_can_be_deleted(embedded):
     write([record("new.mp4", "Rex barks.")], "a")
     with open("a.jsonl", "a") as file:
         file.write('{"path": "torn')
-    assert best("Rex") == "new.mp4" and embedded == ["Rex barks."]
+    assert best("Rex") == "new.mp4" and set(embedded) == {"Rex barks."}
     write(RECORDS)
     assert vidcap.search("a.jsonl", "Rex") == first
     index_of(Path("a.jsonl")).unlink()

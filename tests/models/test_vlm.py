@@ -1,5 +1,6 @@
 """The pretrained model's fast paths, held to the plain model of transformers and peft."""
 
+import itertools
 import json
 
 import pytest
@@ -201,6 +202,51 @@ def test_the_untuned_model_is_one_whose_adapters_are_zero(smol):
     assert not [*untuned.network.parameters()]
     ours, theirs = (each.log_probs(each.encode(inputs), CAPTIONS) for each in (untuned, zero))
     assert ours.values.equal(theirs.values)
+
+
+def test_a_question_gets_the_answer_that_it_would_as_the_prompt(smol):
+    settings, questions = tuned(smol).settings, [["Red?", "Is it a star?"], ["Up?"], ["Red?"]]
+    model = UntunedVlm(settings, CPU)
+    inputs, expected = features(model), []
+    for row, own in enumerate(questions):
+        for question in own:
+            asked = UntunedVlm(settings.model_copy(update={"prompt": question}), CPU)
+            first = asked.log_probs(asked.encode(inputs), [["Yes", "No"]] * 3).values[:, 0]
+            expected.append(first[2 * row] - first[2 * row + 1])
+    found = model.affirms(model.encode(inputs), questions)
+    assert found.std() > 1e-3
+    torch.testing.assert_close(found, torch.stack(expected), atol=1e-4, rtol=0)
+
+
+def test_a_temperature_holds_for_the_samples_and_their_gradient(smol):
+    model = tuned(smol)
+    memory = model.encode(features(model))
+    cold = model.roll_out(memory, 2, temperature=1e-3)
+    assert [own[0].tokens for own in cold.samples(model.tokenizer)] == [
+        each.tokens for each in model.greedy(memory)
+    ]
+    assert cold.log_probs.requires_grad and cold.log_probs.min() > -0.01
+
+
+def test_a_sample_that_rambles_is_cut_by_its_own_videos_median(smol):
+    model = tuned(smol, max_length=40)
+    decoder, step = model.decoder(model.encode(features(model)), 3), itertools.count(1)
+    lengths, advance, keep = (
+        [torch.tensor([2, 2, 99, 4, 4, 99, 99, 99, 2])],
+        decoder.advance,
+        decoder.keep,
+    )
+
+    def scripted(token):
+        logits = advance(token)
+        logits[:, model.tokenizer.end] = torch.where(lengths[-1] == next(step), 1e4, -1e4)
+        return logits
+
+    decoder.advance = scripted
+    decoder.keep = lambda rows, *rest: (lengths.append(lengths[-1][rows]), keep(rows, *rest))
+    with torch.no_grad():
+        found = sample(decoder, cuts_ramblers=True).mask.sum(dim=1).tolist()
+    assert found == [2, 2, 7, 4, 4, 13, 40, 40, 2]
 
 
 def test_models_that_cannot_work_are_refused(tmp_path):

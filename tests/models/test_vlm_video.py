@@ -8,7 +8,8 @@ from transformers.video_utils import VideoMetadata
 
 from tests.models.test_vlm import CAPTIONS, CPU, tuned
 from tests.models.tiny_vlm import ALL_FAMILIES, gemma3, save_tiny_vlm
-from vidcap.config.features import FeatureSettings, usual_input, with_tower_defaults
+from vidcap.captioning.pretrained import is_smolvlm
+from vidcap.config.features import FeatureSettings, with_tower_defaults
 from vidcap.config.training import DecodingSettings
 from vidcap.decoding.sampling import sample
 from vidcap.errors import VidcapError
@@ -179,18 +180,18 @@ def test_a_stored_frame_keeps_its_shape_and_is_never_scaled_up():
     assert unpacked(packed(frame, 12)).shape == (3, 9, 16)
 
 
-def test_a_config_gets_the_input_that_suits_its_model_unless_it_has_features(tmp_path):
+def test_a_config_gets_video_input_unless_it_has_features(tmp_path):
     def resolved(made_at=None, features=(), **tower):
         given = FeatureSettings(backbone={"name": "vlm", "model": "a/b", **tower}, **dict(features))
         found = with_tower_defaults(given, made_at)
         return found.backbone.input, found.short_side
 
     assert resolved() == ("video", 384)
-    assert resolved(model="HuggingFaceTB/SmolVLM2-2.2B-Instruct", size=512) == ("images", 512)
+    assert resolved(model="HuggingFaceTB/SmolVLM2-2.2B-Instruct", size=512) == ("video", 512)
     assert resolved(features={"short_side": 256}, input="images", size=512) == ("images", 256)
     assert resolved(384, size=512) == ("images", 384)
     assert resolved(384, input="video") == ("video", 384)
     tower = save_tiny_vlm(tmp_path / "not_smolvlm2", gemma3)
-    assert usual_input(tower["model"]) == "video"
+    assert not is_smolvlm(tower["model"])
     with pytest.raises(VidcapError, match="Write `input: video`"):
         tuned(tower)

@@ -6,17 +6,23 @@ import numpy as np
 import pytest
 import torch
 
+from tests.captioning.test_speech import Pitches
 from tests.models.tiny_vlm import SIZE, qwen3_vl, save_tiny_vlm
 from tests.training.toy import COLOURS, CPU
+from tests.video.talking import tone, write_talk
 from vidcap.config.captioners import CAPTIONERS
+from vidcap.config.features import FeatureSettings
 from vidcap.config.training import RlSettings, XeSettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.errors import VidcapError
+from vidcap.features import speech
+from vidcap.features.encoder import VideoEncoder
 from vidcap.features.file import write_features
 from vidcap.features.vlm import packed
 from vidcap.loop.run import Run
 from vidcap.models.inputs import InputFiles
 from vidcap.models.trained import load_model
+from vidcap.text.words import spelt
 from vidcap.training.data import Batches, SplitFiles
 from vidcap.training.rl import train_rl
 from vidcap.training.xe import train_xe
@@ -70,6 +76,25 @@ def test_a_model_with_no_fast_path_learns_on_the_plain_one_and_says_so(data, tmp
     rl = RlSettings(**LOOP, baseline="leave_one_out", gamma=0.9, kl=0.1)
     train_rl(files, files, run.folder, rl, after := Run(tmp_path / "rl", "key", 0, CPU))
     assert load_model(after.folder, CPU).settings.tower.input == "video"
+
+
+def test_it_learns_captions_that_depend_on_what_is_said_alone(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(speech, "Whisper", lambda *_: Pitches())
+    hearing = VideoEncoder(FeatureSettings(backbone={"name": "whisper", "model": "a/b"}), CPU)
+    sounds = [{1: tone(1, pitch=300)}, {1: tone(1, pitch=500)}, None]
+    ids, files = COLOURS[:3], SplitFiles(data[0].clips, [tmp_path / "f.h5", tmp_path / "s.h5"])
+    videos = [write_talk(tmp_path / f"{id}.mkv", own) for id, own in zip(ids, sounds, strict=True)]
+    heard = [hearing(video) for video in videos]
+    assert [spelt(rows[0]) for rows, _ in heard] == ["300", "500", ""]
+    assert not hearing(videos[0], 3, 5)[0].any()
+    write_features(files.features[0], [(id, np.ones((2, 4 * 32)), np.arange(2.0)) for id in ids])
+    write_features(files.features[1], [(id, *own) for id, own in zip(ids, heard, strict=True)])
+    captioner = data[1].model_copy(update={"hears": True, "dropout": 0})
+    settings = XeSettings(epochs=80, patience=80, learning_rate=0.02, captions_per_video=1)
+    train_xe(files, files, None, captioner, settings, run := Run(tmp_path / "xe", "key", 0, CPU))
+    model = load_model(run.folder, CPU)
+    inputs = InputFiles(model.settings, files.features, None).read(ids)
+    assert [each.caption for each in model.greedy(model.encode(inputs))] == CAPTIONS[:3]
 
 
 def test_adapters_are_not_put_on_another_revision(data, tuned):

@@ -1,6 +1,7 @@
 """Claims, from the config to a trained model and the tables."""
 
 from tests.models.tiny_vlm import save_tiny_vlm
+from tests.server import completion
 
 VAL = "results/tables/mine.val.tsv"
 TINY = {"model": "./models/nli", "embeddings": {"model": "./models/nli"}}
@@ -22,7 +23,16 @@ def test_claims_are_a_reward_and_columns_and_remake_nothing_else(fresh):
     tested = project.read_tsv("results/tables/mine.val.significance.tsv")
     assert {"Supported", "Covered", "ClaimF1"} < {row["metric"] for row in tested}
     history = project.read_tsv("results/mine/models/vlm_claims_rl/seed1/history.tsv")
-    assert 0 < float(history[-1]["reward"]) < 1
+    assert float(history[-1]["reward"]) > 0
 
     project.configure_dataset(claims={"in_tables": False})
     assert project.pending(VAL) == {"score_captions val", "write_development_table val"}
+
+
+def test_a_served_model_judges_a_tables_claims(fresh, server):
+    server.script(completion("supported"))
+    judge = {"model": "served:big", "url": server.url, "in_tables": True}
+    fresh.configure_dataset(systems=["constant"], claims=judge)
+    fresh.snakemake(VAL)
+    assert [row["ClaimF1"] for row in fresh.read_tsv(VAL)] == ["100.00"]
+    assert server.bodies and {body["model"] for body in server.bodies} == {"big"}

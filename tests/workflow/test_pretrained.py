@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import transformers as hf
 import yaml
 
 import vidcap
@@ -55,6 +56,38 @@ def test_one_tower_and_one_training_serve_the_table_a_bundle_and_another_dataset
 
     project.configure(systems={"again": {"captioner": {"rank": 4}}})
     assert "`init_from` decides it" in project.snakemake(f"{model}/weights.safetensors", fails=True)
+
+
+def save_tiny_whisper(folder):
+    features, tokenizer = hf.WhisperFeatureExtractor(), hf.WhisperTokenizer()
+    hf.WhisperProcessor(features, tokenizer).save_pretrained(folder)
+    sizes = {"layers": 1, "attention_heads": 1, "ffn_dim": 8}
+    sides = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
+    model = hf.WhisperForConditionalGeneration(hf.WhisperConfig(d_model=8, **sides))
+    model.generation_config = hf.GenerationConfig(alignment_heads=[[0, 0]])
+    model.save_pretrained(folder)
+
+
+def test_speech_is_a_cached_stage_that_a_bundle_takes_along(fresh):
+    tower = save_tiny_vlm(fresh / "models/vlm") | {"model": "./models/vlm"}
+    save_tiny_whisper(fresh / "models/whisper")
+    hearing = {"features": ["speech", "vlm"], "captioner": {"max_length": 8}, "xe": {"epochs": 1}}
+    fresh.configure(
+        features={
+            "vlm": {"backbone": tower},
+            "speech": {"backbone": {"model": "./models/whisper"}},
+        },
+        systems={"hearing": {"extends": "vlm", **hearing}},
+    )
+    bundle = "results/mine/bundles/hearing"
+    assert "`[vlm, speech]`" in fresh.snakemake("-n", bundle, fails=True)
+    fresh.configure(systems={"hearing": {"features": ["vlm", "speech"]}})
+    assert "extract_features speech val-0" in jobs_in(fresh.snakemake(bundle))
+    assert not fresh.pending(bundle)
+    said = fresh.read_json("results/mine/captions/hearing/val.json")[0]
+    captioner = vidcap.load(fresh / bundle, "cpu")
+    assert captioner.caption(fresh / f"data/videos/{said['image_id']}.mp4") == said["caption"]
+    assert "speech" in captioner.describer.sets
 
 
 def test_features_that_were_made_from_images_stand_until_video_is_asked_for(fresh):

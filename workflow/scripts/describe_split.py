@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from vidcap.project.script import Job, script
-from vidcap.captioning.library import whole_captions
+from vidcap.captioning.library import whole_records
 from vidcap.captioning.names import Untuned
 from vidcap.captioning.pipeline import Task
 from vidcap.captioning.records import Request
@@ -26,7 +26,7 @@ def main(
 ) -> None:
     task = Task(model, Request(summary=summary), job.device)
     store, outcome = caption_into_cache(task, sources, {}, job)
-    found = whole_captions(job.cache / store, outcome, most_bad)
+    found = whole_records(job.cache / store, outcome, most_bad)
     save_details(details, {})
     save_seed_captions(seeds, {})
-    save_captions(captions, found)
+    save_captions(captions, {id: each["caption"] or "" for id, each in found.items()})

@@ -13,5 +13,5 @@ from vidcap.metrics.captions import load_captions
 def main(clips: list[Clip], taught: Path | None, warnings: list[str], corpus: Path) -> None:
     for warning in warnings:
         logging.warning("Warning: %s", warning)
-    said = load_captions(taught) if taught else {}  # A blank video's is empty.
+    said = load_captions(taught) if taught else {}  # Empty, if it is blank or unsupported.
     save_clips(corpus, [replace(c, captions=(said[c.id],)) if said.get(c.id) else c for c in clips])

@@ -1,10 +1,16 @@
-"""A record's `embedding`, by which search knows what a piece shows: "MODEL:BASE64"."""
+"""A record's `embedding`, by which search knows what a piece shows: "MODEL:BASE64,BASE64..."
+
+Its first vector is the piece's, and any others are those of some of its moments.
+"""
 
 import base64
 from collections.abc import Iterable
 from typing import Any
 
+from vidcap.video.sampling import choose
+
 SCALE = 127
+MOMENTS = 4
 
 
 def quantised(vector: Any) -> bytes:
@@ -12,8 +18,11 @@ def quantised(vector: Any) -> bytes:
     return bytes((SCALE * vector / (vector @ vector) ** 0.5).round().astype("int8"))
 
 
-def packed(model: str, vector: Any) -> str:
-    return f"{model}:{base64.b64encode(quantised(vector)).decode()}"
+def packed(model: str, rows: Any) -> str:
+    """From a NumPy row for each moment."""
+    units = rows / (rows**2).sum(axis=1, keepdims=True) ** 0.5
+    vectors = [units.mean(axis=0), *units[choose(len(units), MOMENTS, "even") * (len(units) > 1)]]
+    return f"{model}:" + ",".join(base64.b64encode(quantised(each)).decode() for each in vectors)
 
 
 def mean_of(embeddings: Iterable[str | None]) -> str | None:
@@ -21,9 +30,10 @@ def mean_of(embeddings: Iterable[str | None]) -> str | None:
 
     if not (known := [unpacked(each) for each in embeddings if each]):
         return None
-    return packed(known[0][0], np.mean([np.frombuffer(each, np.int8) for _, each in known], 0))
+    rows = [np.frombuffer(vectors[0], np.int8) for _, vectors in known]
+    return packed(known[0][0], np.array(rows, float))
 
 
-def unpacked(embedding: str | None) -> tuple[str, bytes]:
-    model, _, vector = (embedding or "").rpartition(":")
-    return model, base64.b64decode(vector, validate=True)
+def unpacked(embedding: str | None) -> tuple[str, list[bytes]]:
+    model, _, vectors = (embedding or "").rpartition(":")
+    return model, [base64.b64decode(each, validate=True) for each in vectors.split(",")]

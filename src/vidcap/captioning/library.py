@@ -114,7 +114,7 @@ def stored_records(
             yield from (_moved(record, path) | {"id": id} for record in records)
 
 
-def whole_captions(folder: Path, outcome: Outcome, most_bad: float) -> dict[str, str]:
+def whole_records(folder: Path, outcome: Outcome, most_bad: float) -> dict[str, Record]:
     """Of uncut videos, for scoring. So none may be left out by chance, or by being blank."""
     failed, total = outcome.failed, len(outcome.keys) + len(outcome.failed)
     if unfinished := outcome.unfinished:
@@ -125,7 +125,7 @@ def whole_captions(folder: Path, outcome: Outcome, most_bad: float) -> dict[str,
             f"max_bad_videos. The first is {next(iter(failed.values()))}"
         )
     store = Store(folder, _ENTRY)
-    return {id: _read(store, key)[0]["caption"] or "" for id, key in outcome.keys.items()}
+    return {id: _read(store, key)[0] for id, key in outcome.keys.items()}
 
 
 def _latest_tries(entries: Iterable[str]) -> dict[str, str]:

@@ -18,7 +18,6 @@ from vidcap.features.arrays import ARRAY_SUFFIXES
 from vidcap.features.encoder import Encoded, VideoEncoder, encode_clips
 from vidcap.features.imported import read_feature_array
 from vidcap.files.devices import choose_device
-from vidcap.metrics.grounding import pooled
 from vidcap.systems.system import ClipFeatures, Description, System
 from vidcap.video.faults import fault
 from vidcap.video.reader import duration
@@ -97,7 +96,7 @@ class SystemDescriber(Describer):
         if not self._grounding:
             return None
         model = getattr(self.sets[self._grounding].backbone, "model", "")
-        return packed(model, pooled(clip.sets[self._grounding][0]))
+        return packed(model, clip.sets[self._grounding][0])
 
     def _joined(self, clip: Clip, encoded: Encoded | BadVideoError | None) -> Seen:
         sets, defect = {}, None

@@ -1,5 +1,8 @@
 """`pretrained`: a video-language model as it was published, which needs no training."""
 
+import json
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from vidcap.bundle.manifest import fingerprint
@@ -11,13 +14,12 @@ from vidcap.config.features import (
     FeatureSettings,
     TransformersSettings,
     VlmTowerSettings,
-    usual_input,
 )
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
 from vidcap.files.hub import snapshot
-from vidcap.systems.confidence import Calibrated, Calibration
+from vidcap.systems.confidence import Calibration
 from vidcap.systems.system import System
 
 NAME = "pretrained"
@@ -25,13 +27,35 @@ MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 GROUNDING = "google/siglip-base-patch16-224"
 SIZE = 512  # Untuned, the model gains more from pixels than from frames.
 GROUNDING_FRAMES = 4
-CALIBRATION = Calibration(  # From `python -m benchmarks.confidence`.
-    weights={"probability": 0.613, "samples_least": 2.151, "brevity": 1.802, "grounding": 8.632},
-    bias=3.810,
-    grounding="siglip",
-    fitted_on="the default model's short captions of 140 clips of MSR-VTT, half of which a "
-    "reference entails. It is a rough guide: see docs/caption.md",
-)
+
+
+class Check(NamedTuple):
+    calibration: Calibration
+    least: float  # The confidence of a sentence that counts as supported.
+
+
+CHECKS = {  # By style, from `python -m benchmarks.confidence` and `benchmarks.sentences`.
+    "short": Check(
+        Calibration(
+            weights={"plainness": 1.413, "grounded": 8.626, "steadiness": 6.565},
+            bias=-2.292,
+            grounding="siglip",
+            fitted_on="the default model's short captions of 222 clips of MSR-VTT, half of which a "
+            "reference entails. It is a rough guide: see docs/caption.md",
+        ),
+        least=0.3,
+    ),
+    "detailed": Check(
+        Calibration(
+            weights={"affirmation": 0.842, "likelihood": 0.0857, "steadiness": 8.466},
+            bias=-6.341,
+            grounding="siglip",
+            fitted_on="199 of the default model's sentences about 40 clips of MSR-VTT, 45% of "
+            "which were true (model-labelled). It is a rough guide: see docs/caption.md",
+        ),
+        least=0.4,
+    ),
+}
 
 
 class Style(NamedTuple):
@@ -48,6 +72,13 @@ STYLES = {
 }
 _FREE = Style("", 4, None, 256)  # A user's prompt with no style.
 MANY_FRAMES = 8  # For any other model than SmolVLM2, for which the styles' numbers were chosen.
+
+
+def is_smolvlm(model: str) -> bool:
+    """Planning asks this, so nothing is downloaded."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        model = json.loads(Path(model, "config.json").expanduser().read_bytes())["model_type"]
+    return "smolvlm2" in model.lower() or model == "smolvlm"
 
 
 def styled(prompt: str | None, style: str | None, frames: int | None) -> Style:
@@ -81,7 +112,7 @@ class Pretrained(Settings):
         styled(prompt, style, frames)  # So that a mistake is told at once.
         model = model or MODEL
         return cls(
-            tower=VlmTowerSettings(name="vlm", model=model, size=SIZE, input=usual_input(model)),
+            tower=VlmTowerSettings(name="vlm", model=model, size=SIZE, input="video"),
             grounding=TransformersSettings(name="transformers", model=GROUNDING),
             prompt=prompt,
             style=style,
@@ -90,15 +121,19 @@ class Pretrained(Settings):
 
     @property
     def asked(self) -> Style:
-        usual = MANY_FRAMES if self.tower.input == "video" else None
+        usual = None if is_smolvlm(self.tower.model) else MANY_FRAMES
         return styled(self.prompt, self.style, self.frames or usual)
 
     @property
-    def calibration(self) -> Calibration | None:
+    def check(self) -> Check | None:
         """It holds only for the models and the question that it was fitted with."""
-        fitted = MODEL, GROUNDING, STYLES["short"]
-        is_fitted = (self.tower.model, self.grounding.model, self.asked) == fitted
-        return CALIBRATION if is_fitted and self.tower.input == "images" else None
+        if (self.tower.model, self.tower.input, self.grounding.model) != (
+            MODEL,
+            "video",
+            GROUNDING,
+        ):
+            return None
+        return next((each for style, each in CHECKS.items() if STYLES[style] == self.asked), None)
 
     def feature_sets(self) -> dict[str, FeatureSettings]:
         alike: dict[str, Any] = {"sampling": "even", "seek": True, "short_side": self.tower.size}
@@ -109,27 +144,31 @@ class Pretrained(Settings):
         return sets | {"siglip": grounding}
 
     def abilities(self) -> Abilities:
-        fitted_on = self.calibration.fitted_on if self.calibration else None
+        fitted_on = self.check.calibration.fitted_on if self.check else None
         return Abilities(self.decoding.beam, calibrated_on=fitted_on)
 
     def identity(self, digests: ContentDigests) -> object:
         found = [snapshot(each.model, each.revision) for each in (self.tower, self.grounding)]
         models = [each.revision or fingerprint(str(each.folder), digests) for each in found]
         tower = self.tower.model_dump(include={"size", "input", "precision"})
-        return [models, tower, self.asked, CALIBRATION.weights, CALIBRATION.bias]
+        check = self.check and [self.check.calibration.weights, self.check.least]
+        return [models, tower, self.asked, check]
 
     def load(self, device: str) -> Describer:
         from vidcap.captioning.on_features import SystemDescriber
         from vidcap.files.devices import choose_device
+        from vidcap.metrics.grounding import Grounding
         from vidcap.models.vlm import UntunedVlm
+        from vidcap.systems.checked import Checked
         from vidcap.systems.ensemble import Member
         from vidcap.systems.sentences import Sentences
 
         prompt, _, sentences, tokens = self.asked
         settings = VlmSettings(name="vlm", tower=self.tower, prompt=prompt, max_length=tokens)
         model = UntunedVlm(settings, choose_device(device))
-        system: System = Sentences(Member(NAME, model, ["vlm"]), sentences, bool(self.prompt))
+        plain = Sentences(Member(NAME, model, ["vlm"]), sentences, bool(self.prompt))
         sets = self.feature_sets()
-        if self.calibration:
-            system = Calibrated(system, self.calibration, sets, device)
+        system: System = plain
+        if self.check:
+            system = Checked(plain, *self.check, Grounding(sets["siglip"], device, centred=False))
         return SystemDescriber(system, sets, self.decoding, device, "siglip")

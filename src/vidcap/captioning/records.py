@@ -18,12 +18,12 @@ from vidcap.video.source import BadVideoError, Frames
 SUMMARY = "summary"  # The style that `Request.summary` stands for.
 UNCALIBRATED = (
     "has no calibration, so its captions have no confidence. Leave out --min-confidence. Or get "
-    "one: use `pretrained` with its own model, style, prompt and frames, or build a bundle on "
+    "one: use `pretrained` with its own model, prompt and frames, or build a bundle on "
     "English captions with a validation split."
 )
 _FILLERS = {"a", "an", "the", "is", "are"}
 _MAY_DIFFER = {"start", "end", "caption", "confidence", "best", "entities", "last", "thumbnail"}
-_MAY_DIFFER |= {"embedding"}
+_MAY_DIFFER |= {"embedding", "sentences"}
 
 
 class Record(TypedDict, total=False):
@@ -39,6 +39,7 @@ class Record(TypedDict, total=False):
     camera: str
     best: list[dict[str, Any]]
     entities: list[dict[str, Any]]
+    sentences: list[dict[str, Any]]
     note: str
     speech: str
     screen_text: str
@@ -119,6 +120,9 @@ def record_of(piece: Piece, request: Request) -> Record:
         record["best"] = _scored("caption", found.best[: request.best])
     if request.entities:
         record["entities"] = _scored("entity", found.entities)
+    if found.sentences:
+        rounded = (each._replace(confidence=round(each.confidence, 3)) for each in found.sentences)
+        record["sentences"] = [each._asdict() for each in rounded]
     if found.note and found.caption:
         record["note"] = found.note
     if found.embedding:
@@ -160,6 +164,7 @@ def _withheld(record: Record, why: str) -> Record:
     record = record | {"caption": None, "withheld": why}
     record.pop("best", None)
     record.pop("entities", None)
+    record.pop("sentences", None)
     return record
 
 
@@ -192,6 +197,13 @@ def _doubted(record: Record, request: Request) -> str | None:
         return None
     cause = f"{record['doubt']}, and " if "doubt" in record else ""
     return f"{cause}the confidence, {confidence:g}, is under {request.min_confidence:g}"
+
+
+def supported_text(record: Record) -> str:
+    """What is fit to learn from. A caption that could not be checked is taken as it is."""
+    if checked := record.get("sentences"):
+        return " ".join(each["text"] for each in checked if each["supported"])
+    return record["caption"] or ""
 
 
 def may_pass(record: Record) -> bool:

@@ -109,7 +109,7 @@ def _as_one(whole: Piece, parts: Sequence[Piece], summarises: bool, paragraph: b
         text = _sentence([*kept.values()]) if len(kept) > 1 else said.caption
     note = f"made from the captions of {len(parts)} parts"
     if text != said.caption:
-        said = _combined(text, [found[number] for number in chosen])
+        said = _combined(text, [found[number] for number in sorted(chosen)])
     elif text and not can_join:
         note = (
             f"of the most typical of {len(parts)} parts, {typical.start:.0f} to {typical.end:.0f} s"
@@ -142,6 +142,7 @@ def _combined(text: str, found: "Sequence[Description]") -> "Description":
         best=[(text, min(each.best[0][1] for each in found))],
         entities=sorted(entities.items(), key=lambda pair: -pair[1]),
         confidence=min(confidences, default=None),
+        sentences=[sentence for each in found for sentence in each.sentences],
         doubt=next((each.doubt for each in found if each.doubt), None),
     )
 

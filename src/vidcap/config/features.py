@@ -1,8 +1,5 @@
 """Settings of a feature set, and the registry of backbones."""
 
-import json
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
@@ -53,7 +50,7 @@ class VlmTowerSettings(BackboneSettings):
     # On the plain one they keep their shape, and have at most such a square's area.
     size: Count = 384
     # `video` is as the model's own processor has it, with the frames' times. `images` is squares
-    # with no times. What is stored without this key had `images`; a config gets `usual_input`.
+    # with no times. What is stored without this key had `images`; a config gets `video`.
     input: Literal["images", "video"] = Field("images", exclude_if=lambda value: value == "images")
     precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"  # Of the frozen weights.
 
@@ -61,13 +58,6 @@ class VlmTowerSettings(BackboneSettings):
 def fit_a_vlm(backbones: list[BackboneSettings | None]) -> bool:
     """A pretrained captioner reads its own tower, and then perhaps speech."""
     return [*map(type, backbones)] in ([VlmTowerSettings], [VlmTowerSettings, WhisperSettings])
-
-
-def usual_input(model: str) -> Literal["images", "video"]:
-    """Only SmolVLM has been measured on `images`. Planning asks this, so nothing is downloaded."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        model = json.loads(Path(model, "config.json").expanduser().read_bytes())["model_type"]
-    return "images" if "smolvlm2" in model.lower() or model == "smolvlm" else "video"
 
 
 class I3dSettings(BackboneSettings):
@@ -151,7 +141,7 @@ class FeatureSettings(Settings):
 
 
 def with_tower_defaults(features: FeatureSettings, made_at: int | None) -> FeatureSettings:
-    """The `input` that suits a pretrained captioner, and frames that need no scaling up.
+    """A pretrained captioner's own video input, and frames that need no scaling up.
 
     But features that exist stand. They were made from images with the short side `made_at`.
     """
@@ -159,7 +149,7 @@ def with_tower_defaults(features: FeatureSettings, made_at: int | None) -> Featu
     assert isinstance(tower, VlmTowerSettings)
     changes: dict[str, object] = {}
     if "input" not in tower.model_fields_set and not made_at:
-        changes["backbone"] = tower.model_copy(update={"input": usual_input(tower.model)})
+        changes["backbone"] = tower.model_copy(update={"input": "video"})
     if "short_side" not in features.model_fields_set:
         changes["short_side"] = made_at or max(SHORT_SIDE, tower.size)
     return features.model_copy(update=changes)

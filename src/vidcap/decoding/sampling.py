@@ -8,6 +8,8 @@ from torch import Tensor
 
 from vidcap.decoding.decoder import NO_TOKEN, Decoder, Tokenizer
 
+RAMBLING = 3
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -47,10 +49,13 @@ def sample(
     *,
     alike: bool = False,
     temperature: float = 1,
+    cuts_ramblers: bool = False,
 ) -> Rollout:
     """Draw a caption for each of the decoder's slots. The generator is on its device.
 
     With `alike` all videos get the same random numbers, so that none depends on its batch.
+    `cuts_ramblers` ends a video's samples at RAMBLING times their median length: one in a hundred
+    of a language model's never ends, and would take most of the time.
     """
 
     def draw(log_probs: Tensor, cells: Tensor) -> Tensor:
@@ -62,7 +67,7 @@ def sample(
         drawn = torch.searchsorted(cumulative, chance * cumulative[:, -1:], right=True)
         return drawn[:, 0].clamp(max=cumulative.shape[1] - 1)
 
-    return _roll_out(decoder, draw, temperature)
+    return _roll_out(decoder, draw, temperature, cuts_ramblers)
 
 
 @torch.no_grad()
@@ -75,13 +80,16 @@ def tempered(logits: Tensor, temperature: float) -> Tensor:
 
 
 def _roll_out(
-    decoder: Decoder, choose: Callable[[Tensor, Tensor], Tensor], temperature: float = 1
+    decoder: Decoder,
+    choose: Callable[[Tensor, Tensor], Tensor],
+    temperature: float = 1,
+    cuts_ramblers: bool = False,
 ) -> Rollout:
     slots, end = decoder.slots, decoder.tokenizer.end
     captions = decoder.videos * slots
     cells = torch.arange(captions, device=decoder.banned.device)
     token, ended = torch.full_like(cells, decoder.start), torch.zeros_like(cells, dtype=torch.bool)
-    records = []
+    records, medians = [], cells.new_zeros(decoder.videos)
     for position in range(decoder.max_length):
         logits = tempered(decoder.advance(token), temperature)
         log_probs = (logits + decoder.bias(position)).log_softmax(dim=1)
@@ -89,6 +97,9 @@ def _roll_out(
         chosen = log_probs.gather(1, token[:, None])[:, 0]
         records.append((cells + position * captions, ended, token, chosen, decoder.hidden.detach()))
         ended = ended | (token == end)
+        if cuts_ramblers:
+            medians += 2 * (cells[~ended] // slots).bincount(minlength=len(medians)) >= slots
+            ended = ended | (position >= RAMBLING * (medians + 1))[cells // slots]
         if decoder.drops_finished and ended.any():
             rows = (~ended).nonzero()[:, 0]
             if not len(rows):

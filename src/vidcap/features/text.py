@@ -69,4 +69,4 @@ shared = lru_cache(4)(TextEncoder)
 @lru_cache(4)
 def for_search(model: str) -> TextEncoder:
     cpu = torch.device("cpu")
-    return shared(snapshot(model).folder, fastest(cpu, int8=False), cpu)
+    return shared(snapshot(model).folder, fastest(cpu), cpu)

@@ -8,6 +8,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,11 @@ class Family:
         thinks = "enable_thinking" in str(processor.chat_template)  # That would use up a caption.
         self.template_options = {"enable_thinking": False} if thinks else {}
 
+    @cached_property
+    def blank(self) -> Tensor:
+        """A frame for a prompt on the fast path, whose tokens don't depend on what it shows."""
+        return torch.zeros(3, self.size, self.size, dtype=torch.uint8)
+
     def render(self, messages: list[dict[str, Any]], **options: Any) -> str:
         return str(self.processor.apply_chat_template(messages, **options, **self.template_options))
 
@@ -79,6 +85,8 @@ class Family:
         rendered = self.render([message], add_generation_prompt=True)
         first = self.processor.tokenizer.bos_token
         options = self.options | {"add_special_tokens": not (first and rendered.startswith(first))}
+        if frames[0] is self.blank and self.as_video:
+            options["do_resize"] = False  # Or even these would go by way of 2,048 px.
         with quiet_transformers():
             return dict(self.processor(text=[rendered], return_tensors="pt", **pictures, **options))
 

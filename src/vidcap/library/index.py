@@ -24,14 +24,17 @@ from vidcap.files.atomic import short_name
 from vidcap.text.words import UNSPACED
 from vidcap.video.disk import version
 
-VERSION = 1
+VERSION = 2
 MEANING = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ("caption", "speech", "screen_text")
-_HIDDEN = {"embedding", "thumbnail", "digest", "settings", "last"}
+_HIDDEN = {"embedding", "thumbnail", "digest", "settings", "last", "sentences"}
 _BATCH = 256
+_PROBES = 256
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS pieces (
     id INTEGER PRIMARY KEY, key BLOB UNIQUE, model TEXT, seen BLOB, meaning BLOB, record BLOB);
+CREATE TABLE IF NOT EXISTS moments (id INTEGER PRIMARY KEY, vectors BLOB);
+CREATE TABLE IF NOT EXISTS probes (model TEXT, text BLOB, vector BLOB, UNIQUE (model, text));
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
     {", ".join(TEXTS)}, tokenize = 'porter unicode61 remove_diacritics 2');
 CREATE TABLE IF NOT EXISTS followed (state TEXT);
@@ -63,7 +66,7 @@ class Index:
         unseen = dict(self._db.execute("SELECT key, id FROM pieces"))
 
         def new() -> Iterator[tuple[bytes, Record]]:
-            for number, line in enumerate(_lines(self.records), 1):
+            for number, line in enumerate(record_lines(self.records), 1):
                 key = hashlib.sha256(line.strip()).digest()[:16]
                 if not unseen.pop(key, None) and (record := self._parsed(line, number)):
                     yield key, record
@@ -74,7 +77,7 @@ class Index:
                 self._add(batch)
                 bar.update(len(batch))
         with self._db:
-            for table in ("pieces", "words"):
+            for table in ("pieces", "words", "moments"):
                 self._db.executemany(f"DELETE FROM {table} WHERE rowid = ?", zip(unseen.values()))
             self._db.execute("REPLACE INTO followed (rowid, state) VALUES (1, ?)", [state])
         return state
@@ -82,7 +85,9 @@ class Index:
     def vectors(self, kind: Literal["seen", "meaning"]) -> dict[str, tuple[NDArray[Any], ...]]:
         """By their model: the ids of the pieces that have one, and a row for each."""
         found: dict[str, tuple[list[int], bytearray]] = {}
-        for id, model, vector in self._db.execute(f"SELECT id, model, {kind} FROM pieces"):
+        for id, model, vector in self._db.execute(
+            f"SELECT id, model, {kind} FROM pieces ORDER BY id"
+        ):
             if vector:
                 model = model if kind == "seen" else MEANING
                 ids, rows = found.get(model) or found.setdefault(model, ([], bytearray()))
@@ -92,6 +97,25 @@ class Index:
             model: (np.array(ids), np.frombuffer(rows, np.int8).reshape(len(ids), -1))
             for model, (ids, rows) in found.items()
         }
+
+    def moments(self, id: int) -> NDArray[np.int8]:
+        """Their vectors, end to end."""
+        (found,) = self._db.execute("SELECT vectors FROM moments WHERE id = ?", [id]).fetchone()
+        return np.frombuffer(found, np.int8)
+
+    def probes(self, model: str) -> NDArray[np.int8]:
+        """Some of the captions, in that model's space. They stand for what may be asked."""
+        some = self._db.execute("SELECT record FROM pieces ORDER BY key LIMIT ?", [_PROBES])
+        texts = sorted({as_json(c) for (record,) in some if (c := json.loads(record)["caption"])})
+        known = dict(self._db.execute("SELECT text, vector FROM probes WHERE model = ?", [model]))
+        if new := [text for text in texts if text not in known]:
+            vectors = for_search(model)([parted(json.loads(text)) for text in new])
+            known |= zip(new, map(quantised, vectors), strict=True)
+            with self._db:
+                self._db.execute("DELETE FROM probes WHERE model = ?", [model])
+                rows = [(model, text, known[text]) for text in texts]
+                self._db.executemany("INSERT INTO probes VALUES (?, ?, ?)", rows)
+        return np.frombuffer(b"".join(known[text] for text in texts), np.int8)
 
     def ids(self) -> NDArray[np.int64]:
         return np.fromiter((id for (id,) in self._db.execute("SELECT id FROM pieces")), np.int64)
@@ -120,12 +144,16 @@ class Index:
         with self._db:
             for key, record in batch:
                 shown = as_json({k: v for k, v in record.items() if k not in _HIDDEN})
-                model, seen = unpacked(record.get("embedding"))
+                model, (seen, *moments) = unpacked(record.get("embedding"))
                 row = key, model, seen, meanings.get(record["caption"] or ""), shown
                 added = self._db.execute(
                     "INSERT OR IGNORE INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", row
                 )
                 if added.rowcount:
+                    vectors = b"".join(moments) or seen
+                    self._db.execute(
+                        "INSERT INTO moments VALUES (?, ?)", [added.lastrowid, vectors]
+                    )
                     self._db.execute(
                         f"INSERT INTO words (rowid, {', '.join(TEXTS)}) VALUES (?, ?, ?, ?)",
                         [added.lastrowid, *(parted(str(record.get(k) or "")) for k in TEXTS)],
@@ -179,7 +207,7 @@ def _connect(path: Path | str) -> sqlite3.Connection:
     return db
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def record_lines(path: Path) -> Iterator[bytes]:
     """A table's rows come as a journal's lines."""
     with path.open("rb") as file:
         if not file.peek(4).startswith(b"PAR1"):

@@ -1,6 +1,7 @@
 """Ranking pieces by what is seen, by what their captions mean, and by their exact words.
 
 The score is a weighted sum. Every piece's vectors are compared, in 8 bits, so none is missed.
+The best get a closer look: at their moments, and at how near they are to any text at all.
 """
 
 import logging
@@ -24,8 +25,10 @@ from vidcap.errors import VidcapError
 from vidcap.features.text import for_search
 from vidcap.library.index import Index, index_of, parted
 
-# Of the two cosines. They are not fitted: `python -m benchmarks.search` can measure them.
-SEEN, MEANING = 1.0, 0.08
+# Of the two cosines, and of a piece's cosine with the probes that are nearest to it. Some pictures
+# are near to every text, and would win whatever is asked. Chosen on msrvtt800's hold-out.
+SEEN, MEANING, HUB = 1.0, 0.04, 0.5
+NEAREST_PROBES, FINALISTS = 4, 100
 # Of the share of the query's words that are said or shown, which no vector stands for, and of
 # having all of them in any text. These outweigh the cosines, so that a name finds its piece.
 HEARD, WHOLE = 0.2, 0.1
@@ -33,6 +36,7 @@ COMMON = 10_000  # A word that more pieces have tells little, and would take lon
 _FILLERS = """a about an and are as at be been being by for from he her his how i in into is it its
 of on onto or s she some someone that the their there they this to was we were what when where which
 while who with you"""
+Floats = NDArray[np.float32]
 logger = logging.getLogger(__name__)
 
 
@@ -65,7 +69,11 @@ class Library:
                     # A piece that has no such vector counts as an average one.
                     scores[ids] += weight * (cosines - cosines.mean())
             self._add_words(scores, terms)
-            best = torch.from_numpy(scores).topk(min(n, self._count)).indices.tolist()
+            count = min(max(n, FINALISTS), self._count)
+            finalists = torch.from_numpy(scores).topk(count).indices.numpy()
+            for model in self._seen:
+                self._look_closer(scores, finalists, model, for_search(model)([parted(query)])[0])
+            best = finalists[np.argsort(-scores[finalists], kind="stable")[:n]].tolist()
             return [
                 Hit(
                     **self._index.record(id),
@@ -75,7 +83,27 @@ class Library:
                 for id in best
             ]
 
-    def _add_words(self, scores: NDArray[np.float32], terms: list[str]) -> None:
+    def _look_closer(
+        self, scores: Floats, finalists: NDArray[np.int64], model: str, query: Floats
+    ) -> None:
+        """A piece is now as near as the mean of its own cosine and its nearest moment's."""
+        ids, rows = self._seen[model]
+        places = ids.searchsorted(finalists).clip(max=len(ids) - 1)
+        places = places[ids[places] == finalists]
+        texts = np.vstack(
+            [query, self._probes[model].reshape(-1, len(query)) / np.float32(SCALE)]
+        ).T
+        changes = []
+        for place in places:
+            moments = self._index.moments(int(ids[place])).reshape(-1, len(query))
+            whole = rows[place] @ texts / SCALE
+            asked, *probed = (whole + (moments @ texts).max(axis=0) / SCALE) / 2
+            hub = np.mean(np.sort(probed)[-NEAREST_PROBES:]) if probed else 0
+            changes.append(asked - whole[0] - HUB * hub)
+        if changes:
+            scores[ids[places]] += SEEN * (changes - np.mean(changes))
+
+    def _add_words(self, scores: Floats, terms: list[str]) -> None:
         """Each counts by its rarity."""
         found = {term: self._index.matching(term, COMMON) for term in terms}
         rarity = {
@@ -95,6 +123,7 @@ class Library:
         if (state := self._index.follow()) == self._state:
             return
         self._seen, self._meaning = self._index.vectors("seen"), self._index.vectors("meaning")
+        self._probes = {model: self._index.probes(model) for model in self._seen}
         ids = self._index.ids()
         self._count, self._state = len(ids), state
         self._blank = np.full(ids.max(initial=0) + 1, -np.inf, np.float32)  # By id.
@@ -117,7 +146,7 @@ class Library:
 opened = lru_cache(1)(Library)  # For `vidcap.search`, which would load the vectors each time.
 
 
-def _cosines(rows: NDArray[Any], query: NDArray[np.float32]) -> NDArray[np.float32]:
+def _cosines(rows: NDArray[Any], query: Floats) -> Floats:
     step = np.abs(query).max() / SCALE
     column = torch.from_numpy((query / step).round().astype(np.int8))[:, None]
     products = torch._int_mm(torch.from_numpy(rows), column)[:, 0].float().numpy()

@@ -91,9 +91,9 @@ def with_grounding(scores: Scores, cosines: NDArray[np.float64]) -> Scores:
 
 
 def pooled(rows: Rows) -> NDArray[np.float64]:
-    return _unit(_unit(rows).mean(0))
+    return unit(unit(rows).mean(0))
 
 
-def _unit(vectors: Rows | NDArray[np.float64]) -> NDArray[np.float64]:
+def unit(vectors: Rows | NDArray[np.float64]) -> NDArray[np.float64]:
     vectors = vectors.astype(np.float64)
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

@@ -125,7 +125,9 @@ class Model(ABC):
     def roll_out(self, memory: Memory, count: int, temperature: float = 1) -> Rollout:
         """Samples for the policy gradient. One pass over them all gives their gradients."""
         with torch.no_grad():
-            rollout = sample(self.decoder(memory, count), temperature=temperature)
+            rollout = sample(
+                self.decoder(memory, count), temperature=temperature, cuts_ramblers=True
+            )
         samples = rollout.samples(self.tokenizer)
         values = self.log_probs(memory, samples, temperature=temperature).values
         unused = rollout.tokens.shape[1] - values.shape[1]

@@ -101,9 +101,7 @@ class Chat:
         return inputs
 
     def _prompt(self, frames: int, text: str, times: tuple[float, ...] = ()) -> Prompt:
-        """For the fast path, on which the frames' content changes nothing here."""
-        blank = torch.zeros(3, self._family.size, self._family.size, dtype=torch.uint8)
-        inputs = self.inputs([blank] * frames, text, times)
+        inputs = self.inputs([self._family.blank] * frames, text, times)
         return Prompt(inputs["input_ids"][0], self._family.positions(self._model, inputs))
 
     def _plain(self, text: str) -> list[int]:

@@ -66,7 +66,8 @@ def untuned_model(plan: Plan, name: str, **options: Any) -> Untuned:
             f"`{NAME}` takes its models from features.vlm and features.{grounded_by}. Leave their "
             "backbones' names as `vlm` and `transformers`."
         )
-    tower = tower.model_copy(update={"size": SIZE}) if system.describer == NAME else model.tower
+    as_asked = {"size": SIZE, "input": model.tower.input}
+    tower = tower.model_copy(update=as_asked) if system.describer == NAME else model.tower
     return model.model_copy(update={"tower": tower, "grounding": grounding})
 
 

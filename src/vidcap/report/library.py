@@ -31,6 +31,9 @@ _SCHEMA = pa.schema(
         "withheld": pa.string(),
         "error": pa.string(),
         "embedding": pa.string(),
+        "sentences": pa.list_(
+            pa.struct({"text": pa.string(), "confidence": pa.float64(), "supported": pa.bool_()})
+        ),
     },
     Format("library", 1).header,
 )
@@ -53,7 +56,7 @@ def write_library(
     with atomic_path(table) as scratch:
         pq.write_table(whole, scratch)
     data = {
-        "columns": whole.drop_columns("embedding").to_pydict(),
+        "columns": whole.drop_columns(["embedding", "sentences"]).to_pydict(),
         "sheet": SHEET,
         "thumbnails": thumbnails.name,
         "root": os.path.relpath(".", page.parent),  # Where the videos' paths start.

@@ -145,7 +145,9 @@ class Ensemble:
         generator: torch.Generator,
         alike: bool = False,
     ) -> list[list[str]]:
-        rollout = sample(self._decoder(memories, count), generator, alike=alike)
+        rollout = sample(
+            self._decoder(memories, count), generator, alike=alike, cuts_ramblers=alike
+        )
         return [[each.caption for each in video] for video in rollout.samples(self.tokenizer)]
 
     @torch.no_grad()

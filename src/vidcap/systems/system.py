@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,12 @@ class Attention:
     times: list[float]  # (rows,), in seconds from the clip's start.
 
 
+class Sentence(NamedTuple):
+    text: str
+    confidence: float
+    supported: bool  # If not, a caption keeps it only for want of any other.
+
+
 @dataclass(frozen=True)
 class Description:
     start: float | None
@@ -57,6 +63,7 @@ class Description:
     note: str | None = None  # How the caption of a long clip came about.
     embedding: str | None = field(default=None, repr=False)  # Of the frames, for search.
     camera: str | None = None  # Its movement, if that was asked for.
+    sentences: Sequence[Sentence] = ()  # All that the model wrote, if they were checked.
     # Only in a detailed description:
     by_member: dict[str, str] = field(default_factory=dict)  # What each model says by itself.
     attention: Attention | None = None  # If a member attends to the features.
