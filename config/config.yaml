@@ -117,6 +117,7 @@ systems:
       discount: 2
       candidate_videos: 20
       grounding: 1.5
+      detail: 0.005
       samples: 32
       candidate_samples: false
       batched: true

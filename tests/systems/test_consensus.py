@@ -264,3 +264,14 @@ def test_a_damaged_index_is_named(files):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(VidcapError, match="index is damaged"):
         Neighbours.load(path)
+
+
+def test_among_captions_that_are_about_as_good_the_one_that_says_more_wins():
+    captions = dict.fromkeys(CAPTIONS, ("a man is talking", "a man is seen"))
+    captions |= {f"v{n:02}": ("a man is talking", "a man is talking of rome") for n in (0, 4)}
+
+    def said(detail):
+        (found,) = choose(index(captions, detail=detail)).describe([clip(UNSEEN[0])], DECODING)
+        return found.caption
+
+    assert said(0) == said(1e-3) != said(10) == "a man is talking of rome"

@@ -18,8 +18,10 @@ class ConsensusSettings(Settings):
     splices: Whole = 0  # Rounds in which the best candidates are cut and joined into new ones.
     candidate_videos: Whole = 100  # The heaviest neighbours, whose captions are candidates.
     keep_style: bool = False  # The chosen caption keeps its case and punctuation.
-    # The worth of a caption's cosine with the frames, in raw CIDEr-D. `features` must be SigLIP's.
+    # The worth of a caption's cosine with the frames, in raw CIDEr-D. `features` need a text tower.
     grounding: NonNegative = Field(0, exclude_if=lambda value: not value)
+    # The worth of a nat of what a caption's words tell, among the few best, in raw CIDEr-D.
+    detail: NonNegative = Field(0, exclude_if=lambda value: not value)
     entailment: PenaltySettings | None = None  # Choose by CIDEnt, not by CIDEr-D.
 
     # These matter only if the system has networks.

@@ -4,6 +4,8 @@ A new video's references are unknown. They are stood in for by its neighbours' c
 there are networks, by their samples. With no network this is a baseline, and imports no torch.
 """
 
+import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice, product
@@ -32,6 +34,7 @@ Choices = list[tuple[str, float]]  # Captions and their expected rewards, the be
 PARENTS = 24  # The candidates that are spliced.
 FINALISTS = 64  # The candidates that the networks read.
 JUDGED = 8  # The candidates that SigLIP and the entailment classifier read.
+RIVALS = 4  # The candidates among which one may win by saying more.
 JUDGING_VIDEOS = 4  # The neighbours whose captions the classifier reads them against.
 AGREEING_VIDEOS = 8  # The neighbours that a caption is compared with, for its confidence.
 BATCH_SAMPLES = 256  # Drawn side by side: a large model's step costs nearly as much for a few.
@@ -81,8 +84,10 @@ class Consensus:
         ):
             beams = [caption for each in own for caption, _ in each.best]
             by_member = {label: text for each in own for label, text in each.by_member.items()}
-            choices = self._grounded(self._choose_for(clip, beams, drawn), clip)[: decoding.beam]
-            found.append(Description(None, None, choices, tagged, by_member=by_member))
+            choices = self._detailed(self._grounded(self._choose_for(clip, beams, drawn), clip))
+            found.append(
+                Description(None, None, choices[: decoding.beam], tagged, by_member=by_member)
+            )
         return found
 
     def signals(self, batch: Sequence[ClipFeatures], captions: Sequence[Sequence[str]]) -> Signals:
@@ -204,6 +209,20 @@ class Consensus:
         totals = np.add(scores, self.settings.grounding * cosines).tolist()
         return sorted(zip(captions, totals, strict=True), key=lambda choice: -choice[1])
 
+    def _detailed(self, choices: Choices) -> Choices:
+        """Of captions that are about as good, the one whose words fit the fewest videos."""
+        if not self.settings.detail:
+            return choices
+        videos = len(self.neighbours.captions) + 1
+
+        def told(caption: str) -> float:
+            return math.fsum(
+                math.log(videos / (self._videos_with[w] + 1)) for w in {*_words(caption)}
+            )
+
+        rivals = [(c, score + self.settings.detail * told(c)) for c, score in choices[:RIVALS]]
+        return sorted(rivals, key=lambda choice: -choice[1]) + choices[RIVALS:]
+
     def _penalties(self, captions: Sequence[str], weights: Weights) -> Floats:
         """The penalty times the chance that a video like this one does not entail the caption."""
         penalty = self.settings.entailment
@@ -219,6 +238,11 @@ class Consensus:
     def _styles(self) -> dict[int, str]:
         """How each training caption was written, by its words' hash: a fifth of their memory."""
         return {hash(_words(text)): text for text in chain.from_iterable(self.neighbours.captions)}
+
+    @cached_property
+    def _videos_with(self) -> Counter[str]:
+        bags = ({*chain.from_iterable(map(_words, own))} for own in self.neighbours.captions)
+        return Counter(chain.from_iterable(bags))
 
     @cached_property
     def _everyone(self) -> Weights:
