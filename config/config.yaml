@@ -45,6 +45,8 @@ features:
     precision: auto
   speech: # what is said, for the prompt of a vlm system with `features: [vlm, speech]`
     backbone: { name: whisper, model: openai/whisper-base }
+    frames: 1
+    sampling: even
   i3d: # from raw video; docs/data.md says which checkpoints fit
     backbone: { name: i3d, weights: resources/i3d/rgb_imagenet.pt, window: 64, stride: 64 }
   vatex_i3d: # the features that VATEX's authors released

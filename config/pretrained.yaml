@@ -8,7 +8,7 @@
 features:
   vlm: { backbone: { input: images } } # a shorter prompt, and a quarter less work
   vlm_video:
-    backbone: { name: vlm, model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct }
+    backbone: { name: vlm, model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct, input: video }
     frames: 2
     sampling: even
     seek: true

@@ -79,14 +79,18 @@ def test_a_model_with_no_fast_path_learns_on_the_plain_one_and_says_so(data, tmp
 
 
 def test_it_learns_captions_that_depend_on_what_is_said_alone(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(speech, "Whisper", lambda *_: Pitches())
+    model = Pitches()
+    monkeypatch.setattr(speech, "Whisper", lambda *_: model)
     hearing = VideoEncoder(FeatureSettings(backbone={"name": "whisper", "model": "a/b"}), CPU)
     sounds = [{1: tone(1, pitch=300)}, {1: tone(1, pitch=500)}, None]
     ids, files = COLOURS[:3], SplitFiles(data[0].clips, [tmp_path / "f.h5", tmp_path / "s.h5"])
     videos = [write_talk(tmp_path / f"{id}.mkv", own) for id, own in zip(ids, sounds, strict=True)]
     heard = [hearing(video) for video in videos]
     assert [spelt(rows[0]) for rows, _ in heard] == ["300", "500", ""]
-    assert not hearing(videos[0], 3, 5)[0].any()
+    long = write_talk(tmp_path / "long.mkv", {1: tone(1, pitch=300), 4: tone(1, pitch=500)})
+    before = model.windows
+    parts = [spelt(hearing(long, *span)[0][0]) for span in [(0, 2), (2, 3), (3, 6)]]
+    assert (parts, model.windows - before) == (["300", "", "500"], 1)
     write_features(files.features[0], [(id, np.ones((2, 4 * 32)), np.arange(2.0)) for id in ids])
     write_features(files.features[1], [(id, *own) for id, own in zip(ids, heard, strict=True)])
     captioner = data[1].model_copy(update={"hears": True, "dropout": 0})

@@ -120,7 +120,9 @@ def _resolve_entries(
     for name, raw in _overridden(config.features, dataset.overrides.features).items():
         if settings := problems.validate(FeatureSettings, raw, f"features.{name}"):
             if isinstance(tower := settings.backbone, VlmTowerSettings):
-                made_at = config._made_at(of, tower) if config._made_at else None
+                made_at = (
+                    config._made_at(f"{of}/features/{name}", tower) if config._made_at else None
+                )
                 settings = with_tower_defaults(settings, made_at)
             features[name] = settings
     written = _overridden(config.systems, dataset.overrides.systems)

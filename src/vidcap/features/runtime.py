@@ -89,7 +89,8 @@ class _Int8Encoder:
         openvino = _openvino()
         op = openvino.opset13
         width, heads = self._config.hidden_size, self._config.num_attention_heads
-        turn, low, high = _array(rotation(BLOCK, torch.float32)), *np.float32([-128 / 127, 1])
+        turn = _array(rotation(BLOCK, torch.float32))
+        low, high = np.float32(-128 / 127), np.float32(1)
 
         def norm(rows: Any, layer: nn.LayerNorm) -> Any:
             standard = op.mvn(rows, [1], True, layer.eps, "inside_sqrt")

@@ -150,9 +150,9 @@ class Index:
                     "INSERT OR IGNORE INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", row
                 )
                 if added.rowcount:
-                    vectors = b"".join(moments) or seen
+                    joined = b"".join(moments) or seen
                     self._db.execute(
-                        "INSERT INTO moments VALUES (?, ?)", [added.lastrowid, vectors]
+                        "INSERT INTO moments VALUES (?, ?)", [added.lastrowid, joined]
                     )
                     self._db.execute(
                         f"INSERT INTO words (rowid, {', '.join(TEXTS)}) VALUES (?, ?, ?, ?)",

@@ -323,7 +323,7 @@ class UntunedVlm(Vlm):
         trunk = memory.tensors | {"real": real.to(device), "roots": torch.stack(roots).to(device)}
         hidden = self._grown(Memory(trunk), branches)[[path[-1] for path in branches.paths]]
         yes, no = self.logits(hidden)[:, [chat.encode(word)[0] for word in ("Yes", "No")]].T
-        return yes - no
+        return torch.sub(yes, no)
 
     def _build(self, settings: VlmSettings) -> Any:
         return self._pretrained.copy()

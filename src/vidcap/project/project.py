@@ -53,10 +53,10 @@ class Project:
         ungrounded = {"systems": {"best": {"consensus": {"grounding": 0}}}}
         return parse_config(merge(self.defaults, ungrounded), self._own, self._made_at)
 
-    def _made_at(self, dataset: str, tower: VlmTowerSettings) -> int | None:
-        """The short side at which the dataset has features of this model and size, from images."""
+    def _made_at(self, folder: str, tower: VlmTowerSettings) -> int | None:
+        """The short side at which a set has features of this model and size, from images."""
         for output, job in self.ledger.items():
-            if not output.startswith(f"results/{dataset}/features/"):
+            if not output.startswith(f"results/{folder}/"):
                 continue
             with suppress(KeyError, TypeError, VidcapError):  # Another kind of job, or of backbone.
                 made = (features := job["stamp"]["settings"]["features"])["backbone"]

@@ -56,9 +56,12 @@ class Checked:
         judged = [Sentence(t, c, c >= self.least) for t, c in zip(texts, scaled, strict=True)]
         surest = max(judged, key=lambda each: each.confidence)
         kept = [each for each in judged if each.supported] or [surest]
+        failed = {each.text for each in judged} - {each.text for each in kept}
+        passed = ([s for s in sentences_of(text) if s not in failed] for text, _ in found.best)
+        best = [(" ".join(own), score) for own, (_, score) in zip(passed, found.best, strict=True)]
         return replace(
             found,
-            best=[(" ".join(each.text for each in kept), found.best[0][1]), *found.best[1:]],
+            best=[each for each in best if each[0]] or found.best,
             confidence=min(each.confidence for each in kept),
             sentences=judged,
         )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -67,22 +68,15 @@ class Member:
         return np.asarray(self.tagger(rows.to(self.model.device)).cpu())  # (clips, entities)
 
 
-@dataclass
-class _Reading:
-    """A batch's beams, samples and confidence all grow from one."""
-
-    batch: Sequence[ClipFeatures]
-    memories: list[Memory]
-    drawn: list[list[str]]
-
-
 class Ensemble:
     def __init__(self, members: Sequence[Member]) -> None:
         if not members:
             raise VidcapError("An ensemble needs at least one model. Give the system a seed.")
         self.members, self.labels = tuple(members), [member.label for member in members]
         self.tokenizer, self.device = members[0].model.tokenizer, members[0].model.device
-        self._latest = _Reading([], [], [])
+        # A batch's beams, samples and confidence all grow from one reading of it.
+        self._batch, self._memories = list[ClipFeatures](), list[Memory]()
+        self._drawn = WeakKeyDictionary[ClipFeatures, list[str]]()
         for member in members:
             if member.model.tokenizer != self.tokenizer:
                 raise VidcapError(
@@ -123,16 +117,17 @@ class Ensemble:
         return {"probability": fluency, **support("samples", captions, drawn)}
 
     def encode(self, batch: Sequence[ClipFeatures]) -> list[Memory]:
-        if [*map(id, batch)] != [*map(id, self._latest.batch)]:
-            self._latest = _Reading([*batch], [each.encode(batch) for each in self.members], [])
-        return self._latest.memories
+        if [*batch] != self._batch:
+            self._batch, self._memories = [], []  # Or two batches' would be held at once.
+            self._memories, self._batch = [each.encode(batch) for each in self.members], [*batch]
+        return self._memories
 
     def draw(self, batch: Sequence[ClipFeatures], count: int) -> list[list[str]]:
-        """Samples, with the same random numbers for every clip. Those just drawn will do."""
-        memories, latest = self.encode(batch), self._latest
-        if not latest.drawn or len(latest.drawn[0]) < count:
-            latest.drawn = self.sample(memories, count, self.generator(SEED), alike=True)
-        return [own[:count] for own in latest.drawn]
+        """Samples, with the same random numbers for every clip. Those drawn before will do."""
+        if new := [clip for clip in batch if len(self._drawn.get(clip, ())) < count]:
+            found = self.sample(self.encode(new), count, self.generator(SEED), alike=True)
+            self._drawn.update(zip(new, found, strict=True))
+        return [self._drawn[clip][:count] for clip in batch]
 
     def generator(self, seed: int) -> torch.Generator:
         return torch.Generator(self.device).manual_seed(seed)

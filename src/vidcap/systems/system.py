@@ -20,7 +20,7 @@ SEED = 0
 Signals = dict[str, NDArray[np.float64]]  # A value a caption; the higher, the likelier it is true.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ClipFeatures:
     name: str  # For errors.
     sets: Mapping[str, tuple[Rows, Times]]

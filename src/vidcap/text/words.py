@@ -19,7 +19,7 @@ def code_points(speech: str) -> list[int]:
 
 
 def spelt(row: Iterable[float]) -> str:
-    return "".join(chr(int(each)) for each in row if each)
+    return "".join(chr(int(each)) for each in row if int(each))
 
 
 def with_speech(prompt: str, speech: str) -> str:
