@@ -87,7 +87,7 @@ def test_from_the_page_to_the_tally(tmp_path, sources, visit):
 
     page.fill("#rater", "Zoë / 1")
     page.click("#save button")
-    name, content = page.until("window.saved")
+    name, content = page.until("window.downloaded")
     assert name == "answers-Zoë-1.json"
     (tmp_path / "answers.json").write_text(content, "utf-8")
     tally(tmp_path / "key.json", [tmp_path / "answers.json"], tmp_path / "tally.tsv")

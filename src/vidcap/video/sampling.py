@@ -4,9 +4,10 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from vidcap.config.features import Sampling
+if TYPE_CHECKING:
+    from vidcap.config.features import Sampling
 
 T = TypeVar("T")
 TOLERANCE = 0.002  # Seconds. Some containers round timestamps to the millisecond.
@@ -46,7 +47,7 @@ def ticks(fps: float, start: float | None = None, end: float | None = None) -> I
         index += 1
 
 
-def choose(count: int, most: int | None, sampling: Sampling) -> list[int]:
+def choose(count: int, most: int | None, sampling: "Sampling") -> list[int]:
     """At most `most` of `count` indices: the first ones, or the middles of equal parts."""
     if most is None or count <= most:
         return list(range(count))
