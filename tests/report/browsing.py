@@ -14,7 +14,7 @@ addEventListener("unhandledrejection", ({ reason }) => faults.push(`${reason}`))
 addEventListener("securitypolicyviolation", (e) => faults.push(`Blocked ${e.blockedURI}`));
 URL.createObjectURL = (blob) => (window.blob = blob) && "blob:";
 HTMLAnchorElement.prototype.click = async function () {
-  window.saved = [this.download, await blob.text()];
+  window.downloaded = [this.download, await blob.text()];
 };
 document.currentScript.remove();
 </script>"""

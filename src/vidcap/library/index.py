@@ -151,9 +151,7 @@ class Index:
                 )
                 if added.rowcount:
                     joined = b"".join(moments) or seen
-                    self._db.execute(
-                        "INSERT INTO moments VALUES (?, ?)", [added.lastrowid, joined]
-                    )
+                    self._db.execute("INSERT INTO moments VALUES (?, ?)", [added.lastrowid, joined])
                     self._db.execute(
                         f"INSERT INTO words (rowid, {', '.join(TEXTS)}) VALUES (?, ?, ?, ?)",
                         [added.lastrowid, *(parted(str(record.get(k) or "")) for k in TEXTS)],
