@@ -22,7 +22,8 @@ datasets:
     annotations: resources/msrvtt800/holdout.csv
     videos: resources/msrvtt800/videos
     features: siglip
-    systems: [nearest, lstm_consensus, vlm, vlm_video, vlm_cider_rl, vlm_cident_rl, vlm_claims_rl, best]
+    systems:
+      [nearest, lstm_consensus, pretrained, vlm, vlm_video, vlm_cider_rl, vlm_cident_rl, vlm_claims_rl, best]
     seeds: [1]
     caption_unlisted: false
     overrides:
