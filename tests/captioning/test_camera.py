@@ -10,8 +10,13 @@ from tests.features.plugins import plugin
 from tests.video.synthetic import slide, textured, write_frames
 from vidcap.captioning.camera import ending_with
 from vidcap.captioning.captioner import VideoCaptioner
+from vidcap.captioning.cut import Video
+from vidcap.captioning.describer import Clip
+from vidcap.captioning.pipeline import Task
 from vidcap.captioning.records import Request
+from vidcap.captioning.trained import Trained
 from vidcap.errors import VidcapError
+from vidcap.video.packets import Track
 
 RIGHT = slide(textured(0), 4, 0)
 
@@ -64,6 +69,22 @@ def test_shots_that_differ_only_in_movement_stay_apart(tmp_path):
         (3, "A wall. The camera pans right."),
         (6, "A wall. The camera is static."),
     ]
+
+
+def test_one_decoding_serves_shots_frames_the_camera_and_thumbnails(bundle, tmp_path, monkeypatch):
+    frames = RIGHT + slide(textured(1), 0, 0) + slide(textured(2), 4, 0)[::-1]
+    path, decoded = write_frames(tmp_path / "a.mp4", frames, 6), []
+
+    def counted(self, packet, decode=Track.decode):
+        decoded.extend(found := decode(self, packet))
+        return found
+
+    monkeypatch.setattr(Track, "decode", counted)
+    task = Task(Trained(bundle, trust_code=True), Request(shots=True, camera=True), "cpu")
+    records = list(task.run_unedited([Video(Clip(path))]))
+    assert [each["camera"] for each in records] == ["pan right", "static", "pan left"]
+    assert len({each["thumbnail"] for each in records}) == 3
+    assert len(frames) <= len(decoded) <= len(frames) + 2  # Opening a file decodes one.
 
 
 def test_a_broken_video_gets_one_error(tmp_path):

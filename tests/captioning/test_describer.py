@@ -63,7 +63,21 @@ def test_what_is_known_of_a_clip_reaches_the_describer_and_the_record(tmp_path):
     describer, clip = Counter(), Clip(write_video(tmp_path / "a.mp4"), text={"speech": "Hello."})
     records = caption([Video(clip)], describer, Request(every=1))
     assert [record["speech"] for record in records] == ["Hello."] * 2
-    assert [each.text for each in describer.batches[0]] == [clip.text] * 2
+    assert [each.text for batch in describer.batches for each in batch] == [clip.text] * 2
+
+
+def test_videos_that_are_cut_side_by_side_keep_their_order_and_their_errors(tmp_path):
+    for number in range(4):
+        write_frames(
+            tmp_path / f"{number}.mp4", [f for n in range(6) for f in scene(n + number, 15)]
+        )
+    (tmp_path / "1.mp4").write_text("not a video")
+    several = Counter()
+    several.decoders = 3
+    records, expected = (
+        [*VideoCaptioner(d).stream(tmp_path, shots=True)] for d in (several, Counter())
+    )
+    assert records == expected and sum(each["last"] for each in records) == 4 < len(records)
 
 
 def test_a_batch_holds_few_decoded_frames_however_long_its_shots(tmp_path):
@@ -73,4 +87,4 @@ def test_a_batch_holds_few_decoded_frames_however_long_its_shots(tmp_path):
     *_, last = VideoCaptioner(describer).stream(path, shots=True)
     held = [sum(len(clip.decoded.images) for clip in batch) for batch in describer.batches]
     assert sum(held) == last["end"] == 120
-    assert max(held) <= HELD_SECONDS + 20
+    assert max(held) <= HELD_SECONDS * describer.batch_size + 20

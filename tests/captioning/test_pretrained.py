@@ -53,6 +53,15 @@ def test_a_folder_is_captioned_with_no_training(models):
             run("pretrained", "clips", "--jsonl", "out.jsonl", *options)
 
 
+@pytest.mark.parametrize("style", ["short", "detailed"])
+def test_plain_lines_have_the_records_captions_and_load_only_what_changes_them(style):
+    asked = "pretrained", "clips/a.mp4", "--style", style
+    (record,) = json.loads(run(*asked, "--json").stdout)
+    assert run(*asked).stdout == f"clips/a.mp4\t{record['caption']}\n"
+    bare = pretrained.Pretrained.of(style=style).load("cpu", bare=True)
+    assert ("siglip" in bare.sets) == (style == "detailed")
+
+
 def test_the_prompt_reaches_the_model(monkeypatch):
     asked, prompt = [], Chat._prompt
     monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1:3]) or prompt(*given))

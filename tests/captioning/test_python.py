@@ -33,7 +33,7 @@ def test_a_list_is_batched_and_gives_what_each_video_gives_alone(captioner, vide
     sizes, describe = [], Ensemble.describe
     monkeypatch.setattr(Ensemble, "describe", lambda *a: sizes.append(len(a[1])) or describe(*a))
     together = captioner.describe(videos * 2)
-    assert sizes == [8, 4]
+    assert sizes == [1, 8, 3]
     assert [e.confidence for e in together] == pytest.approx([e.confidence for e in alone] * 2)
     assert captioner.caption(map(str, videos)) == [each.caption for each in alone]
     assert captioner.caption([]) == []

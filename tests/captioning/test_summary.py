@@ -97,7 +97,7 @@ def test_a_summary_follows_the_timeline_and_quotes_its_speech():
         Request(summary=True),
     )
     speech = ["Boil the water first.", "", "Fetch, Rex", ""]
-    whole = cut([Video(Clip(Path(__file__)))], describer, None, False)
+    whole = cut([Video(Clip(Path(__file__)))], describer, None, False, False)
     parts = [
         replace(
             part, clip=replace(part.clip, text={"speech": said}), found=describer.line(part.clip)

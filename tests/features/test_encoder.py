@@ -133,3 +133,21 @@ def test_a_gpu_is_fed_by_several_decoders_at_once_and_in_order(tmp_path, monkeyp
     assert "missing" in failure.cause
     for result, alone in zip(results, expected, strict=True):
         assert result.clip == alone.clip and np.array_equal(result.sets[""][0], alone.sets[""][0])
+
+
+def test_a_frame_that_has_not_changed_is_not_looked_at_again(monkeypatch):
+    seen = []
+    monkeypatch.setattr(Numbers, "embed", lambda self, x: seen.extend(x[:, 0].tolist()) or x)
+    slides = [Frames(PICTURES[shown]) for shown in ([1, 1, 1], [1, 2, 2], [3])]
+    results = encode_clips({"": encoder(frames=None)}, slides)
+    assert [each.sets[""][0][:, 0].tolist() for each in results] == [[1, 1, 1], [1, 2, 2], [3]]
+    assert seen == [1, 2, 3]
+
+
+def test_an_endless_still_picture_gives_rows_all_the_same():
+    def clips():
+        for count in range(1000):
+            assert count < 300
+            yield Frames(PICTURES[[1, 1]])
+
+    assert next(encode_clips({"": encoder()}, clips())).sets[""][0][:, 0].tolist() == [1, 1]

@@ -9,10 +9,11 @@ from tests.video.faults import fill_disk, flip_byte, python
 from tests.video.synthetic import source, write_video
 from vidcap.config.features import FeatureSettings
 from vidcap.errors import VidcapError
-from vidcap.features.encoder import VideoEncoder, _ahead
+from vidcap.features.encoder import VideoEncoder
 from vidcap.features.extract import extract_features, gather_features
 from vidcap.features.file import FeatureFile
 from vidcap.files.packs import stored_keys
+from vidcap.files.threads import ahead
 from vidcap.video.source import BadVideoError
 from vidcap.video.store import decode_videos
 
@@ -156,9 +157,9 @@ def test_prefetching_keeps_order_and_errors():
         yield from "abc"
         raise VidcapError("late")
 
-    assert list(_ahead(iter("abc"))) == list("abc")
+    assert list(ahead(iter("abc"))) == list("abc")
     with pytest.raises(VidcapError, match="late"):
-        list(_ahead(failing()))
+        list(ahead(failing()))
 
 
 @pytest.mark.parametrize("given", [{}, {"path": "x", "backbone": {"name": "i3d", "weights": "w"}}])

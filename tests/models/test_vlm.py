@@ -271,10 +271,9 @@ def test_a_caption_that_goes_on_alone_keeps_only_its_own_keys(smol):
         decoder.advance(torch.full((6,), decoder.start))
         decoder.advance(first)
         decoder.keep(rows, 2, rows)
-        return decoder.advance(second[rows]), decoder._cache[0][0].shape
+        return decoder.advance(second[rows]), decoder._branches[0][0].shape
 
     with torch.no_grad():
         (together, _), (alone, shape) = logits(torch.arange(6)), logits(torch.tensor([3]))
     torch.testing.assert_close(alone[0], together[3], atol=1e-4, rtol=0)
-    prompt = model.tokenizer.prompt(len(VIDEOS[1]), model.settings.prompt)
-    assert (shape[0], shape[2]) == (1, len(prompt.tokens) + 2)
+    assert (shape[0], shape[2]) == (1, 3)

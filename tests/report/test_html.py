@@ -253,9 +253,7 @@ def test_3000_videos_and_15_systems_give_a_stated_sample(show, tmp_path):
     assert len(page.all(".caption")) == 24 * 15
 
 
-@pytest.mark.parametrize("long_seconds", [120, 1])
-def test_frames_come_from_the_segment(inputs, monkeypatch, long_seconds):
-    monkeypatch.setattr("vidcap.report.gallery.LONG_SECONDS", long_seconds)
+def test_frames_come_from_the_segment(inputs):
     segment = {"v1": replace(inputs.gallery.videos["v1"], start=2.0)}
     shown = gallery(replace(inputs.gallery, videos=segment), None, dict.fromkeys(CAPTIONS, 0))
     first = shown["videos"][0]

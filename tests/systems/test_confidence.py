@@ -8,8 +8,8 @@ from tests.bundle.parts import CAPTIONS, DECODING, IMPORTED, edit, outputs
 from tests.bundle.test_captions import imported
 from tests.metrics.tiny_nli import save_tiny_nli
 from tests.systems.test_conformance import nearest, one_model
-from vidcap.bundle.folder import Bundle
 from vidcap.bundle.write import write_bundle
+from vidcap.captioning.trained import Trained
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.errors import VidcapError
@@ -62,9 +62,11 @@ def test_a_bundle_has_a_confidence_that_a_defect_lowers_and_format_1_has_none(bu
     file = FeatureFile(tmp_path / "val" / "f.h5")
     clip = ClipFeatures("", {"f": (file.read("v1"), file.times("v1"))})
     batch = [clip, replace(clip, defect="blank")]
-    sound, blank = Bundle(bundle).load("cpu").describe(batch, DECODING)
+    sound, blank = Trained(bundle).load("cpu").system.describe(batch, DECODING)
     assert 0 < blank.confidence < 0.02 < sound.confidence < 1
     assert (sound.doubt, blank.doubt) == (None, "blank")
+    (bare,) = Trained(bundle).load("cpu", bare=True).system.describe([clip], DECODING)
+    assert (bare.caption, bare.confidence) == (sound.caption, None)
     array = tmp_path / "val" / "v1.npy"
     found = vidcap.load(bundle, "cpu").describe(array)
     assert found.confidence == pytest.approx(sound.confidence, abs=1e-3)

@@ -42,8 +42,10 @@ def test_the_same_frames_as_decoding_all(tmp_path, name):
         assert np.array_equal(list(sought.images(indices)), [expected[i] for i in indices])
 
 
-def test_most_of_a_long_video_is_never_read(tmp_path, monkeypatch):
-    path, read = write_video(tmp_path / "a.mp4", 1200, 1, **KEYED), []
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+@pytest.mark.parametrize(("count", "rate"), [(1200, 1), (600, 30)])
+def test_most_of_a_video_is_never_read(tmp_path, monkeypatch, name, count, rate):
+    path, read = write_video(tmp_path / name, count, rate, **KEYED), []
 
     def counted(self, packets=Track.packets):
         for packet in packets(self):

@@ -123,7 +123,7 @@ def test_a_training_copy_of_a_test_video_is_left_out_and_a_near_copy_is_reported
     for text in (output, page):
         assert "left out of training, such as clip0000, which is clip0005" in text
     for text in (output, page, *tables):
-        assert "Of the 4 test videos, 1 look nearly the same as a training video" in text
+        assert "Of the 4 test videos, 1 looks nearly the same as a training video" in text
 
 
 def test_no_fold_trains_on_a_copy_of_what_it_holds_out(fresh):

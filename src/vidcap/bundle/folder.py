@@ -17,9 +17,7 @@ from vidcap.files.devices import choose_device
 from vidcap.files.digests import file_digest
 from vidcap.files.formats import read_json
 from vidcap.files.hub import is_local
-from vidcap.systems.confidence import Calibrated
-from vidcap.systems.stored import MemberFiles, SystemFiles, open_system
-from vidcap.systems.system import System
+from vidcap.systems.stored import MemberFiles, SystemFiles
 
 S = TypeVar("S", bound=Settings)
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
@@ -112,14 +110,6 @@ class Bundle:
             decoding=decoding or manifest.decoding,
             consensus=consensus,
         )
-
-    def load(self, device: str) -> System:
-        """Its descriptions have a confidence, if the bundle has a calibration."""
-        with open_system(self.system(), device) as system:
-            if (calibration := self.manifest.confidence) is None:
-                return system
-        features = {name: self.feature_settings(name) for name in self.manifest.features}
-        return Calibrated(system, calibration, features, device)
 
     def _allow(self, kind: str, name: str) -> None:
         if is_plugin(name) and not self.trust_code:

@@ -64,7 +64,7 @@ def with_camera(pieces: Iterable[Piece], describer: Describer) -> Iterator[Piece
     for piece in pieces:
         if piece.video is failed:
             continue
-        if piece.found is None:
+        if piece.found is None and "camera" not in piece.clip.text:
             clip = piece.clip
             try:
                 text = {**clip.text, "camera": movement(clip.video, clip.start, clip.end)}

@@ -4,18 +4,21 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidcap.captioning.describer import Clip, Describer
 from vidcap.errors import VidcapError
+from vidcap.files.threads import side_by_side
 from vidcap.video.source import BadVideoError, Frames
 
 if TYPE_CHECKING:
     from vidcap.systems.system import Description
 
 SHORTEST_TAIL = 0.25  # Of an interval. A shorter last piece joins the one before it.
+_HEAD_START = 4  # Pieces of a video that are cut before its turn. Each may hold its frames.
 
 
 class Video:
@@ -48,13 +51,16 @@ class Piece:
 
 
 def cut(
-    videos: Iterable[Video], describer: Describer, every: float | None, shots: bool
+    videos: Iterable[Video], describer: Describer, every: float | None, shots: bool, camera: bool
 ) -> Iterator[Piece]:
-    """`every` is a piece's length in seconds; with `shots`, the longest."""
+    """`every` is a piece's length in seconds; with `shots`, the longest.
+
+    Finding shots decodes every frame, so that pass also keeps what later steps will look at.
+    """
     if shots and not describer.reads_videos:
         raise VidcapError("This bundle reads arrays, which show no shots. Use --every.")
-    for video in videos:
-        pieces = _pieces(video, describer, every, shots)
+    of = partial(_pieces, describer=describer, every=every, shots=shots, camera=camera)
+    for video, pieces in side_by_side(of, videos, describer.decoders, _HEAD_START):
         piece = next(pieces)
         for following in pieces:
             if round(piece.end or math.inf, 3) > video.done:
@@ -68,7 +74,7 @@ def unreadable(file: Path | Frames, error: OSError) -> BadVideoError:
 
 
 def _pieces(
-    video: Video, describer: Describer, every: float | None, shots: bool
+    video: Video, describer: Describer, every: float | None, shots: bool, camera: bool
 ) -> Iterator[Piece]:
     clip = video.clip
     try:
@@ -77,7 +83,7 @@ def _pieces(
                 raise VidcapError("Times and shots are for files. Give the frames you want.")
             yield Piece(video, clip)
         elif shots:
-            for part in _shots(clip.video, clip, describer, every):
+            for part in _shots(clip.video, clip, describer, every, camera):
                 yield Piece(video, part, part.start, part.end)
         else:
             first, last = clip.start or 0.0, describer.length(clip)
@@ -97,7 +103,9 @@ def _pieces(
         yield Piece(video, clip, found=unreadable(clip.video, error))
 
 
-def _shots(path: Path, clip: Clip, describer: Describer, longest: float | None) -> Iterator[Clip]:
+def _shots(
+    path: Path, clip: Clip, describer: Describer, longest: float | None, camera: bool
+) -> Iterator[Clip]:
     from vidcap.video.shots import shots
 
     options: dict[str, Any] = {}
@@ -105,8 +113,9 @@ def _shots(path: Path, clip: Clip, describer: Describer, longest: float | None) 
         options |= {"longest": longest, "shortest": min(1, longest / 2)}
     if describer.keeps:
         options["fps"], options["short_side"] = describer.keeps
-    for shot in shots(path, clip.start, clip.end, **options):
-        yield replace(clip, start=shot.start, end=shot.end, decoded=shot.frames)
+    for shot in shots(path, clip.start, clip.end, camera=camera, **options):
+        text = {**clip.text, "camera": shot.camera} if shot.camera else clip.text
+        yield replace(clip, start=shot.start, end=shot.end, decoded=shot.frames, text=text)
 
 
 def _state(clip: Clip, beside: Callable[[Path], list[Path]]) -> object:

@@ -59,6 +59,7 @@ class Describer(Protocol):
     """Anything that can look at clips and say what they show. A subclass needs only `describe`."""
 
     batch_size: int = 8
+    decoders: int = 1  # Videos that are cut side by side, to keep up with it.
     reads_videos: bool = True  # If not, a clip's `video` is an array of imported features.
     # The rate and short side of the frames that cutting should keep, to spare a second decoding.
     keeps: tuple[float, int] | None = None
@@ -104,4 +105,5 @@ class Loader(Protocol):
     def identity(self, digests: ContentDigests) -> object:
         """All that its captions depend on, as plain data."""
 
-    def load(self, device: str) -> Describer: ...
+    def load(self, device: str, bare: bool = False) -> Describer:
+        """`bare` may leave out the models that give only the confidence and the embedding."""

@@ -22,7 +22,7 @@ from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests, digest
 from vidcap.files.formats import Format
 from vidcap.files.packs import Store
-from vidcap.video.source import BadVideoError, Source
+from vidcap.video.source import BadVideoError, Frames, Source
 
 THUMBNAIL_HEIGHT = 90
 _ENTRY = Format("library_entry", 1)
@@ -82,7 +82,8 @@ def caption_sources(
                 errors[key] = last
                 logger.warning(last["error"])
             if "error" not in new[0] or (old and not may_pass(last)):
-                _add_thumbnails(source, [r for r in old + new if not {"error", "thumbnail"} & {*r}])
+                lacking = [each for each in old + new if not {"error", "thumbnail"} & {*each}]
+                add_thumbnails(source, source.start, lacking)
                 latest[key] = f"{key}.{_try(latest[key]) + 1}" if old else key
                 with store.add(latest[key]) as entry:
                     entry.write(json.dumps(old + new).encode())
@@ -153,13 +154,11 @@ def _moved(record: Record, path: str) -> Record:
     return record | {"path": path}
 
 
-def _add_thumbnails(source: Source, records: Sequence[Record]) -> None:
+def add_thumbnails(clip: Source | Frames, first: float | None, records: Sequence[Record]) -> None:
+    """`first` is the time in the video at which the clip begins."""
     from vidcap.video.thumbnails import thumbnails
 
-    first = source.start or 0
-    middles = [((each["start"] or 0) + (each["end"] or 0)) / 2 - first for each in records]
+    middles = [((each["start"] or 0) + (each["end"] or 0)) / 2 - (first or 0) for each in records]
     with suppress(BadVideoError):  # It broke after its first shots, as its last record says.
-        for record, jpeg in zip(
-            records, thumbnails(source, middles, THUMBNAIL_HEIGHT), strict=True
-        ):
+        for record, jpeg in zip(records, thumbnails(clip, middles, THUMBNAIL_HEIGHT), strict=True):
             record["thumbnail"] = base64.b64encode(jpeg).decode()

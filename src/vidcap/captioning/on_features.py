@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -15,9 +15,10 @@ from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.errors import VidcapError
 from vidcap.features.arrays import ARRAY_SUFFIXES
-from vidcap.features.encoder import Encoded, VideoEncoder, encode_clips
+from vidcap.features.encoder import Encoded, VideoEncoder, decoders, encode_clips
 from vidcap.features.imported import read_feature_array
 from vidcap.files.devices import choose_device
+from vidcap.files.threads import ahead
 from vidcap.systems.system import ClipFeatures, Description, System
 from vidcap.video.faults import fault
 from vidcap.video.reader import duration
@@ -44,13 +45,21 @@ class SystemDescriber(Describer):
         self._encoders = {name: VideoEncoder(s, on) for name, s in sets.items() if s.backbone}
         self._warned, self._grounding = False, grounding
         self.reads_videos = bool(self._encoders)
-        self.batch_size = 8 if on.type == "cpu" else 32  # On a CPU, 16 are no faster.
+        self._on_gpu, self.decoders = on.type != "cpu", decoders(on)
+        self.batch_size = 32 if self._on_gpu else 8  # On a CPU, 16 are no faster.
         self.span = max(self.span, *map(_seen_seconds, sets.values()))
         if stills := [s for s in sets.values() if s.backbone and not s.backbone.streams]:
             self.keeps = max(s.fps for s in stills), max(s.short_side for s in stills)
 
     def describe(self, clips: Sequence[Clip]) -> list[Description | VidcapError]:
         return self._describe(list(self.features(clips)))
+
+    def describe_all(
+        self, batches: Iterable[Sequence[Clip]]
+    ) -> Generator[list[Description | VidcapError]]:
+        """While a GPU writes one batch's captions, the CPU is free to decode the next."""
+        seen = (list(self.features(clips)) for clips in batches)
+        yield from map(self._describe, ahead(seen) if self._on_gpu else seen)
 
     def length(self, clip: Clip) -> float:
         arrays = self._arrays(clip)

@@ -1,8 +1,8 @@
 """The steps from videos to records, in order and in flat memory."""
 
+import gc
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,16 +10,18 @@ from vidcap.captioning.camera import with_camera
 from vidcap.captioning.cut import Piece, Video, cut
 from vidcap.captioning.describer import Clip, Describer, Loader
 from vidcap.captioning.hearing import Hearing
+from vidcap.captioning.library import add_thumbnails
 from vidcap.captioning.records import Record, Request, edited, record_of
 from vidcap.captioning.summary import in_parts, joined
 from vidcap.errors import VidcapError
 from vidcap.files.digests import ContentDigests
+from vidcap.files.threads import ahead
 from vidcap.video.source import BadVideoError
 
 if TYPE_CHECKING:
     from vidcap.config.training import DecodingSettings
 
-HELD_SECONDS = 30  # Of decoded frames. A batch that holds more is full.
+HELD_SECONDS = 4  # Of decoded frames, for each place in a batch. One that holds more is full.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Task:
     request: Request
     device: str
     decoding: "DecodingSettings | None" = None  # In place of the describer's own.
+    bare: bool = False  # Only the captions will be read, and the records are kept nowhere.
 
     def identity(self, digests: ContentDigests) -> object:
         """All that a video's records depend on but the video. Stored records name its digest."""
@@ -40,12 +43,19 @@ class Task:
         yield from caption(videos, self._load(), self.request, self.device)
 
     def run_unedited(self, videos: Iterable[Video]) -> Generator[Record]:
-        """A record for each piece, with none merged or withheld."""
+        """A record for each piece, with none merged or withheld, and any thumbnail in hand."""
         for piece in described(videos, self._load(), self.request, self.device):
-            yield record_of(piece, self.request)
+            record = record_of(piece, self.request)
+            if piece.clip.decoded and "error" not in record:
+                add_thumbnails(piece.clip.decoded, piece.start, [record])
+            yield record
 
     def _load(self) -> Describer:
-        describer = self.loader.load(self.device)
+        gc.disable()  # Or it keeps going over the million objects that importing makes.
+        try:
+            describer = self.loader.load(self.device, self.bare)
+        finally:
+            gc.enable()
         return describer.with_decoding(**dict(self.decoding)) if self.decoding else describer
 
 
@@ -66,10 +76,10 @@ def described(
     """A step that adds to a clip's `text` goes after `in_parts`; a check, before `joined`."""
     if request.beam:
         describer = describer.with_decoding(beam=request.beam)
-    pieces = cut(videos, describer, request.every, request.shots)
+    pieces = cut(videos, describer, request.every, request.shots, request.camera)
     pieces = with_camera(pieces, describer) if request.camera else pieces
     pieces = in_parts(pieces, describer, request)
-    batches = _ahead(_batches(pieces, batch_size or describer.batch_size))
+    batches = ahead(_batches(pieces, batch_size or describer.batch_size))
     pieces = _describe(map(Hearing(request, device), batches), describer)
     return joined(pieces, describer, request)
 
@@ -92,26 +102,17 @@ def _describe(batches: Iterable[list[Piece]], describer: Describer) -> Iterator[
                 found = BadVideoError(piece.clip.video, "it changed while it was read", True)
             if piece.video is not failed:
                 failed = piece.video if isinstance(found, VidcapError) else None
-                clip = replace(piece.clip, decoded=None)
-                yield replace(piece, clip=clip, found=found, last=piece.last or bool(failed))
+                yield replace(piece, found=found, last=piece.last or bool(failed))
 
 
 def _batches(pieces: Iterable[Piece], size: int) -> Iterator[list[Piece]]:
+    """The first piece goes alone, so that a caption shows soon."""
     batch, held = [], 0.0
-    for piece in pieces:
+    for number, piece in enumerate(pieces):
         batch.append(piece)
         held += (piece.end or 0) - (piece.start or 0) if piece.clip.decoded else 0
-        if len(batch) == size or held > HELD_SECONDS:
+        if not number or len(batch) == size or held > HELD_SECONDS * size:
             yield batch
             batch, held = [], 0.0
     if batch:
         yield batch
-
-
-def _ahead(batches: Iterator[list[Piece]]) -> Iterator[list[Piece]]:
-    """Cut the next batch, on another thread, while this one is described."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while batch := coming.result():
-            coming = pool.submit(next, batches, None)
-            yield batch

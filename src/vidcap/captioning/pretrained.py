@@ -154,10 +154,9 @@ class Pretrained(Settings):
         check = self.check and [self.check.calibration.weights, self.check.least]
         return [models, tower, self.asked, check]
 
-    def load(self, device: str) -> Describer:
+    def load(self, device: str, bare: bool = False) -> Describer:
         from vidcap.captioning.on_features import SystemDescriber
         from vidcap.files.devices import choose_device
-        from vidcap.metrics.grounding import Grounding
         from vidcap.models.vlm import UntunedVlm
         from vidcap.systems.checked import Checked
         from vidcap.systems.ensemble import Member
@@ -168,7 +167,9 @@ class Pretrained(Settings):
         model = UntunedVlm(settings, choose_device(device))
         plain = Sentences(Member(NAME, model, ["vlm"]), sentences, bool(self.prompt))
         sets = self.feature_sets()
+        if bare and not (self.check and sentences != 1):  # A lone sentence is never left out.
+            return SystemDescriber(plain, {"vlm": sets["vlm"]}, self.decoding, device)
         system: System = plain
         if self.check:
-            system = Checked(plain, *self.check, Grounding(sets["siglip"], device, centred=False))
+            system = Checked(plain, *self.check, sets["siglip"], device)
         return SystemDescriber(system, sets, self.decoding, device, "siglip")

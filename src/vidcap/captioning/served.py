@@ -49,7 +49,7 @@ class Served(Server):
         """Without the address, so that a run can go on after its server has moved."""
         return [SERVED, self.model, self.prompt, self.frames, self.verbatim]
 
-    def load(self, device: str) -> "ServedDescriber":
+    def load(self, device: str, bare: bool = False) -> "ServedDescriber":
         return ServedDescriber(self)
 
 

@@ -7,6 +7,8 @@ from vidcap.bundle.folder import Bundle
 from vidcap.bundle.manifest import MANIFEST, read_manifest
 from vidcap.captioning.describer import Abilities, Describer
 from vidcap.files.digests import ContentDigests
+from vidcap.systems.confidence import Calibrated
+from vidcap.systems.stored import open_system
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,16 @@ class Trained:
     def identity(self, digests: ContentDigests) -> object:
         return digests.of(self.folder / MANIFEST)  # It has the digests of all the other files.
 
-    def load(self, device: str) -> Describer:
+    def load(self, device: str, bare: bool = False) -> Describer:
         from vidcap.captioning.on_features import SystemDescriber
 
         bundle = Bundle(self.folder, self.trust_code, device)
-        sets = {name: bundle.feature_settings(name) for name in bundle.manifest.features}
-        decoding, confidence = bundle.manifest.decoding, bundle.manifest.confidence
+        files, confidence = bundle.system(), None if bare else bundle.manifest.confidence
+        names = [n for n in bundle.manifest.features if confidence or n in files.feature_sets]
+        sets = {name: bundle.feature_settings(name) for name in names}
+        with open_system(files, device) as plain:
+            system = Calibrated(plain, confidence, sets, device) if confidence else plain
         grounding = confidence.grounding if confidence else None
-        describer = SystemDescriber(bundle.load(device), sets, decoding, device, grounding)
+        describer = SystemDescriber(system, sets, files.decoding, device, grounding)
         describer.summarises = False
         return describer

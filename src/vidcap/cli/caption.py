@@ -164,9 +164,11 @@ def caption(
     if trust_code:
         allow_local_plugins()
 
-    if can.calibrated_on and not os.path.isdir(bundle) and (jsonl or as_json or min_confidence):
+    confident = jsonl or as_json or min_confidence
+    if can.calibrated_on and not os.path.isdir(bundle) and confident:
         tell(f"The confidence was calibrated on {can.calibrated_on}.")  # A bundle's card says so.
-    task, clips = Task(loader, request, device), listing.clips(start, end, arrays)
+    task = Task(loader, request, device, bare=not confident)
+    clips = listing.clips(start, end, arrays)
     if journal:
         records = journal.resume(clips, task.identity(digests), task.run, listing.lacks)
     else:

@@ -2,10 +2,8 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +19,14 @@ from vidcap.features.inputs import Clip, Input, clip_inputs
 from vidcap.features.precision import activations, apply_precision, fastest
 from vidcap.files.devices import choose_device
 from vidcap.files.packs import Store
+from vidcap.files.threads import ahead, side_by_side
 from vidcap.video.picture import Image
 from vidcap.video.shots import Shot
 from vidcap.video.source import BadVideoError, Frames, Source
 
 Result = tuple[Rows, Times] | BadVideoError
 _HEAD_START = 64  # Inputs of a clip that wait for their turn, at most.
+_USES = 16  # Of one input, at most, or clips would pile up behind a batch that never fills.
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,11 @@ class VideoEncoder:
         return rows
 
 
+def decoders(device: torch.device) -> int:
+    """One thread outruns a CPU's network. A GPU takes all that the job has."""
+    return 1 if device.type == "cpu" else torch.get_num_threads()
+
+
 def encode_clips(
     encoders: Mapping[str, VideoEncoder], clips: Iterable[Clip | BadVideoError]
 ) -> Iterator[Encoded | BadVideoError]:
@@ -136,7 +141,12 @@ class _Work:
 class _Batch:
     name: str
     inputs: list[Tensor] = field(default_factory=list)
-    owners: list[_Work] = field(default_factory=list)  # One for each input.
+    owners: list[list[_Work]] = field(default_factory=list)  # Of each input, once for each use.
+
+    def may_reuse(self, tensor: Tensor) -> bool:
+        """A slide needs no second look. It must be the same to the bit, so that no clip's rows
+        depend on the clip before."""
+        return any(len(uses) < _USES and tensor.equal(self.inputs[-1]) for uses in self.owners[-1:])
 
 
 def _encode(
@@ -144,9 +154,7 @@ def _encode(
 ) -> Iterator[tuple[Any, Encoded | BadVideoError]]:
     decoded: deque[_Work] = deque()  # Clips whose inputs are all in batches, run or not.
     sets = {name: (each.backbone, each.settings) for name, each in encoders.items()}
-    # One thread outruns a CPU's network. A GPU takes all that the job has.
-    on_gpu = any(each.device.type != "cpu" for each in encoders.values())
-    decoders = torch.get_num_threads() if on_gpu else 1
+    threads = max(decoders(each.device) for each in encoders.values())
 
     def inputs_of(clip: Any) -> Iterator[Input]:
         if isinstance(clip, BadVideoError):
@@ -155,17 +163,19 @@ def _encode(
 
     def batches() -> Iterator[_Batch]:
         filling = {name: _Batch(name) for name in sets}
-        for clip, its_inputs in _side_by_side(inputs_of, clips, decoders):
+        for clip, its_inputs in side_by_side(inputs_of, clips, threads, _HEAD_START):
             work = _Work(replace(clip, frames=None) if isinstance(clip, Shot) else clip)
             try:
                 for name, time, tensor, sample in its_inputs:
                     inputs = filling[name].inputs
-                    full = len(inputs) == encoders[name].backbone.batch_size
-                    if full or (inputs and tensor.shape != inputs[0].shape):
-                        yield filling[name]
-                        filling[name] = _Batch(name)
-                    filling[name].inputs.append(tensor)
-                    filling[name].owners.append(work)
+                    if not filling[name].may_reuse(tensor):
+                        full = len(inputs) == encoders[name].backbone.batch_size
+                        if full or (inputs and tensor.shape != inputs[0].shape):
+                            yield filling[name]
+                            filling[name] = _Batch(name)
+                        filling[name].inputs.append(tensor)
+                        filling[name].owners.append([])
+                    filling[name].owners[-1].append(work)
                     work.times[name].append(time)
                     work.frames += [] if sample is None else [sample]
             except BadVideoError as error:
@@ -173,45 +183,13 @@ def _encode(
             decoded.append(work)
         yield from filling.values()
 
-    for batch in _ahead(batches()):
+    for batch in ahead(batches()):
         if batch.inputs:
-            videos = [getattr(work.clip, "path", work.clip) for work in batch.owners]
+            videos = [getattr(work.clip, "path", work.clip) for work, *_ in batch.owners]
             rows = encoders[batch.name].embed(batch.inputs, videos)
-            for work, row in zip(batch.owners, rows, strict=True):
-                work.rows[batch.name].append(row)
+            for owners, row in zip(batch.owners, rows, strict=True):
+                for work in owners:
+                    work.rows[batch.name].append(row)
         while decoded and decoded[0].is_done():
             work = decoded.popleft()
             yield work.clip, work.result()
-
-
-def _ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    """Decode the next batch while the network works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
-
-
-def _side_by_side(
-    decode: Callable[[Any], Iterator[Input]], clips: Iterable[Any], threads: int
-) -> Iterator[tuple[Any, Iterator[Input]]]:
-    """Each clip with its inputs, of which the first are made while earlier clips are read."""
-
-    def begin(clip: Any) -> Iterator[Input]:
-        rest = decode(clip)
-        return chain(list(islice(rest, _HEAD_START)), rest)
-
-    def finish(begun: Future[Iterator[Input]]) -> Iterator[Input]:
-        yield from begun.result()
-
-    if threads == 1:
-        yield from ((clip, decode(clip)) for clip in clips)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        started: deque[tuple[Any, Iterator[Input]]] = deque()
-        for clip in clips:
-            started.append((clip, finish(pool.submit(begin, clip))))
-            if len(started) > threads:
-                yield started.popleft()
-        yield from started

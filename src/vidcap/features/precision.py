@@ -43,9 +43,9 @@ def activations(precision: str) -> torch.dtype:
 
 
 def in_int8(network: nn.Module) -> None:
-    """For a frozen network on a CPU."""
+    """Its frozen linear layers, on a CPU."""
     for layer in network.modules():
-        if type(layer) is nn.Linear:
+        if type(layer) is nn.Linear and not layer.weight.requires_grad:
             vars(layer)["forward"] = Int8Product.of(layer)
     if torch.cpu._is_vnni_supported() and runtime.is_installed():  # Without, its sums overflow.
         runtime.compile_int8(network)
@@ -58,7 +58,7 @@ def apply_precision(backbone: ImageBackbone, precision: Precision, device: torch
     compile = getattr(backbone, "compile_for_cpu", None)
     if device.type == "cpu" and precision == "int8" and linear:
         for network in networks:
-            in_int8(network)
+            in_int8(network.requires_grad_(False))
         # A frame for each of OpenVINO's threads. With more, PyTorch's rounding leaves the cache.
         backbone.batch_size = max(2, torch.get_num_threads())
     elif precision == "int8":  # Convolutions need calibration, and even so lose too much.

@@ -1,6 +1,7 @@
 """Any vision encoder of the transformers library, with its own image processor."""
 
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,9 @@ class TransformersBackbone(ImageBackbone):
     def __init__(self, settings: TransformersSettings, device: torch.device) -> None:
         super().__init__(settings, device)
         self.pooling = settings.pooling
-        folder = snapshot(settings.model, settings.revision).folder
-        weights = None if settings.weights is None else Path(settings.weights).expanduser()
-        needs = "It needs config.json, preprocessor_config.json and complete weights."
-        with loading(settings.model, "a transformers vision encoder", needs):
-            self.model = _vision_encoder(folder, weights).to(device).eval()
-            self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        whole, self.processor = load_network(settings, "a transformers vision encoder", _of_frames)
+        encoder = getattr(whole, "vision_model", whole)  # CLIP and SigLIP have a text tower too.
+        self.model = encoder.to(device).eval()
         for module in self.model.modules():
             if isinstance(module, torch.nn.MultiheadAttention) and module.batch_first:
                 module.register_forward_pre_hook(_by_token)
@@ -88,30 +86,43 @@ def _by_token(_: object, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return tuple(laid[id(each)] for each in inputs)
 
 
-def _vision_encoder(folder: Path, weights: Path | None) -> Any:
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+def load_network(
+    settings: TransformersSettings, kind: str, check: Callable[[Any], None]
+) -> tuple[Any, Any]:
+    """The model and its image processor. `check` may refuse the model by its config."""
+    folder = snapshot(settings.model, settings.revision).folder
+    weights = None if settings.weights is None else Path(settings.weights).expanduser()
+    needs = "It needs config.json, preprocessor_config.json and complete weights."
+    with loading(settings.model, kind, needs):
+        check(config := AutoConfig.from_pretrained(folder, trust_remote_code=False))
+        if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide patches at random.
+            config.mask_ratio = 0.0
+        model, report = MODEL_MAPPING[type(config)].from_pretrained(
+            None if weights else folder,
+            config=config,
+            state_dict=read_checkpoint(weights) if weights else None,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
+        missing = set(report["missing_keys"])
+        if untrained := {name for name in missing if name.startswith("pooler.")}:
+            model.pooler = None  # A classifier's checkpoint has none, so this one is random.
+        misshapen = [name for name, *_ in report["mismatched_keys"]]
+        network = type(model).__name__
+        refuse_mismatch(
+            weights or folder, network, missing=missing - untrained, misshapen=misshapen
+        )
+        if "pixel_values" not in inspect.signature(model.forward).parameters:
+            raise VidcapError(
+                f"{folder} holds a {network}, which reads no images. Name one that does."
+            )
+        return model, AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+
+
+def _of_frames(config: Any) -> None:
     if any(hasattr(getattr(config, "vision_config", config), key) for key in _OF_VIDEO_MODELS):
         raise VidcapError(
-            f"{folder} holds a {config.model_type} model, which reads whole clips, and the "
-            f"`transformers` backbone gives it single frames. {_REMEDY}"
+            f"{config.name_or_path} holds a {config.model_type} model, which reads whole clips, "
+            f"and the `transformers` backbone gives it single frames. {_REMEDY}"
         )
-    if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide patches at random.
-        config.mask_ratio = 0.0
-    model, report = MODEL_MAPPING[type(config)].from_pretrained(
-        None if weights else folder,
-        config=config,
-        state_dict=read_checkpoint(weights) if weights else None,
-        dtype=torch.float32,
-        ignore_mismatched_sizes=True,
-        output_loading_info=True,
-    )
-    missing = set(report["missing_keys"])
-    if untrained := {name for name in missing if name.startswith("pooler.")}:
-        model.pooler = None  # A classifier's checkpoint has none, so this one is random.
-    misshapen = [name for name, *_ in report["mismatched_keys"]]
-    network = type(model).__name__
-    refuse_mismatch(weights or folder, network, missing=missing - untrained, misshapen=misshapen)
-    encoder = getattr(model, "vision_model", model)  # CLIP and SigLIP have a text tower too.
-    if getattr(encoder, "main_input_name", "pixel_values") != "pixel_values":
-        raise VidcapError(f"{folder} holds a {network}, which reads no images. Name one that does.")
-    return encoder

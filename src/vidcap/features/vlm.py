@@ -29,7 +29,6 @@ from vidcap.config.features import VlmTowerSettings
 from vidcap.errors import VidcapError
 from vidcap.features.backbone import ImageBackbone
 from vidcap.features.checkpoints import refuse_mismatch
-from vidcap.features.int8 import Int8Product
 from vidcap.features.precision import activations, fastest, in_int8
 from vidcap.files.hub import loading, quiet_transformers, snapshot
 
@@ -182,15 +181,16 @@ def place(frozen: nn.Module, precision: str, device: torch.device) -> None:
     dtype = activations(precision)
     with torch.inference_mode(False):
         for module in frozen.modules():
-            own = [each for each in module.parameters(recurse=False) if not each.requires_grad]
-            if own and type(module) is nn.Linear:
+            if type(module) is nn.Linear:
+                vars(module).pop("forward", None)  # It may have run in int8 before.
                 if precision == "int8":
-                    vars(module)["forward"] = Int8Product.of(module)
                     continue
-                vars(module).pop("forward", None)  # It may have run on the CPU before.
-            for weight in own:
-                weight.data = weight.data.to(device, dtype)
+            for weight in module.parameters(recurse=False):
+                if not weight.requires_grad:
+                    weight.data = weight.data.to(device, dtype)
         frozen.to(device)  # Rotary frequencies keep their precision.
+        if precision == "int8":
+            in_int8(frozen)
 
 
 class VlmTower(ImageBackbone):
@@ -211,7 +211,6 @@ class VlmTower(ImageBackbone):
         self._dtype = activations(chosen)
         self.batch_size = torch.get_num_threads() if device.type == "cpu" else 32
         if chosen == "int8":
-            in_int8(self.model)
             for module in self.model.modules():
                 if isinstance(module, GELUTanh):  # The exact one is faster, and int8 hides it.
                     module.act = nn.functional.gelu

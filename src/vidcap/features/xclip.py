@@ -1,16 +1,14 @@
 """X-CLIP (Ni et al. 2022), which attends across frames. A row lies in its text tower's space."""
 
-from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoImageProcessor, XCLIPModel
 
 from vidcap.config.features import XclipSettings
 from vidcap.errors import VidcapError
 from vidcap.features.backbone import WindowBackbone
-from vidcap.features.checkpoints import read_checkpoint, refuse_mismatch
-from vidcap.files.hub import loading, snapshot
+from vidcap.features.transformers_backbone import load_network
 
 
 class XclipBackbone(WindowBackbone):
@@ -18,25 +16,8 @@ class XclipBackbone(WindowBackbone):
 
     def __init__(self, settings: XclipSettings, device: torch.device) -> None:
         super().__init__(settings, device)
-        folder = snapshot(settings.model, settings.revision).folder
-        weights = None if settings.weights is None else Path(settings.weights).expanduser()
-        needs = "It needs config.json, preprocessor_config.json and complete weights."
-        with loading(settings.model, "X-CLIP", needs):
-            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            if config.model_type != "xclip":
-                raise VidcapError(
-                    f"{settings.model} is no X-CLIP. Try the backbone `transformers`."
-                )
-            model, report = XCLIPModel.from_pretrained(
-                None if weights else folder,
-                config=config,
-                state_dict=read_checkpoint(weights) if weights else None,
-                dtype=torch.float32,
-                output_loading_info=True,
-            )
-            self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        refuse_mismatch(weights or folder, "X-CLIP", missing=report["missing_keys"])
-        self.model = model.to(device).eval()
+        model, self.processor = load_network(settings, "X-CLIP", _is_xclip)
+        self.model, config = model.to(device).eval(), model.config
         self.window = self.stride = config.vision_config.num_frames
         self.short_side = config.vision_config.image_size
         self.batch_size = 1 if device.type == "cpu" else 32
@@ -49,3 +30,8 @@ class XclipBackbone(WindowBackbone):
     def embed(self, inputs: Tensor) -> Tensor:
         rows: Tensor = self.model.get_video_features(inputs).pooler_output
         return rows
+
+
+def _is_xclip(config: Any) -> None:
+    if config.model_type != "xclip":
+        raise VidcapError(f"{config.name_or_path} is no X-CLIP. Try the backbone `transformers`.")

@@ -7,6 +7,7 @@ would be in a row of its own. Only attention sees a padded grid: all else runs o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 ATTENTION = "prefix_tree"
-MOST_PLAIN_KEYS = 512  # Plain attention keeps its weights for the backward pass; fused does not.
+MOST_PLAIN_PAIRS = 512**2  # Plain attention holds a weight for each query and key; fused does not.
 Cache = list[tuple[Tensor, Tensor]]  # Each layer's keys and values: (videos, heads, tokens, width).
 
 
@@ -49,14 +50,21 @@ class Branches:
 
 
 class Growth:
-    """One pass that adds tokens to the trees, and leaves all their keys and values in `cache`.
+    """One pass that adds tokens to the trees, and leaves the branches' keys and values in `cache`.
 
-    `real`, (videos, new), says whose the tokens are, and `sees`, (videos, new, past + new), what
-    each attends to. A trunk has neither `sees` nor a `past`.
+    `real`, (videos, new), says whose the tokens are, and `sees`, (videos, new, trunk + past + new),
+    what each attends to. The trunk stays apart, or every step would copy it. Its own pass has only
+    `real`.
     """
 
-    def __init__(self, real: Tensor, sees: Tensor | None = None, past: Cache | None = None) -> None:
-        self._shape, self._past = real.shape, past
+    def __init__(
+        self,
+        real: Tensor,
+        sees: Tensor | None = None,
+        trunk: Cache | None = None,
+        past: Cache | None = None,
+    ) -> None:
+        self._shape, self._trunk, self._past = real.shape, trunk, past
         self._cells = None if real.all() else real.flatten().nonzero()[:, 0]
         self._sees = None if sees is None else (sees | ~real[:, :, None])[:, None]  # No empty row.
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
@@ -72,14 +80,22 @@ class Growth:
             keys, values = self._past[layer]
             key, value = torch.cat([keys, key], dim=2), torch.cat([values, value], dim=2)
         self._layers.setdefault(layer, (key, value))  # Gradient checkpointing comes here twice.
-        if query.is_cpu and value.dtype == torch.bfloat16 and key.shape[2] <= MOST_PLAIN_KEYS:
-            mixed = _plain_attention(query * scale, key, value, self._sees)
+        keys, values = zip(*[self._trunk[layer]] if self._trunk else [], (key, value), strict=True)
+        pairs = query.shape[2] * sum(each.shape[2] for each in keys)
+        if query.is_cpu and value.dtype == torch.bfloat16 and pairs <= MOST_PLAIN_PAIRS:
+            mixed = _plain_attention(query * scale, keys, values, self._bias)
         else:
+            key, value = torch.cat(keys, dim=2), torch.cat(values, dim=2)
             mixed = F.scaled_dot_product_attention(
-                query, key, value, self._sees, 0, not self._past, scale=scale, enable_gqa=True
+                query, key, value, self._sees, 0, not self._trunk, scale=scale, enable_gqa=True
             )
         rows = mixed.transpose(1, 2).flatten(0, 1)
         return (rows if self._cells is None else rows.index_select(0, self._cells))[None]
+
+    @cached_property
+    def _bias(self) -> Tensor:
+        causal = torch.ones(self._shape[1], self._shape[1], dtype=torch.bool).tril()
+        return torch.where(causal if self._sees is None else self._sees, 0.0, -torch.inf).bfloat16()
 
     def _to_grid(self, states: Tensor) -> Tensor:
         rows = states[0].transpose(0, 1)  # (tokens, heads, width)
@@ -94,15 +110,15 @@ def filled(counts: Tensor) -> Tensor:
     return torch.arange(int(counts.max()), device=counts.device) < counts[:, None]
 
 
-def _plain_attention(query: Tensor, key: Tensor, value: Tensor, sees: Tensor | None) -> Tensor:
-    """Two matrix products. On a CPU in bfloat16, PyTorch's fused kernel is far slower."""
-    videos, groups, keys, width = key.shape
-    new = query.shape[2]
-    if sees is None:
-        sees = torch.ones(1, 1, new, keys, dtype=torch.bool).tril()
-    scores = (query.reshape(videos, groups, -1, width) @ key.mT).view(videos, -1, new, keys)
-    weights = (scores + torch.where(sees, 0.0, -torch.inf).to(scores)).softmax(dim=3)
-    return (weights.view(videos, groups, -1, keys) @ value).view(query.shape)
+def _plain_attention(
+    query: Tensor, keys: Sequence[Tensor], values: Sequence[Tensor], bias: Tensor
+) -> Tensor:
+    """Two matrix products a part. On a CPU in bfloat16, PyTorch's fused kernel is far slower."""
+    grouped = query.reshape(*keys[0].shape[:2], -1, query.shape[3])
+    scores = torch.cat([grouped @ key.mT for key in keys], dim=3)
+    weights = (scores.view(*query.shape[:3], -1) + bias).softmax(dim=3).view_as(scores)
+    parts = weights.split([key.shape[2] for key in keys], dim=3)
+    return reduce(torch.add, map(torch.matmul, parts, values)).view(query.shape)
 
 
 def _attention(

@@ -201,7 +201,7 @@ class Vlm(Model):
         self.grow(embedded.masked_scatter(placeholders, visual.to(embedded)), positions, growth)
         tensors = {"real": real, "roots": roots}
         for layer, (keys, values) in enumerate(growth.cache):
-            tensors |= {f"keys{layer}": keys, f"values{layer}": values}
+            tensors |= {f"keys{layer}": keys.contiguous(), f"values{layer}": values.contiguous()}
         return _Prompted(tensors, frames=list(zip(counts, times, strict=True)))
 
     def teacher_force(
@@ -336,7 +336,8 @@ class _TreeDecoder(Decoder):
         self.model, self.tokenizer, self.banned = model, model.tokenizer, banned
         self.videos, self.slots = memory.videos, slots
         self.start, self.max_length = model.tokenizer.start, model.settings.max_length
-        self._cache, self._positions = model.cache(memory), memory["roots"]  # (videos, axes)
+        self._trunk, self._positions = model.cache(memory), memory["roots"]  # (videos, axes)
+        self._branches: Cache = []
         self._sees = memory["real"]  # (nodes, cached tokens), of the latest nodes
         self._owners = torch.arange(self.videos, device=memory.device)  # (nodes,), in order
         self._nodes = self._owners.repeat_interleave(slots)  # (rows,)
@@ -353,11 +354,11 @@ class _TreeDecoder(Decoder):
         sees = self._sees.new_zeros(*real.shape, self._sees.shape[1])
         sees[real] = self._sees
 
-        growth = Growth(real, sees, self._cache)
+        growth = Growth(real, sees, self._trunk, self._branches)
         hidden = self.model.grow(self.model.embed(tokens), self._positions[self._owners].T, growth)
-        self._cache, self._positions = growth.cache, self._positions + 1
+        self._branches, self._positions = growth.cache, self._positions + 1
         self.hidden = hidden[self._nodes]
-        return self.model.logits(hidden)[self._nodes]
+        return self.model.logits(hidden).index_select(0, self._nodes)
 
     def keep(self, rows: Tensor, slots: int, cells: Tensor) -> None:
         self._nodes = self._nodes[rows]
@@ -365,13 +366,19 @@ class _TreeDecoder(Decoder):
     def _prune(self) -> None:
         """Drop ended videos and dead branches, or one long caption would drag them all along."""
         videos, owners = self._owners.unique(return_inverse=True)
-        seers = torch.zeros(len(videos), self._sees.shape[1], device=owners.device)
-        seen = seers.index_add_(0, owners, self._sees.float()) > 0  # (videos, cached tokens)
+        trunk, grown = self._sees.tensor_split([self._trunk[0][0].shape[2]], dim=1)
+        seers = torch.zeros(len(videos), grown.shape[1], device=owners.device)
+        seen = seers.index_add_(0, owners, grown.float()) > 0  # (videos, tokens of branches)
         width = int(seen.sum(dim=1).max())
-        if len(videos) * width > WORTH_PRUNING * len(self._positions) * seen.shape[1]:
+        in_use = len(videos) * (trunk.shape[1] + width)
+        if in_use > WORTH_PRUNING * len(self._positions) * self._sees.shape[1]:
             return
         kept = (~seen).byte().argsort(dim=1, stable=True)[:, :width]
         cells = videos[:, None], slice(None), kept  # They give (videos, tokens, heads, width).
-        self._cache = [(k[cells].swapdims(1, 2), v[cells].swapdims(1, 2)) for k, v in self._cache]
-        self._sees = self._sees.gather(1, kept[owners])
+        self._branches = [
+            (keys[cells].swapdims(1, 2), values[cells].swapdims(1, 2))
+            for keys, values in self._branches
+        ]
+        self._trunk = [(keys[videos], values[videos]) for keys, values in self._trunk]
+        self._sees = torch.cat([trunk, grown.gather(1, kept[owners])], dim=1)
         self._owners, self._positions = owners, self._positions[videos]

@@ -65,9 +65,10 @@ class DataReport:
         found = []
         for counts in self.splits:
             if near := sum(c.split == counts.split and c.cosine is not None for c in self.copies):
+                looks = "looks" if near == 1 else "look"
                 found.append(
-                    f"Of the {counts.videos} {counts.split} videos, {near} look nearly the same as "
-                    f"a training video, so the {counts.split} scores may be too high. The data "
+                    f"Of the {counts.videos} {counts.split} videos, {near} {looks} nearly the same "
+                    f"as a training video, so the {counts.split} scores may be too high. The data "
                     "report lists them."
                 )
         return found

@@ -27,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 FRAMES = 8
 FRAME_HEIGHT = 96
-LONG_SECONDS = 120
 ENTITIES = 8
 
 Video = dict[str, Any]  # As templates/gallery.js reads it.
@@ -110,9 +109,7 @@ def _frames(source: Source | None, details: Sequence[Details]) -> Video:
 def _stills(source: Source) -> Video:
     length = (source.end or duration(source.path)) - (source.start or 0)
     times = [round((part + 0.5) * length / FRAMES, 3) for part in range(FRAMES)]
-    # Each call seeks once and decodes from there, so a long video gets a call for each frame.
-    calls = [[time] for time in times] if length > LONG_SECONDS else [times]
-    pictures = [picture for call in calls for picture in thumbnails(source, call, FRAME_HEIGHT)]
+    pictures = thumbnails(source, times, FRAME_HEIGHT)
     return {"times": times, "frames": [data_url("image/jpeg", picture) for picture in pictures]}
 
 

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 import torch
 
+from vidcap.config.features import FeatureSettings
 from vidcap.config.training import DecodingSettings
 from vidcap.metrics.grounding import Grounding, unit
 from vidcap.models.vlm import UntunedVlm
@@ -26,10 +27,17 @@ class Checked:
     """A system that leaves out the sentences whose confidence is under `least`, but for one."""
 
     def __init__(
-        self, system: Sentences, calibration: Calibration, least: float, grounding: Grounding
+        self,
+        system: Sentences,
+        calibration: Calibration,
+        least: float,
+        siglip: FeatureSettings,
+        device: str,
     ) -> None:
         self.system, self.calibration, self.least = system, calibration, least
-        self.labels, self._grounding = system.labels, grounding
+        self.labels = system.labels
+        if "grounded" in calibration.weights:
+            self._grounding = Grounding(siglip, device, centred=False)
         self._model = cast(UntunedVlm, system.members[0].model)
 
     def describe(

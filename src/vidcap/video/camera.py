@@ -37,7 +37,7 @@ _WAYS: list[tuple[Movement, Movement]] = [
     ("zoom out", "zoom in"),
 ]
 
-_RATE, _SIDE = 6, 144  # Looks a second, and their short side.
+RATE, SIDE = 6, 144  # Looks a second, and their short side.
 _CELLS = 10  # Along a side. Each has one point, so that a small, busy subject can't outvote a wall.
 _FLAT = 5e-5  # A weaker corner is noise.
 _FEWEST = 8  # Points that must agree,
@@ -56,7 +56,7 @@ def movement(
     video: Path | Frames, start: float | None = None, end: float | None = None
 ) -> Movement:
     """The camera's own, so `pan left` is when the picture slides to the right."""
-    frames = sample_frames(video, _RATE, start, end, lambda geometry: geometry.capped(_SIDE))
+    frames = sample_frames(video, RATE, start, end, lambda geometry: geometry.capped(SIDE))
     greys = (_grey(painter.rgb(frame)) for painter, frame in frames)
     with blaming(video):
         steps = [_step(old, new) for old, new in pairwise(greys)]
@@ -65,7 +65,7 @@ def movement(
     for lost, group in groupby(steps, lambda step: step is None):
         run = list(group)
         name = "unclear" if lost else _named(np.array(run))
-        if name != "static" or len(run) >= min(len(steps), _HOLD * _RATE):
+        if name != "static" or len(run) >= min(len(steps), _HOLD * RATE):
             votes[name] += len(run)
     return next((name for name, count in votes.items() if count >= _MOSTLY * len(steps)), "unclear")
 
@@ -121,7 +121,7 @@ def _flow(old: Image, new: Image, points: Array) -> tuple[Array, NDArray[np.bool
 
 
 def _named(steps: Array) -> Movement:
-    path, seconds = np.vstack([np.zeros(4), steps.cumsum(0)]), len(steps) / _RATE
+    path, seconds = np.vstack([np.zeros(4), steps.cumsum(0)]), len(steps) / RATE
     net, reach = path[-1], np.ptp(path, axis=0)
     axis = int(np.abs(net).argmax())
     # A zoom on a point near the edge shifts the middle nearly as much as it scales.

@@ -1,5 +1,6 @@
 """A video file before decoding: its picture's packets, its length, and whether it is whole."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -103,6 +104,12 @@ class Track:
     def seek(self, seconds: float) -> None:
         self._container.seek(round(seconds / (self.stream.time_base or 1)), stream=self.stream)
         self._decoder.flush_buffers()
+
+    def key_frame_before(self, seconds: float) -> float:
+        """As far as the file's index says."""
+        entries = self.stream.index_entries
+        place = entries.search_timestamp(round(seconds / (self.stream.time_base or 1)))
+        return -math.inf if place < 0 else self.seconds(entries[place].timestamp)
 
     def decode(self, packet: "av.Packet[Any]") -> list[av.VideoFrame]:
         return self._decoder.decode(packet)

@@ -108,6 +108,9 @@ class Reader:
     def can_seek(self, start: float) -> bool:
         return start > (0 if self._track.indexed else _FAR) and self._track.seekable
 
+    def key_frame_before(self, time: float) -> float:
+        return self._track.key_frame_before(self._origin + time) - self._origin
+
     def length(self, limit: float = math.inf) -> float:
         """In seconds, up to `limit`. A header's length may be absent, or that of a longer file."""
         if limit <= (self._track.stated_length or 0) - _TAIL:

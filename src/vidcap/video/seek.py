@@ -10,9 +10,8 @@ from vidcap.video.picture import Geometry, Image, Painter, Size
 from vidcap.video.reader import Video, duration, open_video, sample_frames
 from vidcap.video.sampling import TOLERANCE, Shown
 from vidcap.video.source import Frames
-from vidcap.video.stills import Stills
 
-_JUMP = 10.0  # Seconds between wanted frames from which seeking pays.
+_JUMP = 10.0  # Seconds between wanted frames from which seeking pays, with no index to ask.
 
 
 class SoughtFrames:
@@ -41,12 +40,13 @@ class SoughtFrames:
 
 
 def frames_at(video: Video, times: Iterable[float]) -> Iterator[av.VideoFrame]:
-    """The frame on screen at each of the rising `times`, or the last. Long gaps are sought over."""
+    """The frame on screen at each of the rising `times`, or the last. It seeks where that pays."""
     upcoming: Iterator[Shown[av.VideoFrame]] = iter(())
     current = following = None
-    jump = 0.0 if isinstance(video, Stills) else _JUMP
+    jump = _JUMP
     for time in times:
-        if current is None or (following and time - following.time > jump and video.can_seek(time)):
+        is_far = following and following.time < max(time - jump, video.key_frame_before(time))
+        if current is None or (is_far and video.can_seek(time)):
             upcoming = video.frames(time)
             current, following = next(upcoming, None) or current, next(upcoming, None)
             if current is None:

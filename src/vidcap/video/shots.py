@@ -13,9 +13,10 @@ from av.video.reformatter import Colorspace, VideoReformatter
 
 from vidcap.config.features import SHORT_SIDE
 from vidcap.errors import VidcapError
+from vidcap.video.camera import RATE, SIDE, Movement, movement
 from vidcap.video.colour import YCGCO
 from vidcap.video.cuts import WATCHED, Cuts
-from vidcap.video.picture import Image
+from vidcap.video.picture import Geometry, Image, Painter
 from vidcap.video.reader import blaming, open_video, sample_frames
 from vidcap.video.sampling import TOLERANCE
 from vidcap.video.source import Frames
@@ -29,6 +30,28 @@ class Shot:
     start: float
     end: float
     frames: Frames | None = None  # None if it was too long to hold: read it from `path`.
+    camera: Movement | None = None  # The same, or if it was not asked for.
+
+
+class _Reel:
+    """The latest frames, at a rate and size of their own. Places are numbers of the video's."""
+
+    def __init__(self, fps: float | None, short_side: int, geometry: Geometry) -> None:
+        self._fps, self._painter = fps or 0, Painter(geometry, geometry.capped(short_side))
+        self._kept = deque[tuple[int, Image]]()
+        self._ticks, self._dropped = 0, -1  # The latest that there was no room to keep.
+
+    def see(self, place: int, frame: av.VideoFrame, until: float) -> None:
+        while self._ticks < (until - TOLERANCE) * self._fps:
+            self._kept.append((place, self._painter.rgb(frame)))
+            self._ticks += 1
+            if len(self._kept) > _HELD * self._fps:
+                self._dropped = self._kept.popleft()[0]
+
+    def take(self, first: int, stop: int) -> Frames | None:
+        count = sum(place < stop for place, _ in self._kept)
+        images = [self._kept.popleft()[1] for _ in range(count)]
+        return Frames(images, self._fps) if images and self._dropped < first else None
 
 
 def shots(
@@ -40,6 +63,7 @@ def shots(
     longest: float = 20.0,
     fps: float | None = None,
     short_side: int = SHORT_SIDE,
+    camera: bool = False,
 ) -> Iterator[Shot]:
     """Shots that cover the clip, each as soon as it is known. With `fps`, with their frames.
 
@@ -52,29 +76,27 @@ def shots(
         )
     with open_video(path) as video:
         rate = max(1.0, video.rate) if video.rate <= 61 else 30.0  # More is a screen recorder's.
+        stills = _Reel(fps, short_side, video.geometry)
+        glimpses = _Reel(RATE * camera, SIDE, video.geometry)
     first, scaler = start or 0.0, VideoReformatter()
     detector = Cuts(rate, math.ceil(shortest * rate - 1e-6))
-    most, begin, count, ticks = max(1, int(longest * rate)), 0, 0, 0  # All in frames.
-    kept: deque[tuple[int, Image]] = deque()
-    dropped = -1  # The latest frame that there was no room to keep.
+    most, begin, count = max(1, int(longest * rate)), 0, 0  # All in frames.
 
     def until(stop: int) -> Iterator[Shot]:
         nonlocal begin
         bounds = np.linspace(begin, stop, math.ceil((stop - begin) / most) + 1).round().tolist()
         for a, b in pairwise(bounds):
-            images = [kept.popleft()[1] for _ in range(sum(index < b for index, _ in kept))]
             span = round(first + a / rate, 6), round(min(first + b / rate, end or math.inf), 6)
-            yield Shot(path, *span, Frames(images, fps) if images and dropped < a else None)
+            watched = glimpses.take(a, b)
+            yield Shot(path, *span, stills.take(a, b), watched and movement(watched))
         begin = stop
 
     with blaming(path):
-        frames = sample_frames(path, rate, start, end, lambda size: size.capped(short_side))
-        for count, (painter, frame) in enumerate(frames, 1):
-            while fps and ticks / fps < count / rate - TOLERANCE:
-                kept.append((count - 1, painter.rgb(frame)))
-                ticks += 1
-                if len(kept) > _HELD * fps:
-                    dropped = kept.popleft()[0]
+        for count, (_, frame) in enumerate(
+            sample_frames(path, rate, start, end, Geometry.capped), 1
+        ):
+            for reel in (stills, glimpses):
+                reel.see(count - 1, frame, count / rate)
             for cut in detector.see(_watched(frame, scaler)):
                 yield from until(cut)
             if detector.settled - begin >= 1.5 * most:  # The rest is then no sliver.

@@ -26,6 +26,9 @@ class Stills:
     def can_seek(self, start: float) -> bool:
         return True
 
+    def key_frame_before(self, time: float) -> float:
+        return time
+
     def length(self, limit: float = math.inf) -> float:
         return min(self._count / self.rate, limit)
 
@@ -49,6 +52,9 @@ class Animation:
 
     def can_seek(self, start: float) -> bool:
         return False
+
+    def key_frame_before(self, time: float) -> float:
+        return 0
 
     def length(self, limit: float = math.inf) -> float:
         return min(round(sum(shown.duration for shown in self.frames()), 3), limit)

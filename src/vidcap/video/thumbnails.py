@@ -10,17 +10,18 @@ from PIL import Image
 from vidcap.video.picture import Geometry, Painter, Size
 from vidcap.video.reader import blaming, open_video, sample_frames
 from vidcap.video.seek import frames_at
-from vidcap.video.source import Source
+from vidcap.video.source import Frames, Source
 
 _BT601 = 6  # FFmpeg's number for it. Browsers guess if a stream does not say.
 
 
-def thumbnails(source: Source, times: Sequence[float], height: int) -> list[bytes]:
+def thumbnails(clip: Source | Frames, times: Sequence[float], height: int) -> list[bytes]:
     """A JPEG for each time, counted from the clip's start. Past the end, it is the last frame."""
-    start, ordered = source.start or 0.0, sorted(set(times))
+    path, start = (clip, 0.0) if isinstance(clip, Frames) else (clip.path, clip.start or 0.0)
+    ordered = sorted(set(times))
     if not ordered:
         return []
-    with open_video(source.path) as video:
+    with open_video(path) as video:
         painter = Painter(video.geometry, video.geometry.scaled(height / video.geometry.height))
         stills = {}
         for time, frame in zip(
