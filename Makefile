@@ -30,8 +30,16 @@ lint: .venv/installed-dev
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
 
-bench: .venv/installed-bench
+bench: .venv/optimum/installed
 	$(BIN)/python -m benchmarks
+
+# A peer that needs an older transformers. It shares all else with .venv.
+SITE := -c "import site; print(site.getsitepackages()[0])"
+.venv/optimum/installed: .venv/installed-bench
+	$(BIN)/python -m venv $(@D)
+	$(BIN)/python $(SITE) > "$$($(@D)/bin/python $(SITE))/shared.pth"
+	$(@D)/bin/pip install optimum-intel
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -14,6 +14,8 @@ BENCHMARKS = (
     "xe",
     "beam",
     "vlm",
+    "caption",
+    "feeding",
     "frames",
     "served",
     "precision",

@@ -4,6 +4,7 @@ Both sides have one prompt and run in float32. The card's side is transformers' 
 video, but decoded by PyAV.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,17 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.video_utils import load_video
 
 from benchmarks.measure import Row, real_data, seconds
-from benchmarks.vlm import CPU, FRAMES, TOWER, captioned
+from benchmarks.vlm import CPU, FRAMES, TOWER
 from vidcap.config.captioners import VlmSettings
 from vidcap.config.features import FeatureSettings
+from vidcap.config.training import DecodingSettings
 from vidcap.corpus.read import read_corpus
-from vidcap.features.encoder import VideoEncoder
+from vidcap.features.encoder import VideoEncoder, encode_clips
 from vidcap.files.hub import snapshot
 from vidcap.metrics.cider import CiderD
 from vidcap.models.vlm import Vlm
+from vidcap.systems.ensemble import Ensemble, Member
+from vidcap.systems.system import ClipFeatures
 from vidcap.text.tokenize import ptb_tokens
 
 PROMPT, TOKENS = "Describe the video in one short sentence.", 48
@@ -42,7 +46,7 @@ def run() -> list[Row]:
     plain = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
 
     found: list[list[str]] = []
-    ours = seconds(lambda: found.append(captioned(model, encoder, videos)))
+    ours = seconds(lambda: found.append(_captioned(model, encoder, videos)))
     card = seconds(lambda: found.append([_as_the_card(plain, processor, v) for v in videos]))
     ids = [video.stem for video in videos]
     scores = [100 * cider.score(ids, list(map(ptb_tokens, side))).mean() for side in found]
@@ -51,6 +55,14 @@ def run() -> list[Row]:
         Row("vlm_frames", len(ids) / ours, len(ids) / card, "videos/s", note=note),
         Row("vlm_frames_cider", scores[0], scores[1], "CIDEr-D", note=note),
     ]
+
+
+def _captioned(model: Vlm, encoder: VideoEncoder, videos: Sequence[Path]) -> list[str]:
+    """Greedily, from the files."""
+    encoded: Any = encode_clips({"vlm": encoder}, videos)
+    batch = [ClipFeatures("", each.sets) for each in encoded]
+    found = Ensemble([Member("vlm", model, ["vlm"])]).describe(batch, DecodingSettings(beam=1))
+    return [each.caption for each in found]
 
 
 def _as_the_card(model: Any, processor: Any, video: Path) -> str:

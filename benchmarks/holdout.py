@@ -1,7 +1,8 @@
-"""Split msrvtt800 anew for config/pretrained.yaml. The test split stays as it is.
+"""Split msrvtt800 anew for the studies in config/. The test split stays as it is.
 
 Sixty validation clips are too few to choose a recipe on, so in `holdout` a third of train and val
 becomes val. `clips16` and `clips70` are what a user might label: a few of the hold-out's clips.
+`unseen` trains on the same 70, and is tested on the hold-out's val.
 `taught` has 100 videos with no captions, and the test split.
 """
 
@@ -27,6 +28,8 @@ def main() -> None:
     _write("holdout", [*train, *val, *test])
     for count in FEW_TRAINING:
         _write(f"clips{count}", [*train[:count], *val[:FEW_VALIDATION], *test])
+    unseen = [replace(clip, split="test") for clip in val]
+    _write("unseen", [*train[:70], *(replace(c, split="val") for c in train[70:78]), *unseen])
     _write("taught", test)
     (FOLDER / "taught").mkdir(exist_ok=True)
     for name in (f"{clip.id}.mp4" for clip in [*train[-UNLABELLED:], *test]):

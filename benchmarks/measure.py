@@ -2,10 +2,15 @@
 
 import os
 import re
+import subprocess
+import tarfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,14 @@ def real_data() -> Path | None:
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("VIDCAP_TEST_DATA", default))
     return folder if folder.is_dir() else None
+
+
+def check_out(release: str, folder: Path) -> None:
+    archive = subprocess.run(["git", "archive", release], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        raise SystemExit(f"This benchmark needs a git clone that has the commit {release}.")
+    with tarfile.open(fileobj=BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
 
 
 def require(agrees: bool, message: str) -> None:

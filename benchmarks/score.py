@@ -6,12 +6,10 @@ Each side has the threads that its own workflow gives this job.
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
-from io import BytesIO
 from pathlib import Path
 
-from benchmarks.measure import Row, require, seconds
+from benchmarks.measure import ROOT, Row, check_out, require, seconds
 from benchmarks.reward_data import samples, training_references
 from vidcap.config.rewards import EntailmentSettings
 from vidcap.corpus.clips import Clip, save_clips
@@ -19,7 +17,6 @@ from vidcap.files.hub import snapshot
 from vidcap.metrics.captions import save_captions
 from vidcap.metrics.scores import SplitScores
 
-ROOT = Path(__file__).parents[1]
 RELEASE = "187ad6e"  # 0.1.0
 VIDEOS, SYSTEMS = 140, 4  # The size of msrvtt800's test split.
 PROGRAM = """
@@ -36,19 +33,11 @@ score_split(Path("clips.json"), captions, {}, output, EntailmentSettings(), "cpu
 
 
 def run() -> list[Row]:
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        print(f"score is left out: it needs a git clone that has the commit {RELEASE}.")
-        return []
     snapshot(EntailmentSettings().model)  # Its download is not timed.
     references, source = training_references()
     ids, threads = list(references)[:VIDEOS], min(os.cpu_count() or 1, 4)
-    with (
-        tempfile.TemporaryDirectory() as name,
-        tarfile.open(fileobj=BytesIO(archive.stdout)) as tar,
-    ):
-        folder = Path(name)
-        tar.extractall(folder, filter="data")
+    with tempfile.TemporaryDirectory() as name:
+        check_out(RELEASE, folder := Path(name))
         save_clips(folder / "clips.json", [Clip(i, i, "test", (*references[i],), i) for i in ids])
         for seed in range(SYSTEMS):
             captions = dict(zip(ids, samples(references, ids, seed), strict=True))

@@ -1,4 +1,4 @@
-"""A pretrained model's training and captioning, against transformers, peft and TRL.
+"""A pretrained model's training, against transformers, peft and TRL.
 
 Both sides have the same adapters, frames and prompt, in float32. Each is timed on as few videos
 as give a steady rate.
@@ -21,19 +21,17 @@ from transformers import AutoModelForImageTextToText
 from benchmarks.measure import Row, real_data, require, seconds
 from vidcap.config.captioners import VlmSettings
 from vidcap.config.features import FeatureSettings, VlmTowerSettings
-from vidcap.config.training import DecodingSettings, RlSettings, XeSettings
+from vidcap.config.training import RlSettings, XeSettings
 from vidcap.corpus.clips import Clip, save_clips
 from vidcap.corpus.demo import demo_clips, render_demo
 from vidcap.corpus.read import read_corpus
-from vidcap.features.encoder import VideoEncoder, encode_clips
+from vidcap.features.encoder import VideoEncoder
 from vidcap.features.file import write_features
 from vidcap.features.inputs import clip_inputs
 from vidcap.features.vlm import load_vlm
 from vidcap.files.hub import snapshot
 from vidcap.loop.optimizer import Adam
 from vidcap.models.vlm import ADAPTER, Vlm
-from vidcap.systems.ensemble import Ensemble, Member
-from vidcap.systems.system import ClipFeatures
 from vidcap.training.data import SplitData, SplitFiles
 from vidcap.training.rl import RlTask
 from vidcap.training.xe import XeTask
@@ -43,28 +41,18 @@ TOWER = VlmTowerSettings(
 )
 FRAMES, VIDEOS, CAPTIONS, EPOCHS, SAMPLES, TOKENS = 2, 4, 10, 3, 8, 16
 PLAIN_ROWS = 4
-CAPTIONED = 8  # A Captioner's batch on a CPU, as VIDEOS is a training's.
 CPU = torch.device("cpu")
 
 
 def run(tower: VlmTowerSettings = TOWER) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         sides = _Sides(tower, Path(folder))
-        return [sides.caption(), *sides.cross_entropy(), sides.policy_gradient()]
-
-
-def captioned(model: Vlm, encoder: VideoEncoder, videos: Sequence[Path]) -> list[str]:
-    """Greedily, from the files."""
-    encoded: Any = encode_clips({"vlm": encoder}, videos)
-    batch = [ClipFeatures("", each.sets) for each in encoded]
-    found = Ensemble([Member("vlm", model, ["vlm"])]).describe(batch, DecodingSettings(beam=1))
-    return [each.caption for each in found]
+        return [*sides.cross_entropy(), sides.policy_gradient()]
 
 
 class _Sides:
     def __init__(self, tower: VlmTowerSettings, folder: Path) -> None:
-        clips, self.videos = _clips(folder)
-        self.folder, self.clips = folder, clips[:VIDEOS]
+        self.folder, (self.clips, self.videos) = folder, _clips(folder)
         self.note = f"{tower.model}, {FRAMES} frames of {tower.size} px, float32"
         features = FeatureSettings(backbone=tower, frames=FRAMES, sampling="even", seek=True)
         self.encoder = VideoEncoder(features, CPU)
@@ -82,26 +70,6 @@ class _Sides:
         rows = ((clip.id, *self.encoder(self.videos[n])) for n, clip in enumerate(self.clips))
         self.encoding_seconds = seconds(lambda: write_features(files.features[0], rows))
         self.data = SplitData(files, self.ours.settings, "training")
-
-    def caption(self) -> Row:
-        found = {}
-
-        def together() -> None:
-            found["ours"] = captioned(self.ours, self.encoder, self.videos)
-
-        def one_by_one() -> None:
-            found["plain"], chat = [], self.ours.tokenizer
-            banned = chat.banned(self.plain.get_output_embeddings().out_features).nonzero()[:, 0]
-            options = {"max_new_tokens": TOKENS, "suppress_tokens": banned.tolist()}
-            for inputs in map(self._prompt, self.videos):
-                ids = self.plain.generate(**inputs, **options, do_sample=False)[0]
-                new = ids[inputs["input_ids"].shape[1] :].tolist()
-                found["plain"].append(chat.decode(id for id in new if id != chat.end))
-
-        ours, baseline = seconds(together), seconds(one_by_one)
-        require(found["ours"] == found["plain"], f"the captions are {found}")
-        note = f"{self.note}; greedy, at most {TOKENS} tokens"
-        return Row("vlm_caption", CAPTIONED / ours, CAPTIONED / baseline, "videos/s", note=note)
 
     def cross_entropy(self) -> list[Row]:
         settings = XeSettings(batch_videos=VIDEOS, captions_per_video=CAPTIONS)
@@ -241,9 +209,9 @@ def _clips(folder: Path) -> tuple[list[Clip], list[Path]]:
     """Of MSR-VTT if it is there, and else the demo's."""
     if data := real_data():
         folder = data / "msrvtt800"
-        clips = read_corpus([folder / "videodatainfo.json"]).split("train")[:CAPTIONED]
+        clips = read_corpus([folder / "videodatainfo.json"]).split("train")[:VIDEOS]
     else:
-        render_demo(folder, CAPTIONED)
-        clips = list(demo_clips(CAPTIONED))
+        render_demo(folder, VIDEOS)
+        clips = list(demo_clips(VIDEOS))
     clips = [replace(clip, captions=clip.captions[:CAPTIONS]) for clip in clips]
     return clips, [folder / "videos" / f"{clip.id}.mp4" for clip in clips]

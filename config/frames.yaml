@@ -1,0 +1,40 @@
+# Which frames a model should see, and what X-CLIP gives: the study in docs/results.md.
+#
+#     python -m benchmarks.holdout
+#     snakemake --cores 2 results/tables/{unseen,droid750.cv}.tsv --configfile config/frames.yaml
+#     python -m benchmarks.actions
+
+features: # of the quick model, with 64 to 72 visual tokens a clip
+  two_large: &frames
+    backbone: &tower { name: vlm, model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct, size: 384 }
+    frames: 2
+    sampling: even
+  four_medium: { <<: *frames, backbone: { <<: *tower, size: 256 }, frames: 4 }
+  eight_small: { <<: *frames, backbone: { <<: *tower, size: 192 }, frames: 8 }
+  changing: { <<: *frames, backbone: { <<: *tower, size: 256 }, frames: 6, sampling: change }
+
+systems:
+  two_large: { extends: vlm, features: two_large }
+  four_medium: { extends: vlm, features: four_medium }
+  eight_small: { extends: vlm, features: eight_small }
+  changing: { extends: vlm, features: changing }
+  nearest_xclip: { extends: nearest, features: xclip }
+  xe_xclip: { extends: xe, features: xclip, seeds: [1] }
+
+datasets:
+  unseen:
+    annotations: resources/msrvtt800/unseen.csv
+    videos: resources/msrvtt800/videos
+    features: siglip
+    systems: [two_large, four_medium, eight_small, changing, best]
+    caption_unlisted: false
+    shards: 1
+
+  droid750:
+    folds: 3
+    shards: 1
+    features: xclip
+    claims: { in_tables: true }
+    systems: [constant, nearest_xclip, xe_xclip, four_medium]
+    overrides:
+      features: { xclip: { fps: 2 }, four_medium: { fps: 6 } }
