@@ -1,19 +1,25 @@
 """Whether captions of droid750 name the action, and whether a tuned model sees time's direction.
 
-Run it in a project that has the cross-validation of config/frames.yaml. Every clip is judged by
-the fold that never saw it.
+Run it in a project that has the tables of config/frames.yaml. Every clip is judged by the fold
+that never saw it. The taggers' verbs are MSR-VTT's.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.stats import binomtest
 
+from vidcap.config.entities import TaggerSettings
 from vidcap.corpus.clips import load_clips, references
+from vidcap.entities.labels import Labels, f1_scores
+from vidcap.entities.mining import HantaMiner, caption_entities
+from vidcap.entities.scores import EntityScores
 from vidcap.features.file import FeatureFile
 from vidcap.metrics.scores import SplitScores
 from vidcap.metrics.significance import compare
@@ -49,6 +55,19 @@ def forward_leads(system: str, fold: Path) -> Iterator[float]:
             yield forward - backward
 
 
+def tagged_verbs(dataset: Path) -> float:
+    """The tagger's F1 on val, for the entities that training captions say someone is doing."""
+    captions = chain(*references(load_clips(dataset / "corpus/train.json")).values())
+    doing = {found[0] for each in captions if (found := re.search(r"\bis \w+ing\b", each))}
+    verbs = set().union(*caption_entities(doing, HantaMiner()).values()) - {"be"}
+    scores = EntityScores(dataset / "taggers/seed1/scores/val.h5")
+    known = tuple(each for each in scores.entities if each in verbs)
+    labels = Labels(dataset / "entities/mined/val.json", known)
+    columns, least = np.isin(scores.entities, known), TaggerSettings().threshold
+    chosen = ((video, scores.read(video)[columns] >= least) for video in labels.positions)
+    return f1_scores(chosen, labels)["F1"]
+
+
 def main() -> None:
     folds = sorted(DATASET.glob("fold*"))
     orders = {c.id: c.captions[0] for f in folds for c in load_clips(f / "corpus/test.json")}
@@ -73,6 +92,8 @@ def main() -> None:
             low, high = test.proportion_ci()
             cells.append(f"forwards is likelier for {test.k} of {test.n} ({low:.0%} to {high:.0%})")
         print(*cells, sep="\t", flush=True)
+    for dataset in sorted(DATASET.parent.glob("by_*")):
+        print(f"{dataset.name}: the tagger's F1 on verbs is {tagged_verbs(dataset):.1f}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,29 +64,30 @@ class Result(NamedTuple):
     cuts: int
 
 
-def measure(clips: Sequence[list[Image]], blend: Blend | None = None, held: int = 1) -> Result:
-    """Each frame is shown `held` times. Hard joins count within 0.3 s, the others within 1 s.
+def single_shots(clips: Iterable[list[Image]]) -> Iterator[list[Image]]:
+    """Each clip's longest stretch with no cut of its own, which would pass for a join."""
+    before = 0
+    for clip in clips:
+        own = [place for cut in OWN_CUTS if 0 < (place := round(cut * RATE) - before) < len(clip)]
+        yield max((clip[a:b] for a, b in pairwise([0, *own, len(clip)])), key=len)
+        before += len(clip)
 
-    A join is left out if a clip's own cut is that near, since either would pass for the other.
-    """
+
+def measure(clips: Sequence[list[Image]], blend: Blend | None = None, held: int = 1) -> Result:
+    """Each frame is shown `held` times. Hard joins count within 0.3 s, the others within 1 s."""
     frames: list[Image] = []
-    joins, own, unjoined = [], [], 0
+    joins = []
     for number, clip in enumerate(clips):
         overlap = LENGTHS[number % len(LENGTHS)] if blend and number else 0
         start = len(frames) - overlap
         joins += [(start + overlap / 2) / RATE] * bool(number)
-        inside = (cut * RATE - unjoined for cut in OWN_CUTS)
-        own += [(start + cut) / RATE for cut in inside if 0 <= cut < len(clip)]
         frames[start:] = blended(frames[start:], clip[:overlap], blend) if blend else []
         frames += clip[overlap:]
-        unjoined += len(clip)
     with tempfile.TemporaryDirectory() as folder:
         path = write(Path(folder, "a.mp4"), (frames[n - n % held] for n in range(len(frames))))
         cuts = [shot.start for shot in shots(path, longest=1000)][1:]
-    within = 1.0 if blend or held > 1 else 0.3
-    alone = [join for join in joins if min(abs(join - cut) for cut in own) > within]
-    found = len(cuts) - len(unmatched(cuts, alone, within))
-    return Result(found, len(alone), len(unmatched(cuts, joins + own, within)), len(cuts))
+    false = len(unmatched(cuts, joins, 1.0 if blend or held > 1 else 0.3))
+    return Result(len(cuts) - false, len(joins), false, len(cuts))
 
 
 def unmatched(cuts: Sequence[float], places: Iterable[float], within: float) -> list[float]:
@@ -141,7 +143,8 @@ def run() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    clips = [*msvd_clips(real_data() or sys.exit("Set VIDCAP_TEST_DATA to the real clips."))]
+    data = real_data() or sys.exit("Set VIDCAP_TEST_DATA to the real clips.")
+    clips = [*single_shots(msvd_clips(data))]
     ways: dict[str, tuple[Blend | None, int]] = {
         "hard cuts": (None, 1),
         **{f"{blend.__name__}s": (blend, 1) for blend in (dissolve, wipe, fade)},

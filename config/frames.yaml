@@ -1,7 +1,8 @@
 # Which frames a model should see, and what X-CLIP gives: the study in docs/results.md.
 #
 #     python -m benchmarks.holdout
-#     snakemake --cores 2 results/tables/{unseen,droid750.cv}.tsv --configfile config/frames.yaml
+#     snakemake --cores 2 results/tables/{unseen,droid750.cv,by_{siglip,xclip}.{val,tagger}}.tsv \
+#         --configfile config/frames.yaml
 #     python -m benchmarks.actions
 
 features: # of the quick model, with 64 to 72 visual tokens a clip
@@ -20,6 +21,8 @@ systems:
   changing: { extends: vlm, features: changing }
   nearest_xclip: { extends: nearest, features: xclip }
   xe_xclip: { extends: xe, features: xclip, seeds: [1] }
+  grounded: # best's neighbours and grounding, with no network
+    consensus: { discount: 2, candidate_videos: 20, grounding: 1.5 }
 
 datasets:
   unseen:
@@ -29,6 +32,16 @@ datasets:
     systems: [two_large, four_medium, eight_small, changing, best]
     caption_unlisted: false
     shards: 1
+
+  by_siglip: &holdout
+    annotations: resources/msrvtt800/holdout.csv
+    videos: resources/msrvtt800/videos
+    features: siglip
+    systems: [nearest, grounded, xe]
+    seeds: [1]
+    caption_unlisted: false
+    shards: 1
+  by_xclip: { <<: *holdout, features: xclip }
 
   droid750:
     folds: 3

@@ -21,6 +21,7 @@ from vidcap.captioning.speech import Speech
 from vidcap.errors import VidcapError
 from vidcap.models.vlm import UntunedVlm, _TreeDecoder
 from vidcap.models.vlm_text import Chat
+from vidcap.text.lines import one_line
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,7 @@ def test_a_folder_is_captioned_with_no_training(models):
 def test_plain_lines_have_the_records_captions_and_load_only_what_changes_them(style):
     asked = "pretrained", "clips/a.mp4", "--style", style
     (record,) = json.loads(run(*asked, "--json").stdout)
-    assert run(*asked).stdout == f"clips/a.mp4\t{record['caption']}\n"
+    assert run(*asked).stdout == f"clips/a.mp4\t{one_line(record['caption'])}\n"
     bare = pretrained.Pretrained.of(style=style).load("cpu", bare=True)
     assert ("siglip" in bare.sets) == (style == "detailed")
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from benchmarks.shots import blended, dissolve, fade, measure, msvd_clips, wipe
+from benchmarks.shots import blended, dissolve, fade, measure, msvd_clips, single_shots, wipe
 from tests.video.synthetic import scene, write_frames
 from vidcap.errors import VidcapError
 from vidcap.video.faults import fault
@@ -138,5 +138,5 @@ def test_videos_that_show_nothing(tmp_path, frames, expected):
 @pytest.mark.slow
 @pytest.mark.parametrize("blend", [None, dissolve, wipe, fade])
 def test_real_clips_joined_into_one_video(real_data, blend):
-    found, joins, false, cuts = measure([*msvd_clips(real_data)], blend)
+    found, joins, false, cuts = measure([*single_shots(msvd_clips(real_data))], blend)
     assert found >= 0.85 * joins and false / cuts <= 8 / 45
