@@ -47,7 +47,8 @@ def run() -> Iterator[Row]:
     clips = read_corpus([data / "msrvtt800/videodatainfo.json"]).split("val")[: CLIPS + 1]
     videos = [data / "msrvtt800/videos" / f"{clip.id}.mp4" for clip in clips]
     yield from untuned(videos)
-    yield best(videos, data / "msrvtt800")
+    if check_out(RELEASE, KEPT / RELEASE):
+        yield best(videos, data / "msrvtt800")
 
 
 def untuned(videos: Sequence[Path]) -> Iterator[Row]:
@@ -90,7 +91,6 @@ def best(videos: Sequence[Path], data: Path) -> Row:
     project = KEPT / RELEASE
     bundle, old = project / "results/few/bundles/best", {"PYTHONPATH": str(project / "src")}
     if not bundle.exists():
-        check_out(RELEASE, project)
         clips = read_corpus([data / "videodatainfo.json"]).split("train")[: TRAINING + VALIDATION]
         rows = [
             {"video": clip.id, "caption": text, "split": "train" if number < TRAINING else "val"}

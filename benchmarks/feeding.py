@@ -1,12 +1,14 @@
 """How busy captioning would keep a GPU, with a stand-in that sleeps for a known time.
 
 The clips are real, and are decoded and prepared as for `pretrained`. The stand-in is made a quarter
-faster than one thread could feed it. It does one thing at a time: a tower's batch, or captions.
+faster than one thread could feed it, so the rows show overlap, and not how fast decoding is.
+It does one thing at a time: a tower's batch, or captions.
 """
 
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import cycle, islice
 from typing import Any, ClassVar
 from unittest.mock import patch
@@ -57,7 +59,16 @@ class Writer:
         return [Description(None, None, [(str(id(clip)), 0)], []) for clip in batch]
 
 
-def run() -> Iterator[Row]:
+def run() -> list[Row]:
+    cpu_autocast = partial(torch.autocast, "cpu")  # Tensors go to the device that holds none.
+    with (
+        patch("vidcap.captioning.on_features.choose_device", lambda _: torch.device("meta")),
+        patch("torch.autocast", lambda _, *rest: cpu_autocast(*rest)),
+    ):
+        return list(_rows())
+
+
+def _rows() -> Iterator[Row]:
     if (data := real_data()) is None:
         print("feeding is left out: it needs MSVD's clips in VIDCAP_TEST_DATA.")
         return
@@ -66,8 +77,7 @@ def run() -> Iterator[Row]:
         backbone=f"{__name__}:Tower", frames=FRAMES, sampling="even", seek=True, short_side=SIZE
     )
     writer: Any = Writer()
-    with patch("vidcap.captioning.on_features.choose_device", lambda _: torch.device("meta")):
-        describer = SystemDescriber(writer, {"": frames}, DecodingSettings(), "")
+    describer = SystemDescriber(writer, {"": frames}, DecodingSettings(), "cuda")
     captioner = VideoCaptioner(describer)
     for name, shots, count in [("gpu_busy", False, CLIPS), ("gpu_busy_shots", True, CLIPS // 2)]:
         Device.seconds_a_piece, began = 0, time.process_time()

@@ -49,12 +49,14 @@ def real_data() -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def check_out(release: str, folder: Path) -> None:
+def check_out(release: str, folder: Path) -> bool:
     archive = subprocess.run(["git", "archive", release], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        raise SystemExit(f"This benchmark needs a git clone that has the commit {release}.")
+        print(f"A row is left out: it needs a git clone that has the commit {release}.")
+        return False
     with tarfile.open(fileobj=BytesIO(archive.stdout)) as tar:
         tar.extractall(folder, filter="data")
+    return True
 
 
 def require(agrees: bool, message: str) -> None:

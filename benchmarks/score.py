@@ -37,7 +37,8 @@ def run() -> list[Row]:
     references, source = training_references()
     ids, threads = list(references)[:VIDEOS], min(os.cpu_count() or 1, 4)
     with tempfile.TemporaryDirectory() as name:
-        check_out(RELEASE, folder := Path(name))
+        if not check_out(RELEASE, folder := Path(name)):
+            return []
         save_clips(folder / "clips.json", [Clip(i, i, "test", (*references[i],), i) for i in ids])
         for seed in range(SYSTEMS):
             captions = dict(zip(ids, samples(references, ids, seed), strict=True))

@@ -63,6 +63,14 @@ def test_plain_lines_have_the_records_captions_and_load_only_what_changes_them(s
     assert ("siglip" in bare.sets) == (style == "detailed")
 
 
+def test_a_clip_is_blank_by_the_frames_that_the_model_sees_whatever_the_output():
+    frames = [frame * (n % 30 > 19 or n % 30 < 11) for n, frame in enumerate(scene(0, 60))]
+    write_frames(Path("gaps.mp4"), frames)
+    (record,) = json.loads(run("pretrained", "gaps.mp4", "--json").stdout)
+    assert record["withheld"] == "the picture is blank"
+    assert record["withheld"] in run("pretrained", "gaps.mp4").stderr
+
+
 def test_the_prompt_reaches_the_model(monkeypatch):
     asked, prompt = [], Chat._prompt
     monkeypatch.setattr(Chat, "_prompt", lambda *given: asked.append(given[1:3]) or prompt(*given))

@@ -73,7 +73,7 @@ def test_batches_span_clips_and_sets_share_a_decoding(tmp_path, monkeypatch):
     good = [results[index] for index in (0, 2, 4, 5)]
     numbers = [result.sets["two"][0][:, 0].tolist() for result in good]
     assert numbers == [[4, 16], [2, 6], [112, 120], [104, 116]]
-    assert [number_of(frame) for frame in good[0].frames] == [4, 12, 16, 20]
+    assert [number_of(frame) for frame in good[0].frames] == [4, 16]
     assert sorted(sizes) == [4, 8, 8] and decoded == [a, b, b]
 
 

@@ -139,4 +139,4 @@ def test_videos_that_show_nothing(tmp_path, frames, expected):
 @pytest.mark.parametrize("blend", [None, dissolve, wipe, fade])
 def test_real_clips_joined_into_one_video(real_data, blend):
     found, joins, false, cuts = measure([*single_shots(msvd_clips(real_data))], blend)
-    assert found >= 0.85 * joins and false / cuts <= 8 / 45
+    assert found >= 0.85 * joins and false <= 0.05 * cuts

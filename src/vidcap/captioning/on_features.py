@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -39,6 +39,7 @@ class SystemDescriber(Describer):
         decoding: DecodingSettings,
         device: str,
         grounding: str | None = None,  # The set from SigLIP, which records keep for search.
+        aside: Collection[str] = (),  # The last sets, which no caption may depend on.
     ) -> None:
         self.system, self.sets, self.decoding, on = system, sets, decoding, choose_device(device)
         self._imported = [name for name, each in sets.items() if not each.backbone]
@@ -47,8 +48,9 @@ class SystemDescriber(Describer):
         self.reads_videos = bool(self._encoders)
         self._on_gpu, self.decoders = on.type != "cpu", decoders(on)
         self.batch_size = 32 if self._on_gpu else 8  # On a CPU, 16 are no faster.
-        self.span = max(self.span, *map(_seen_seconds, sets.values()))
-        if stills := [s for s in sets.values() if s.backbone and not s.backbone.streams]:
+        read = [each for name, each in sets.items() if name not in aside]
+        self.span = max([self.span, *map(_seen_seconds, read)])
+        if stills := [s for s in read if s.backbone and not s.backbone.streams]:
             self.keeps = max(s.fps for s in stills), max(s.short_side for s in stills)
 
     def describe(self, clips: Sequence[Clip]) -> list[Description | VidcapError]:

@@ -172,4 +172,4 @@ class Pretrained(Settings):
         system: System = plain
         if self.check:
             system = Checked(plain, *self.check, sets["siglip"], device)
-        return SystemDescriber(system, sets, self.decoding, device, "siglip")
+        return SystemDescriber(system, sets, self.decoding, device, "siglip", aside=["siglip"])

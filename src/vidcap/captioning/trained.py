@@ -34,11 +34,12 @@ class Trained:
 
         bundle = Bundle(self.folder, self.trust_code, device)
         files, confidence = bundle.system(), None if bare else bundle.manifest.confidence
-        names = [n for n in bundle.manifest.features if confidence or n in files.feature_sets]
-        sets = {name: bundle.feature_settings(name) for name in names}
+        read = [name for name in bundle.manifest.features if name in files.feature_sets]
+        aside = [name for name in bundle.manifest.features if confidence and name not in read]
+        sets = {name: bundle.feature_settings(name) for name in read + aside}
         with open_system(files, device) as plain:
             system = Calibrated(plain, confidence, sets, device) if confidence else plain
         grounding = confidence.grounding if confidence else None
-        describer = SystemDescriber(system, sets, files.decoding, device, grounding)
+        describer = SystemDescriber(system, sets, files.decoding, device, grounding, aside)
         describer.summarises = False
         return describer

@@ -33,7 +33,7 @@ _USES = 16  # Of one input, at most, or clips would pile up behind a batch that 
 class Encoded:
     clip: Clip  # As it was given, but a shot has let go of its frames.
     sets: dict[str, tuple[Rows, Times]]  # Times count from the clip's start.
-    frames: list[Image]  # Up to 8 of those that image backbones saw, for `video.faults.fault`.
+    frames: list[Image]  # Up to 8 that the first image backbone saw, for `video.faults.fault`.
 
 
 class VideoEncoder:
@@ -103,8 +103,8 @@ class VideoEncoder:
 
 
 def decoders(device: torch.device) -> int:
-    """One thread outruns a CPU's network. A GPU takes all that the job has."""
-    return 1 if device.type == "cpu" else torch.get_num_threads()
+    """One thread outruns a CPU's network. A GPU takes more, and each holds frames of its own."""
+    return 1 if device.type == "cpu" else min(torch.get_num_threads(), 8)
 
 
 def encode_clips(

@@ -60,7 +60,8 @@ def clip_inputs(
         with _frames(clip, group[names[0]], store, exact) as frames:
             chosen = {name: set(_chosen(frames, settings)) for name, settings in group.items()}
             indices = sorted(set().union(*chosen.values()))
-            samples = set() if number else {*pick(indices, choose(len(indices), _SAMPLES, "even"))}
+            shown = [] if number else sorted(chosen[names[0]])
+            samples = {*pick(shown, choose(len(shown), _SAMPLES, "even"))}
             for index, image in zip(indices, frames.images(indices), strict=True):
                 sample = image if index in samples else None
                 for name in (name for name in names if index in chosen[name]):

@@ -28,8 +28,7 @@ class TransformersBackbone(ImageBackbone):
         super().__init__(settings, device)
         self.pooling = settings.pooling
         whole, self.processor = load_network(settings, "a transformers vision encoder", _of_frames)
-        encoder = getattr(whole, "vision_model", whole)  # CLIP and SigLIP have a text tower too.
-        self.model = encoder.to(device).eval()
+        self.model = _encoder(whole).to(device).eval()
         for module in self.model.modules():
             if isinstance(module, torch.nn.MultiheadAttention) and module.batch_first:
                 module.register_forward_pre_hook(_by_token)
@@ -113,11 +112,13 @@ def load_network(
         refuse_mismatch(
             weights or folder, network, missing=missing - untrained, misshapen=misshapen
         )
-        if "pixel_values" not in inspect.signature(model.forward).parameters:
-            raise VidcapError(
-                f"{folder} holds a {network}, which reads no images. Name one that does."
-            )
+        if getattr(_encoder(model), "main_input_name", "pixel_values") != "pixel_values":
+            raise VidcapError(f"{folder} holds a {network}, which reads no images. {_REMEDY}")
         return model, AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+
+
+def _encoder(model: Any) -> Any:
+    return getattr(model, "vision_model", model)  # CLIP and SigLIP have a text tower too.
 
 
 def _of_frames(config: Any) -> None:
