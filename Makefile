@@ -38,7 +38,7 @@ SITE := -c "import site; print(site.getsitepackages()[0])"
 .venv/optimum/installed: .venv/installed-bench
 	$(BIN)/python -m venv $(@D)
 	$(BIN)/python $(SITE) > "$$($(@D)/bin/python $(SITE))/shared.pth"
-	$(@D)/bin/pip install optimum-intel
+	$(@D)/bin/pip install optimum-intel "transformers==4.57.6" "datasets<4.5" "kernels<0.12" num2words
 	touch $@
 
 $(BIN)/pip:
