@@ -53,7 +53,7 @@ def run() -> Iterator[Row]:
 
 def untuned(videos: Sequence[Path]) -> Iterator[Row]:
     """The first video warms each side up."""
-    command = [sys.executable, "-m", "vidcap", "caption", "pretrained", *videos]
+    command = [sys.executable, "-m", "vidcap", "caption", "pretrained", *map(str, videos)]
 
     def first_caption() -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -110,7 +110,7 @@ def best(videos: Sequence[Path], data: Path) -> Row:
         build = [sys.executable, "-m", "snakemake", "--cores", str(torch.get_num_threads())]
         target = bundle.relative_to(project)
         subprocess.run([*build, target], cwd=project, env=os.environ | old, check=True)
-    command = [sys.executable, "-c", _BUNDLE, bundle, *videos]
+    command = [sys.executable, "-c", _BUNDLE, str(bundle), *map(str, videos)]
     return _row("best_caption", _timed(command), _timed(command, **old), f"against {RELEASE}")
 
 
@@ -135,9 +135,13 @@ def _timed(command: Sequence[Path | str], **environment: str) -> Timed:
 
 
 def _row(name: str, ours: Timed, theirs: Timed, note: str) -> Row:
-    """Rounding turns near ties, so the captions must be alike and needn't be the same."""
-    pairs = zip(ours[1], theirs[1], strict=True)
-    alike = fmean(SequenceMatcher(None, a.split(), b.split()).ratio() for a, b in pairs)
-    require(alike > 0.6, f"the captions are {ours[1]} and {theirs[1]}")
+    """Rounding rewords a caption. But the peer's must be more like it than another video's are."""
+    alike, unrelated = (_likeness(ours[1], theirs[1][n:] + theirs[1][:n]) for n in (0, 1))
+    require(alike > 1.5 * unrelated, f"the captions are {ours[1]} and {theirs[1]}")
     note += f"; {alike:.0%} of the words are the same"
     return Row(name, CLIPS / ours[0], CLIPS / theirs[0], "videos/s", note=note)
+
+
+def _likeness(ours: Sequence[str], theirs: Sequence[str]) -> float:
+    pairs = zip(ours, theirs, strict=True)
+    return fmean(SequenceMatcher(None, a.split(), b.split()).ratio() for a, b in pairs)

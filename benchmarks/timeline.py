@@ -26,6 +26,7 @@ from vidcap.corpus.read import read_corpus
 from vidcap.entailment.support import open_claim_judge
 from vidcap.files.formats import write_tsv
 from vidcap.metrics.claims import judge_captions
+from vidcap.video.picture import Image
 
 JOINED, REFERENCES = 7, 5
 
@@ -38,7 +39,7 @@ def join(data: Path, folder: Path) -> list[Path]:
     clips = [*zip(sorted((msvd / "videos").iterdir()), msvd_clips(data), strict=True)]
     videos, rows = list[Path](), []
     for first in range(0, len(clips), JOINED):
-        video, frames = folder / f"joined{len(videos)}.mp4", []
+        video, frames = folder / f"joined{len(videos)}.mp4", list[Image]()
         for path, own in clips[first : first + JOINED]:
             times = {"start": len(frames) / RATE, "end": (len(frames) + len(own)) / RATE}
             texts = captions[path.stem][:REFERENCES]
@@ -56,8 +57,8 @@ def main(name: str, folder: Path) -> None:
         records = folder / "records.jsonl"
         records.write_text("".join(json.dumps(r) + "\n" for r in captioner.stream(videos, **way)))
         print(way, flush=True)
-        score = [sys.executable, "-m", "vidcap", "score", records, folder / "references.tsv"]
-        subprocess.run([*score, "--timed"], check=True)
+        score = [sys.executable, "-m", "vidcap", "score", str(records)]
+        subprocess.run([*score, folder / "references.tsv", "--timed"], check=True)
 
     summaries, timelines = [], []
     for video in videos:

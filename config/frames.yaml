@@ -5,23 +5,22 @@
 #         --configfile config/frames.yaml
 #     python -m benchmarks.actions
 
-features: # of the quick model, with 64 to 72 visual tokens a clip
+features: # of the quick model
   two_large: &frames
     backbone: &tower { name: vlm, model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct, size: 384 }
     frames: 2
     sampling: even
   four_medium: { <<: *frames, backbone: { <<: *tower, size: 256 }, frames: 4 }
-  eight_small: { <<: *frames, backbone: { <<: *tower, size: 192 }, frames: 8 }
   changing: { <<: *frames, backbone: { <<: *tower, size: 256 }, frames: 6, sampling: change }
 
 systems:
   two_large: { extends: vlm, features: two_large }
   four_medium: { extends: vlm, features: four_medium }
-  eight_small: { extends: vlm, features: eight_small }
   changing: { extends: vlm, features: changing }
   nearest_xclip: { extends: nearest, features: xclip }
   xe_xclip: { extends: xe, features: xclip, seeds: [1] }
   grounded: # best's neighbours and grounding, with no network
+    features: siglip
     consensus: { discount: 2, candidate_videos: 20, grounding: 1.5 }
 
 datasets:
@@ -29,7 +28,7 @@ datasets:
     annotations: resources/msrvtt800/unseen.csv
     videos: resources/msrvtt800/videos
     features: siglip
-    systems: [two_large, four_medium, eight_small, changing, best]
+    systems: [two_large, four_medium, changing, best]
     caption_unlisted: false
     shards: 1
 
@@ -41,7 +40,7 @@ datasets:
     seeds: [1]
     caption_unlisted: false
     shards: 1
-  by_xclip: { <<: *holdout, features: xclip }
+  by_xclip: { <<: *holdout, features: xclip, overrides: { systems: { grounded: { features: xclip } } } }
 
   droid750:
     folds: 3

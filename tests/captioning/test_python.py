@@ -83,3 +83,9 @@ def test_one_bad_array_spoils_no_batch_and_confidence_needs_a_calibration(tmp_pa
         next(captioner.stream(tmp_path / "arrays", min_confidence=0.5))
     with pytest.raises(VidcapError, match="no shots"):
         next(captioner.stream(tmp_path / "arrays", shots=True))
+
+
+def test_a_gpus_batches_overlap_and_keep_their_order(captioner, videos, monkeypatch):
+    expected = captioner.caption(videos * 5)
+    monkeypatch.setattr(captioner.describer, "_on_gpu", True)
+    assert captioner.caption(videos * 5) == expected and len(set(expected)) > 1

@@ -191,13 +191,13 @@ def test_a_video_that_is_replaced_midway_gets_no_captions_of_the_other(bundle, m
 
     def replacing(*arguments):
         calls.append(1)
-        if len(calls) == 2:
+        if len(calls) == 3:
             os.replace("other.mp4", "long.mp4")
         return describe(*arguments)
 
     monkeypatch.setattr(Ensemble, "describe", replacing)
     assert "changed while it was read" in run(bundle, "long.mp4", "--every", 1, *JSONL).stderr
-    assert read()[:-1] == read("old.jsonl")[:8]
+    assert read()[:-1] == read("old.jsonl")[:9]
     run(bundle, "long.mp4", "--every", 1, *JSONL)
     run(bundle, "long.mp4", "--every", 1, "--jsonl", "new.jsonl")
     assert said() == said("new.jsonl") != said("old.jsonl")

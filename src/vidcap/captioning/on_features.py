@@ -18,7 +18,7 @@ from vidcap.features.arrays import ARRAY_SUFFIXES
 from vidcap.features.encoder import Encoded, VideoEncoder, decoders, encode_clips
 from vidcap.features.imported import read_feature_array
 from vidcap.files.devices import choose_device
-from vidcap.files.threads import ahead
+from vidcap.files.threads import ahead, side_by_side
 from vidcap.systems.system import ClipFeatures, Description, System
 from vidcap.video.faults import fault
 from vidcap.video.reader import duration
@@ -59,8 +59,9 @@ class SystemDescriber(Describer):
     def describe_all(
         self, batches: Iterable[Sequence[Clip]]
     ) -> Generator[list[Description | VidcapError]]:
-        """While a GPU writes one batch's captions, the CPU is free to decode the next."""
-        seen = (list(self.features(clips)) for clips in batches)
+        """While a GPU looks at one batch and writes another's captions, the CPU decodes a third."""
+        begun = side_by_side(self.features, batches, 1 + self._on_gpu, self.batch_size)
+        seen = (list(features) for _, features in begun)
         yield from map(self._describe, ahead(seen) if self._on_gpu else seen)
 
     def length(self, clip: Clip) -> float:

@@ -77,12 +77,12 @@ class Growth:
         """From three of (1, heads, tokens, width) to (1, tokens, heads, width)."""
         query, key, value = map(self._to_grid, (query, key, value))
         if self._past:
-            keys, values = self._past[layer]
-            key, value = torch.cat([keys, key], dim=2), torch.cat([values, value], dim=2)
+            pairs = zip(self._past[layer], (key, value), strict=True)
+            key, value = (torch.cat(pair, dim=2) for pair in pairs)
         self._layers.setdefault(layer, (key, value))  # Gradient checkpointing comes here twice.
         keys, values = zip(*[self._trunk[layer]] if self._trunk else [], (key, value), strict=True)
-        pairs = query.shape[2] * sum(each.shape[2] for each in keys)
-        if query.is_cpu and value.dtype == torch.bfloat16 and pairs <= MOST_PLAIN_PAIRS:
+        weights = query.shape[2] * sum(each.shape[2] for each in keys)
+        if query.is_cpu and value.dtype == torch.bfloat16 and weights <= MOST_PLAIN_PAIRS:
             mixed = _plain_attention(query * scale, keys, values, self._bias)
         else:
             key, value = torch.cat(keys, dim=2), torch.cat(values, dim=2)

@@ -45,8 +45,8 @@ def frames_at(video: Video, times: Iterable[float]) -> Iterator[av.VideoFrame]:
     current = following = None
     jump = _JUMP
     for time in times:
-        is_far = following and following.time < max(time - jump, video.key_frame_before(time))
-        if current is None or (is_far and video.can_seek(time)):
+        far = max(time - jump, video.key_frame_before(time))  # From before this, seeking pays.
+        if current is None or (following and following.time < far and video.can_seek(time)):
             upcoming = video.frames(time)
             current, following = next(upcoming, None) or current, next(upcoming, None)
             if current is None:

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import av
@@ -13,6 +13,7 @@ from av.video.reformatter import Colorspace, VideoReformatter
 
 from vidcap.config.features import SHORT_SIDE
 from vidcap.errors import VidcapError
+from vidcap.files.threads import ahead
 from vidcap.video.camera import RATE, SIDE, Movement, movement
 from vidcap.video.colour import YCGCO
 from vidcap.video.cuts import WATCHED, Cuts
@@ -22,6 +23,7 @@ from vidcap.video.sampling import TOLERANCE
 from vidcap.video.source import Frames
 
 _HELD = 40.0  # Seconds of frames in memory. Enough for a shot of 20 s and the wait for its end.
+_AT_ONCE = 8  # Frames that another thread decodes while these are compared.
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,13 @@ def shots(
         for a, b in pairwise(bounds):
             span = round(first + a / rate, 6), round(min(first + b / rate, end or math.inf), 6)
             watched = glimpses.take(a, b)
-            yield Shot(path, *span, stills.take(a, b), watched and movement(watched))
+            yield Shot(path, *span, stills.take(a, b), movement(watched) if watched else None)
         begin = stop
 
     with blaming(path):
-        for count, (_, frame) in enumerate(
-            sample_frames(path, rate, start, end, Geometry.capped), 1
-        ):
+        frames = sample_frames(path, rate, start, end, Geometry.capped)
+        decoded = ahead(iter(lambda: [*islice(frames, _AT_ONCE)], []))
+        for count, (_, frame) in enumerate(chain.from_iterable(decoded), 1):
             for reel in (stills, glimpses):
                 reel.see(count - 1, frame, count / rate)
             for cut in detector.see(_watched(frame, scaler)):
