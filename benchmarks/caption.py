@@ -104,6 +104,7 @@ def best(videos: Sequence[Path], data: Path) -> Row:
             "systems": ["best"],
             "caption_unlisted": False,
             "shards": 1,
+            "edition": 2,
         }
 
         (project / "vidcap.yaml").write_text(json.dumps({"datasets": {"few": few}}))
