@@ -71,7 +71,8 @@ def test_from_the_page_to_the_tally(tmp_path, sources, visit):
     path, key = compare(tmp_path, sources, count=6)
     page = visit(path)
     page.until("!$('#unplayable').hidden || ($('video').videoWidth && !$('video').paused)")
-    assert bool(page.texts("#unplayable")) == (page.driver.name == "MiniBrowser")
+    has_h264 = page.js("$('video').canPlayType('video/mp4; codecs=avc1.42E01E')")
+    assert bool(page.texts("#unplayable")) != bool(has_h264)
     for place, item in enumerate(key.items):
         shown = page.texts(".caption span")
         assert sorted(shown) == sorted([item.a, item.b])
