@@ -23,6 +23,8 @@ from tests.features.plugins import plugin
 from tests.video.synthetic import write_video
 from vidcap.bundle.write import write_bundle
 from vidcap.captioning.pipeline import Task
+from vidcap.captioning.records import Request
+from vidcap.cli.caption_output import Json
 from vidcap.cli.main import app
 from vidcap.errors import VidcapError
 
@@ -204,3 +206,14 @@ def test_a_mistyped_path_needs_no_heavy_library(arguments, message, tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_json_leaves_no_line_open_for_the_progress_bar_to_draw_over(capsys):
+    output, printed = Json(Request()), ""
+    for name in ("a.mp4", "b.mp4"):
+        output.add({"path": name, "start": 0, "end": 1, "caption": "}"})
+        printed += capsys.readouterr().out
+        assert printed.endswith("\n")
+    output.close()
+    records = [{"path": name, "caption": "}"} for name in ("a.mp4", "b.mp4")]
+    assert printed + capsys.readouterr().out == json.dumps(records, indent=1) + "\n"

@@ -140,12 +140,13 @@ class Json(Output):
             shown["end"] = request.end
             if request.start is None and request.end is None:
                 del shown["start"], shown["end"]
-        text = as_json(shown, indent=1).decode()
-        show((",\n " if self._count else "[\n ") + text.replace("\n", "\n "))
+        # The last brace waits for its comma, or the progress bar would be drawn over an open line.
+        text = as_json(shown, indent=1).decode().removesuffix("\n}").replace("\n", "\n ")
+        show((" },\n " if self._count else "[\n ") + f"{text}\n")
         self._count += 1
 
     def close(self) -> None:
-        show("\n]\n" if self._count else "[]\n")
+        show(" }\n]\n" if self._count else "[]\n")
 
 
 class Subtitles(Output):
