@@ -83,7 +83,14 @@ class Page:
         self.js("arguments[0].focus()", self.one(selector, index))
 
     def hover(self, selector, index=0):
-        ActionChains(self.driver, 0).move_to_element(self.one(selector, index)).perform()
+        """Until the page agrees: it may shift as its pictures load."""
+
+        def arrives():
+            element = self.one(selector, index)
+            ActionChains(self.driver, 0).move_to_element(element).move_by_offset(1, 0).perform()
+            return self.js("arguments[0].matches(':hover')", element)
+
+        self.until(arrives)
 
     def fill(self, selector, text):
         """As pasting would."""

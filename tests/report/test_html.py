@@ -206,7 +206,6 @@ def test_doubtful_words_are_marked_with_and_without_attention(show, inputs, tmp_
     assert page.texts(".words mark") == ["<b>red</b>", "hen,", "fox"]
     assert page.texts(".words")[1] == captions["rl"][1]
     page.hover(".word mark")
-    page.until("document.querySelector('.attending')")
     assert page.texts(".attending b")[-1] == "100%"
 
 

@@ -1,6 +1,7 @@
 """A pretrained model's systems through the workflow, on a tiny one."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -120,8 +121,8 @@ def test_an_untuned_row_is_what_the_command_says(fresh):
 
     def said(*options):
         command = ["caption", "pretrained:./models/vlm", *row("asked"), "--json", *options]
-        printed = fresh.vidcap(*command)
-        return {each["path"]: each["caption"] for each in json.loads(printed[printed.index("[") :])}
+        printed = re.sub(r"(?m)^vidcap: .*", "", fresh.vidcap(*command))  # It has stderr too.
+        return {each["path"]: each["caption"] for each in json.loads(printed)}
 
     assert len(row("asked")) == 4
     assert row("pretrained") == row("vlm_zero_shot") == said() != row("asked")

@@ -94,7 +94,7 @@ from vidcap.features.backbone import ImageBackbone
 
 class Slow(ImageBackbone):
     def prepare(self, image):
-        return image[:, 0, 0].float()
+        return image.float().mean(dim=(1, 2))
 
     def embed(self, inputs):
         until = time.process_time() + 0.05 * len(inputs)
