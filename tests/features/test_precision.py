@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -27,9 +31,9 @@ def rows(backbone, precision):
     return VideoEncoder(FeatureSettings(backbone=backbone, precision=precision), "cpu")(FRAMES)[0]
 
 
-def give_units(monkeypatch, bfloat16, vnni):
+def give_units(monkeypatch, bfloat16, int8):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: int8)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
@@ -48,6 +52,22 @@ def test_a_lower_precision_is_near_but_not_the_same(vit, precision, monkeypatch,
 def test_auto_goes_by_the_units(vit, monkeypatch, units, expected):
     give_units(monkeypatch, *units)
     assert np.array_equal(rows(vit, "auto"), rows(vit, expected))
+
+
+_LARGEST_SUMS = """
+import torch
+from vidcap.features.int8 import Int8Product
+torch.cpu._is_vnni_supported = lambda: False
+layer = torch.nn.Linear(32, 32, bias=False).requires_grad_(False)
+layer.weight.copy_(torch.eye(32))  # Rotated, every weight and every input is the largest.
+print(Int8Product(layer)(torch.eye(32)).sub(torch.eye(32)).abs().max().item())
+"""
+
+
+def test_int8_does_not_overflow_without_vnni():
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    error = subprocess.check_output([sys.executable, "-c", _LARGEST_SUMS], env=environment)
+    assert float(error) < 0.02
 
 
 def test_the_first_releases_features_keep_their_key(vit):

@@ -95,7 +95,7 @@ def test_a_bundle_keeps_to_its_trainings_precision_or_to_float32(auto, monkeypat
     auto.configure_dataset(shards=1, grounding={"in_confidence": False})
     run_on("bfloat16", auto, bundle := "results/mine/bundles/nearest")
     monkeypatch.syspath_prepend(auto.folder)
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: True)
     for trained_in, has_units, expected in [
         ("bfloat16", True, "bfloat16"),
         ("bfloat16", False, "float32"),

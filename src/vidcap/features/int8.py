@@ -65,7 +65,7 @@ class _Matrix:
     def __init__(self, weight: Tensor) -> None:
         self._levels, self._steps = quantised_weight(weight)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        if torch.cpu._is_vnni_supported():  # Without, its sums overflow.
+        if torch.cpu._is_avx2_supported():
             self._levels = torch.ops.onednn.qlinear_prepack(self._levels, None)
 
     def times(self, inputs: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -95,16 +95,18 @@ class _Multiply(torch.autograd.Function):
 
 def quantised_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
     """Its levels, and what one is worth for each output, against inputs that are rotated."""
-    parts = [_quantised(rows) for rows in weight.detach().split(128)]  # These stay in the cache.
-    levels, steps = map(torch.cat, zip(*parts, strict=True))
+    # Without VNNI, two products are added in 16 bits, which overflow unless weights have only 7.
+    largest = _LARGEST if torch.cpu._is_vnni_supported() else _LARGEST // 2
+    parts = weight.detach().split(128)  # These stay in the cache.
+    levels, steps = map(torch.cat, zip(*(_quantised(rows, largest) for rows in parts), strict=True))
     return levels, steps[:, 0].float() / math.gcd(weight.shape[1], BLOCK)
 
 
-def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
+def _quantised(rows: Tensor, largest: int = _LARGEST) -> tuple[Tensor, Tensor]:
     """(rows, width), rotated and in 8 bits, and each row's scale, (rows, 1)."""
     block, dtype = math.gcd(rows.shape[1], BLOCK), between_products()
     rotated = (rows.to(dtype).reshape(-1, block) @ rotation(block, dtype)).view(rows.shape)
-    scales = rotated.abs().amax(1, True).clamp_(min=1e-30).div_(_LARGEST)
+    scales = rotated.abs().amax(1, True).clamp_(min=1e-30).div_(largest)
     return rotated.div_(scales).round_().to(torch.int8), scales
 
 

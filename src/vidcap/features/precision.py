@@ -23,7 +23,7 @@ def has_units(precision: Precision, device: torch.device) -> bool:
     if device.type != "cpu":
         return False
     if precision == "int8":
-        return torch.cpu._is_vnni_supported()
+        return torch.cpu._is_avx2_supported()
     return torch.cpu._is_avx512_bf16_supported()
 
 
