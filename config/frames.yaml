@@ -12,11 +12,13 @@ features: # of the quick model
     sampling: even
   four_medium: { <<: *frames, backbone: { <<: *tower, size: 256 }, frames: 4 }
   changing: { <<: *frames, backbone: { <<: *tower, size: 256 }, frames: 6, sampling: change }
+  before_and_after: { backbone: { <<: *tower, size: 512 }, frames: 2, sampling: ends, fps: 10, seek: true }
 
 systems:
   two_large: { extends: vlm, features: two_large }
   four_medium: { extends: vlm, features: four_medium }
   changing: { extends: vlm, features: changing }
+  before_and_after: { extends: vlm, features: before_and_after }
   nearest_xclip: { extends: nearest, features: xclip }
   xe_xclip: { extends: xe, features: xclip, seeds: [1] }
   grounded: # best's neighbours and grounding, with no network
@@ -47,6 +49,6 @@ datasets:
     shards: 1
     features: xclip
     claims: { in_tables: true }
-    systems: [constant, nearest_xclip, xe_xclip, four_medium]
+    systems: [constant, nearest_xclip, xe_xclip, four_medium, before_and_after]
     overrides:
       features: { xclip: { fps: 2 }, four_medium: { fps: 6 } }

@@ -45,6 +45,7 @@ def likely_to_end(base):
         *((each, 1, {"frames": 2, "sampling": "even"}, {"beam": 3}) for each in FAMILIES),
         *((each, 1, {"frames": 3, "input": "video"}, {}) for each in (smolvlm, qwen2_5_vl, gemma3)),
         (smolvlm, 2, {"frames": 3}, {"beam": 4, "length_penalty": 0.6, "no_repeat_ngram": 2}),
+        (smolvlm, 1, {"frames": 2, "sampling": "ends"}, {}),
         (smolvlm, 1, {"frames": None, "fps": 1}, {"beam": 1, "no_repeat_ngram": 1}),
     ],
 )

@@ -107,6 +107,7 @@ def test_windows_stream_from_the_video(tmp_path, sources):
     assert ends(frames=None)[0] == [[0, 5], [4, 9], [8, 13], [12, 17], [16, 21], [18, 23]]
     assert ends(frames=2) == ([[0, 5], [4, 9]], [2.5, 6.5])
     assert ends(frames=2, sampling="even") == ([[4, 9], [16, 21]], [6.5, 18.5])
+    assert ends(frames=2, sampling="ends") == ([[0, 5], [18, 23]], [2.5, 20.5])
     assert ends(1, 4 / 3) == ([[12, 13]], [1.5])  # Four frames, looped.
 
 

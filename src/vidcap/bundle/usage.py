@@ -6,6 +6,17 @@ from vidcap.bundle.folder import Bundle
 from vidcap.bundle.manifest import read_manifest
 from vidcap.config.captioners import CAPTIONERS, EntityVlmSettings, VlmSettings
 
+_TICKS = {  # By sampling: in words, and in code.
+    "first": ("the first {}", "list(range(taken))"),
+    "even": (
+        "the middle ones of {} equal parts",
+        "[(2 * part + 1) * count // (2 * taken) for part in range(taken)]",
+    ),
+    "ends": (
+        "{} at equal steps from the first to the last",
+        "[round(end * (count - 1) / max(taken - 1, 1)) for end in range(taken)]",
+    ),
+}
 # tests/bundle/test_card.py runs this beside the bundle itself.
 _USAGE = """
 ## Without vidcap
@@ -143,8 +154,7 @@ def plain_usage(folder: Path) -> str:
         claim += " But vidcap quotes what is said before the prompt, and this hears nothing."
     if features.sampling == "change":
         claim += " But vidcap takes frames where the picture changes, and this takes even ones."
-    is_even = features.sampling != "first"
-    which = f"the middle ones of {most} equal parts" if is_even else f"the first {most}"
+    which, ticks = _TICKS.get(features.sampling, _TICKS["even"])
     size, own = family.size, "pixels.shape[1:]"
     scaling, shape, pictures = f"each scaled to {size} x {size}", f"[{size}, {size}]", _IMAGES
     if family.timed:
@@ -166,11 +176,9 @@ def plain_usage(folder: Path) -> str:
         fps=features.fps,
         short_side=features.short_side,
         long_side=features.short_side * 8 // 3,
-        which=which if most else "all",
+        which=which.format(most) if most else "all",
         taken=f"min(count, {most})" if most else "count",
-        ticks="[(2 * part + 1) * count // (2 * taken) for part in range(taken)]"
-        if is_even
-        else "list(range(taken))",
+        ticks=ticks,
         prompt=prompt,
         beam=decoding.beam,
         penalty=decoding.length_penalty,

@@ -9,7 +9,7 @@ from vidcap.config.registry import Registry
 
 SHORT_SIDE = 384  # Of stored frames, at most.
 Precision = Literal["float32", "bfloat16", "int8"]
-Sampling = Literal["first", "even", "change"]
+Sampling = Literal["first", "even", "ends", "change"]
 
 
 class BackboneSettings(Choice):

@@ -125,7 +125,8 @@ def _windows(
             yield from (painter.rgb(frame) for painter, frame in frames())
 
     def spread(count: int) -> list[int]:
-        return choose(sum(1 for _ in windows(range(count), window, stride)), most, "even")
+        runs = sum(1 for _ in windows(range(count), window, stride))
+        return choose(runs, most, settings.sampling)
 
     runs = windows(
         (_prepare(backbone, image) for image in images()), window, stride, backbone.loops

@@ -48,11 +48,13 @@ def ticks(fps: float, start: float | None = None, end: float | None = None) -> I
 
 
 def choose(count: int, most: int | None, sampling: "Sampling") -> list[int]:
-    """At most `most` of `count` indices: the first ones, or the middles of equal parts."""
+    """At most `most` of `count` indices: the first ones, or the middles or ends of equal parts."""
     if most is None or count <= most:
         return list(range(count))
     if sampling == "first":
         return list(range(most))
+    if sampling == "ends":
+        return [round(end * (count - 1) / max(most - 1, 1)) for end in range(most)]
     return [(2 * part + 1) * count // (2 * most) for part in range(most)]
 
 
