@@ -1,4 +1,4 @@
-"""Frozen linear layers that multiply in 8 bits, for CPUs with units for that.
+"""Frozen linear layers that multiply in 8 bits, for CPUs with AVX2 or better.
 
 Weights have a scale for each output, and inputs one for each token, so nothing is calibrated and
 a token's result does not depend on its batch. Both are first rotated, which leaves their product
