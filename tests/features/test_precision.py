@@ -57,7 +57,7 @@ def test_auto_goes_by_the_units(vit, monkeypatch, units, expected):
 _LARGEST_SUMS = """
 import torch
 from vidcap.features.int8 import Int8Product
-torch.cpu._is_vnni_supported = lambda: False
+torch.cpu._is_vnni_supported = torch.cpu._is_avx512_bf16_supported = lambda: False
 layer = torch.nn.Linear(32, 32, bias=False).requires_grad_(False)
 layer.weight.copy_(torch.eye(32))  # Rotated, every weight and every input is the largest.
 print(Int8Product(layer)(torch.eye(32)).sub(torch.eye(32)).abs().max().item())
